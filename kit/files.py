@@ -1,0 +1,62 @@
+"""Writing files that are whole or absent, under names that are safe everywhere."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kit.errors import KitError
+
+
+def digest(recipe: Any) -> str:
+    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def safe_name(text: str) -> str:
+    """The text itself where it is a portable file name; else its safe part and a hash, so names stay apart."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]+|^\.|\.$", "_", text)[:80]
+    reserved = re.match(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", plain, re.IGNORECASE)  # on Windows
+    return plain if plain == text and text and not reserved else f"{plain.replace('.', '_')}-{digest(text)[:6]}"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        if error.errno is None or isinstance(error, ConnectionError | FileNotFoundError):
+            raise  # the block's own trouble, not the disk's
+        raise KitError(
+            f"Cannot write {path}: {error.strerror}. Free some space or fix the folder's permissions, "
+            "then run again; nothing stored is lost."
+        ) from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes, *, durable: bool = False) -> None:
+    """`durable` waits for the disk, for records of money that must outlive a power cut."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise KitError(f"{path}, line {line}: not UTF-8. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
+    except OSError as error:
+        raise KitError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,0 +1,124 @@
+"""Tables as people save them, read as text; and CSV that a spreadsheet will not run."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kit.errors import KitError, refuse
+from kit.files import read_text, write
+
+MAX_BYTES = 200_000_000
+MAX_ROWS = 200_000
+Rows = list[tuple[str, dict[str, Any]]]  # (place in the file, cells by column)
+
+_RUNNABLE = r"^(?=[=+\-@\t\r'])"  # a leading ' is escaped too, so that unescaping is exact
+
+
+def column_name(text: str) -> str:
+    return re.sub(r"[\s_-]+", "_", text.strip().lower())
+
+
+def read_rows(path: Path, known: Collection[str]) -> Rows:
+    """Rows of a CSV, TSV, JSON, JSON Lines or Parquet file. `known` column names tell the header from a title."""
+    if not path.is_file():
+        raise KitError(f"{path}: no such file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise KitError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        rows = _parquet(path)
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        rows = _json(path)
+    elif suffix in (".csv", ".tsv", ".txt"):
+        rows = _delimited(path, {column_name(name) for name in known})
+    else:
+        raise KitError(f"{path}: save it as .csv, .tsv, .json, .jsonl or .parquet.")
+    if len(rows) > MAX_ROWS:
+        raise KitError(f"{path} has {len(rows):,} rows, over the limit of {MAX_ROWS:,}. Split it.")
+    refuse(f"{path}:", [f"{at}: expected an object with fields" for at, row in rows if not isinstance(row, dict)])
+    return [(at, {column_name(name): cell for name, cell in row.items()}) for at, row in rows]
+
+
+def _parquet(path: Path) -> Rows:
+    try:
+        records = json.loads(pd.read_parquet(path).to_json(orient="records"))
+    except (ValueError, OSError) as error:
+        raise KitError(f"{path} is not a readable Parquet file: {error}") from None
+    return [(f"row {number}", row) for number, row in enumerate(records, 1)]
+
+
+def _json(path: Path) -> Rows:
+    # Video-MME's own template has trailing commas. Strings are matched first, so theirs stay.
+    text = re.sub(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', lambda found: found[1] or "", read_text(path))
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str)  # 1.50 stays as typed
+    values: list[Any] = []
+    end = 0
+    while start := re.compile(r"\S").search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise KitError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+        values += value if isinstance(value, list) else [value]
+    return [(f"record {number}", row) for number, row in enumerate(values, 1)]
+
+
+def _delimited(path: Path, known: set[str]) -> Rows:
+    lines = io.StringIO(read_text(path)).readlines()
+    # The header is the early line, and the separator the one, that yields most known names.
+    candidates = [
+        (len(known.intersection(names)), sum(map(bool, names)), -index, separator)
+        for index, line in enumerate(lines[:30])
+        for separator in ",;\t|"
+        for names in [[column_name(name.strip(' "')) for name in line.split(separator)]]
+    ]
+    if not candidates:
+        raise KitError(f"{path} is empty.")
+    *_, first, separator = max(candidates)
+    reader = csv.reader(lines[-first:], delimiter=separator, skipinitialspace=True, strict=True)
+    rows: Rows = []
+    problems = []
+    line = 1 - first
+    try:
+        header = [column_name(name) for name in next(reader)]
+        problems += [f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1]
+        line += 1
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells[len(header) :]):
+                problems.append(f"line {line}: more cells than the header. Quote text that holds {separator!r}.")
+            elif any(cells) and list(map(column_name, cells)) != header:
+                cells += [""] * (len(header) - len(cells))
+                rows.append((f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name}))
+            line = reader.line_num - first + 1
+    except csv.Error as error:
+        problems.append(f"line {line}: {error}. Check its quotation marks.")
+    refuse(f"{path}:", problems)
+    return rows
+
+
+def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
+    table, regex = table.copy(), re.compile(pattern)
+    for name in table.select_dtypes(include=["object", "string"]):
+        changes = {cell: regex.sub(replacement, cell) for cell in table[name].unique() if isinstance(cell, str)}
+        if any(old != new for old, new in changes.items()):
+            table[name] = [changes.get(cell, cell) for cell in table[name]]
+    return table
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    safe = _replace_in_text(table, _RUNNABLE, "'").rename(columns=lambda name: re.sub(_RUNNABLE, "'", str(name)))
+    write(path, safe.to_csv(index=False, lineterminator="\r\n"))  # with \r\n, a lone \r in a cell is quoted
+
+
+def read_csv(path: Path, numeric: Mapping[str, str]) -> pd.DataFrame:
+    """Undo `write_csv`. Columns are text, with "" for empty cells, except those in `numeric` (name: dtype)."""
+    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False), "^'", "")
+    for name in table.columns.intersection(list(numeric)):
+        table[name] = table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
+    return table

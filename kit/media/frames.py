@@ -1,0 +1,160 @@
+"""Frames as a player shows them: upright, in RGB, timed in seconds from the first frame."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from kit.errors import KitError
+from kit.media.opening import unreadable
+from kit.media.picture import Pixels, Size, fit
+from kit.media.seeking import seek_frames, times_near
+from kit.media.source import SLACK, CannotSeek, Source, decode_all, read_source
+
+MAX_BYTES = 4 * 2**30  # of pixels returned by one call
+Times = Sequence[float] | NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Frames:
+    pixels: Pixels  # (n, height, width, 3)
+    times: NDArray[np.float64]  # (n,), when each frame first appears
+
+
+@dataclass(frozen=True)
+class Info:
+    width: int  # as displayed
+    height: int
+    duration: float  # of the picture, to the end of its last frame
+    fps: float  # the average, where the rate varies
+    has_audio: bool
+    codec: str
+
+
+def probe(video: str | Path) -> Info:
+    source = read_source(video)
+    return Info(*source.display.size, source.duration, source.fps, source.has_audio, source.codec)
+
+
+def sample_frames(
+    video: str | Path,
+    n: int,
+    size: Size | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    *,
+    stretch: bool = False,
+    decoder: str = "pyav",
+) -> Frames:
+    """The frames on screen at `n` instants, evenly spaced from the first frame to the last.
+
+    Parameters
+    ----------
+    size
+        (width, height) that frames are fitted inside, or fill exactly with `stretch`.
+    start, end
+        Seconds from the video's first frame; `end` is exclusive. A span of under `n` frames repeats some.
+    decoder
+        "pyav", or "decord", whose frames are checked against PyAV's.
+    """
+    if not isinstance(n, int | np.integer) or not 1 <= n <= 10**6:
+        raise KitError(f"Cannot sample {n!r} frames of {video}. Ask for a whole number from 1 to a million.")
+    if decoder not in ("pyav", "decord"):
+        raise KitError(f"There is no decoder called {decoder!r}. Use pyav or decord.")
+    return _pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch)
+
+
+def frames_at(video: str | Path, times: Times, size: Size | None = None, *, stretch: bool = False) -> Frames:
+    """The frame on screen at each instant, in the order asked. The last frame is held past the end."""
+    if not len(times) or np.isnan(times).any():
+        raise KitError(f"Cannot read frames of {video}: give at least one time, and only numbers.")
+    return _pick(video, lambda _: times, size, stretch)
+
+
+def last_frame(video: str | Path, end: float | None = None, size: Size | None = None) -> Pixels:
+    """The last frame before `end`."""
+    pixels: Pixels = _pick(video, lambda source: _ends(source, None, end)[1:], size, False).pixels[0]
+    return pixels
+
+
+def iter_frames(
+    video: str | Path,
+    size: Size | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    *,
+    stretch: bool = False,
+) -> Iterator[tuple[float, Pixels]]:
+    """Every frame from `start` up to `end`, with its time, one at a time."""
+    source, scaler = read_source(video), VideoReformatter()
+    size = _output_size(source, size, stretch)
+    for time, frame in decode_all(source.path):
+        if end is not None and time >= end - SLACK:
+            return
+        if time >= (start or 0) - SLACK:
+            yield time, source.display.show(frame, size, scaler)
+
+
+def check_whole(video: str | Path) -> None:
+    """Raise KitError unless every frame decodes. For downloads, before they are stored."""
+    source, reached = read_source(video), -1.0
+    for reached, frame in decode_all(source.path):
+        if frame.is_corrupt:
+            raise unreadable(source.path, f"the frame at {reached:.2f} s is damaged")
+    if reached < source.last - SLACK:
+        raise unreadable(source.path, f"it stops decoding at {reached:.2f} of {source.duration:.2f} s")
+
+
+def _ends(source: Source, start: float | None, end: float | None) -> tuple[float, float]:
+    """The times of a span's first and last frames."""
+    start, end = start or 0.0, math.inf if end is None else end
+    if not 0 <= start < min(end - SLACK, source.duration):
+        raise KitError(
+            f"{source.path} has no frame from {start:g} s to {'its end' if end == math.inf else f'{end:g} s'}: "
+            f"it lasts {source.duration:.2f} s. Give a start and an end inside the video."
+        )
+    first, last = 0.0, source.last
+    if end - SLACK <= last:
+        last = max((time for time in times_near(source, end - 2 * SLACK) if time < end - SLACK), default=0.0)
+    if start:
+        first = next((time for time in times_near(source, start - SLACK) if time >= start - SLACK), last)
+    return min(first, last), last  # where no frame begins in the span, one is still on screen
+
+
+def _output_size(source: Source, size: Size | None, stretch: bool) -> Size:
+    if size is None:
+        return source.display.size
+    if np.shape(size) != (2,) or not all(1 <= side <= 16384 for side in size):
+        raise KitError(f"Cannot scale {source.path} to {size!r}. Give (width, height), from 1 to 16384.")
+    return (int(size[0]), int(size[1])) if stretch else fit(source.display.size, size)
+
+
+def _pick(video: str | Path, choose: Callable[[Source], Times], size: Size | None, stretch: bool) -> Frames:
+    def read(source: Source) -> Frames:
+        instants, shape = np.asarray(choose(source), float), _output_size(source, size, stretch)
+        if len(instants) * shape[0] * shape[1] * 3 > MAX_BYTES:
+            raise KitError(
+                f"{len(instants)} frames of {video} at {shape[0]}×{shape[1]} would take over 4 GB. "
+                "Ask for fewer frames or a smaller size."
+            )
+        ordered, places = np.unique(instants, return_inverse=True)
+        found = list((_scan_frames if source.times else seek_frames)(source, ordered.tolist(), shape))
+        return Frames(np.stack([found[i][1] for i in places]), np.array([found[i][0] for i in places]))
+
+    try:
+        return read(read_source(video))
+    except CannotSeek:
+        return read(read_source(video, seek=False))
+
+
+def _scan_frames(source: Source, instants: Sequence[float], size: Size) -> Iterator[tuple[float, Pixels]]:
+    """`seek_frames` for files that must be decoded from the front."""
+    indices = np.maximum(np.searchsorted(source.times, np.add(instants, SLACK), "right") - 1, 0)
+    copies, scaler = np.bincount(indices), VideoReformatter()
+    for count, (time, frame) in zip(copies, decode_all(source.path), strict=False):
+        if count:
+            yield from [(time, source.display.show(frame, size, scaler))] * count

@@ -1,0 +1,83 @@
+"""From a decoded frame to the RGB pixels that a player shows."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from av import VideoFrame, VideoStream
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Size = tuple[int, int]  # width, height
+
+PQ, HLG = 16, 18  # the HDR transfer functions, as ITU-T H.273 numbers them
+WHITE_NITS = 203  # where HDR puts a sheet of paper (ITU-R BT.2408)
+BT2020_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
+
+
+@dataclass(frozen=True)
+class Display:
+    """How stored pixels are shown: transposed, then flipped, and stretched to `size`."""
+
+    size: Size
+    transposed: bool
+    flip_x: bool
+    flip_y: bool
+    transfer: int
+
+    @classmethod
+    def of(cls, stream: VideoStream, frame: VideoFrame) -> "Display":
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+        if abs(b) > abs(a):
+            return cls((frame.height, width), True, c < 0, b < 0, frame.color_trc)
+        return cls((width, frame.height), False, a < 0, d < 0, frame.color_trc)
+
+    def upright(self, stored: Pixels) -> Pixels:
+        pixels = stored.swapaxes(0, 1) if self.transposed else stored
+        return np.ascontiguousarray(pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1])
+
+    def show(self, frame: VideoFrame, size: Size, scaler: VideoReformatter) -> Pixels:
+        """Scaling happens inside the colour conversion, so no full-size RGB frame is made."""
+        width, height = size[::-1] if self.transposed else size
+        hdr = self.transfer in (PQ, HLG)
+        method = Interpolation.AREA if width < frame.width else Interpolation.BICUBIC
+        rgb = scaler.reformat(
+            frame, width, height, "rgb48le" if hdr else "rgb24", interpolation=method, threads=1
+        )
+        pixels = rgb.to_ndarray()
+        return self.upright(
+            _tone_map(pixels.astype(np.uint16), self.transfer) if hdr else np.asarray(pixels, np.uint8)
+        )
+
+
+def fit(shape: Size, box: Size) -> Size:
+    """The largest size of this shape inside the box."""
+    scale = min(box[0] / shape[0], box[1] / shape[1])
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+@cache
+def _light(transfer: int) -> NDArray[np.float32]:
+    """Linear light for each 16-bit code, with paper white at 1 (ITU-R BT.2100)."""
+    code = np.linspace(0, 1, 2**16)
+    if transfer == PQ:
+        root = code ** (1 / 78.84375)
+        nits = 10000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578)
+    else:
+        scene = np.where(
+            code <= 0.5, code**2 / 3, (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
+        )
+        nits = 1000 * scene**1.2
+    return np.asarray(nits / WHITE_NITS, np.float32)
+
+
+def _tone_map(codes: NDArray[np.uint16], transfer: int) -> Pixels:
+    """Shadows and mid-tones keep their brightness; highlights roll off with their hue kept."""
+    light = np.maximum(_light(transfer)[codes] @ BT2020_TO_BT709.T, 0)
+    peak = np.maximum(np.maximum(light[..., :1], light[..., 1:2]), light[..., 2:])
+    return np.asarray(255 * (light / np.sqrt(1 + peak**2)) ** (1 / 2.2) + 0.5, np.uint8)

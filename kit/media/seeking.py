@@ -1,0 +1,72 @@
+"""The fast way to chosen frames: decode only what they depend on, a keyframe group per thread."""
+
+import os
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
+
+from av import VideoFrame, VideoStream
+from av.video.reformatter import VideoReformatter
+
+from kit.media.opening import opened
+from kit.media.picture import Pixels, Size
+from kit.media.source import SLACK, CannotSeek, Packet, Source, keyframe_group, picture_stream, shown
+
+THREADS = min(os.cpu_count() or 1, 8)
+SHORT_SECONDS = 20  # too few keyframe groups to share out, so the decoder's own threads do better
+
+
+def times_near(source: Source, time: float) -> Sequence[float]:
+    """Frame times in order, among them the last at or before `time` and the one after it."""
+    if source.times:
+        return source.times
+    with opened(source.path) as container:
+        group, _ = keyframe_group(container, picture_stream(container, source.path), source.timestamp(time))
+        return [source.time(stamp) for stamp in shown(group) if stamp >= source.origin]
+
+
+def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[tuple[float, Pixels]]:
+    """The time and pixels of the frame on screen at each instant. Instants must be in order."""
+    targets = [source.timestamp(instant + SLACK) for instant in instants]
+    threads = THREADS if instants[-1] - instants[0] > SHORT_SECONDS else 1
+    chosen: list[int] = []  # a frame's timestamp for each target that a thread has taken so far
+    pictures: dict[int, Pixels] = {}
+    turn = Lock()
+
+    def work() -> None:
+        with opened(source.path) as container:
+            stream, scaler = picture_stream(container, source.path), VideoReformatter()
+            stream.thread_type, stream.thread_count = "AUTO", THREADS // threads
+            while True:
+                with turn:
+                    if (done := len(chosen)) == len(targets):
+                        return
+                    group, following = keyframe_group(container, stream, targets[done])
+                    stamps = shown(group)
+                    if not stamps or stamps[0] > targets[done] or len(set(stamps)) < len(stamps):
+                        raise CannotSeek
+                    stop = len(targets) if following is None else bisect_left(targets, following)
+                    wanted = [stamps[bisect_right(stamps, target) - 1] for target in targets[done:stop]]
+                    chosen.extend(wanted)
+                for stamp, frame in _decode_group(stream, group, set(wanted)):
+                    pictures[stamp] = source.display.show(frame, size, scaler)
+
+    with ThreadPoolExecutor(threads) as pool:
+        for future in [pool.submit(work) for _ in range(threads)]:
+            future.result()
+    if not pictures.keys() >= set(chosen):
+        raise CannotSeek
+    return [(source.time(stamp), pictures[stamp]) for stamp in chosen]
+
+
+def _decode_group(
+    stream: VideoStream, group: list[Packet], wanted: set[int]
+) -> Iterator[tuple[int, VideoFrame]]:
+    needed = max(index for index, packet in enumerate(group) if packet.pts in wanted) + 1
+    for packet in [*group[:needed], None]:
+        if packet is not None and stream.codec_context.name == "h264":
+            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+        for frame in stream.decode(packet):
+            if frame.pts in wanted:
+                yield frame.pts, frame

@@ -1,0 +1,190 @@
+"""A video's timeline, and the plain front-to-back decode that defines what its frames are."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeAlias
+
+import av
+from av import VideoFrame, VideoStream
+from av.container import InputContainer
+from av.stream import Disposition
+
+from kit.errors import KitError
+from kit.media.opening import MAX_PIXELS, opened, unreadable
+from kit.media.picture import Display
+
+SLACK = 0.001  # seconds; containers round timestamps
+MAX_SECONDS = 24 * 3600
+MAX_GROUP_BYTES = 64 * 2**20  # of packets between two keyframes, held while they are decoded
+
+Packet: TypeAlias = "av.Packet[VideoStream]"
+
+
+class CannotSeek(Exception):
+    """Packets and frames disagree, so only a front-to-back decode can be trusted."""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    display: Display
+    tick: float  # seconds per timestamp unit
+    origin: int  # the first frame's timestamp
+    last: float  # the last frame's time; every time is in seconds from the first frame
+    duration: float
+    fps: float
+    codec: str
+    has_audio: bool
+    times: tuple[float, ...] = ()  # every frame's time, kept only where seeking cannot be trusted
+
+    def time(self, timestamp: int) -> float:
+        return round((timestamp - self.origin) * self.tick, 6)
+
+    def timestamp(self, time: float) -> int:
+        """The last timestamp at or before this time."""
+        return self.origin + int(min(max(time, 0), self.duration) / self.tick + 1e-6)
+
+
+def picture_stream(container: InputContainer, path: Path) -> VideoStream:
+    """The stream that a player picks: marked as the default, else the largest. Cover art is no video."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise unreadable(path, "it has no video stream")
+    if not (streams := [stream for stream in streams if stream.codec_context]):
+        raise unreadable(path, "its video codec is not supported")
+    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
+    if stream.width * stream.height > MAX_PIXELS:
+        raise KitError(
+            f"{path} is {stream.width}×{stream.height}, over the limit of 8192×8192. Scale it down."
+        )
+    stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+    return stream
+
+
+def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def decode(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+    started = False
+    for packet in packets(container, stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            if started:
+                raise
+            continue  # a recording may begin between keyframes
+        started = started or bool(frames)
+        yield from frames
+    yield from stream.decode(None)
+
+
+def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
+    """Every frame with its time. Where timestamps are missing or start again, the frame rate stands in."""
+    with opened(path) as container:
+        stream = picture_stream(container, path)
+        stream.thread_type = "AUTO"
+        tick, step = float(stream.time_base or 0), 1 / _rate(stream)
+        stored_order = container.format.name == "avi"  # AVI has no display times
+        origin, time = None, -step
+        for frame in decode(container, stream):
+            stamp = frame.dts if stored_order else frame.pts
+            if stamp is not None and (origin is None or stamp * tick - origin < time - step):
+                origin = stamp * tick - time - step
+            time = time + step if stamp is None or origin is None else max(time, stamp * tick - origin)
+            yield round(time, 6), frame
+
+
+def keyframe_group(
+    container: InputContainer, stream: VideoStream, timestamp: int
+) -> tuple[list[Packet], int | None]:
+    """Packets from the last keyframe at or before `timestamp`, and the next keyframe's timestamp.
+
+    The packets cover every frame shown before that next keyframe, though in an open group some follow it.
+    """
+    for seconds_early in (0, 1, 4, 16, 64):  # a seek may land late
+        try:
+            container.seek(timestamp - int(seconds_early / (stream.time_base or 1)), stream=stream)
+        except av.FFmpegError as error:
+            raise CannotSeek from error
+        group: list[Packet] = []
+        following, held = None, 0
+        for packet in packets(container, stream):
+            if packet.pts is None or held > MAX_GROUP_BYTES:
+                raise CannotSeek
+            if following is not None and packet.pts > following:
+                break
+            if packet.is_keyframe and packet.pts <= timestamp:
+                group, following, held = [packet], None, 0
+                continue
+            if packet.is_keyframe and following is None:
+                following = packet.pts
+            if group:
+                group.append(packet)
+                held += packet.size
+        if group:
+            return group, following
+    raise CannotSeek
+
+
+def shown(group: Iterable[Packet]) -> list[int]:
+    """Sorted timestamps, without those of frames that an edit list hides."""
+    return sorted(packet.pts for packet in group if packet.pts is not None and not packet.is_discard)
+
+
+def read_source(video: str | Path, *, seek: bool = True) -> Source:
+    path = Path(video)
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
+    try:
+        return _read_source(path, seek, (status.st_ino, status.st_size, status.st_mtime_ns))
+    except CannotSeek:
+        return read_source(path, seek=False)
+
+
+@lru_cache(maxsize=64)
+def _read_source(path: Path, seek: bool, _version: tuple[int, ...]) -> Source:
+    """Lengths come from the frames themselves: headers are often wrong about them."""
+    with opened(path) as container:
+        stream = picture_stream(container, path)
+        stream.thread_count = 1
+        first = next(decode(container, stream), None)
+        if first is None:
+            raise unreadable(path, "none of its frames can be decoded")
+        display = Display.of(stream, first)
+        if not 1 / 1000 < display.size[0] / display.size[1] < 1000 or max(display.size) > 16384:
+            raise unreadable(path, f"it claims to be {display.size[0]}×{display.size[1]}")
+        tick, origin, fps = float(stream.time_base or 0), first.pts or 0, _rate(stream)
+        times: tuple[float, ...] = ()
+        if seek and _seekable(container, stream):
+            group, _ = keyframe_group(container, stream, origin + int(2 * MAX_SECONDS / tick))
+            if not (stamps := shown(group)):
+                raise CannotSeek
+            last = round((stamps[-1] - origin) * tick, 6)
+            hold = max(packet.duration or 0 for packet in group if packet.pts == stamps[-1]) * tick
+        else:
+            times = tuple(time for time, _ in decode_all(path))
+            last, hold = times[-1], 0
+            fps = (len(times) - 1) / last if last else fps
+        if not 0 <= last <= MAX_SECONDS:
+            raise KitError(f"{path} lasts {last / 3600:.0f} hours, and the limit is 24. Cut it into parts.")
+        duration = round(last + (hold if abs(hold - 1 / fps) > SLACK < hold else 1 / fps), 6)
+        codec, has_audio = stream.codec_context.codec.canonical_name, bool(container.streams.audio)
+        return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, times)
+
+
+def _seekable(container: InputContainer, stream: VideoStream) -> bool:
+    kind = container.format.name.split(",")[0]
+    if kind == "mpegts":  # recordings that were joined start their clocks again
+        stamps = (packet.dts for packet in packets(container, stream))
+        return all(a is not None and b is not None and a < b for a, b in pairwise(stamps))
+    return kind in ("mov", "matroska", "flv")
+
+
+def _rate(stream: VideoStream) -> float:
+    return float(stream.average_rate or stream.guessed_rate or 25)

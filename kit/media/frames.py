@@ -109,13 +109,21 @@ def check_whole(video: str | Path) -> None:
         raise unreadable(source.path, f"it stops decoding at {reached:.2f} of {source.duration:.2f} s")
 
 
-def _ends(source: Source, start: float | None, end: float | None) -> tuple[float, float]:
+def span_ends(video: str | Path, start: float | None = None, end: float | None = None) -> tuple[float, float]:
     """The times of a span's first and last frames."""
+    try:
+        return _ends(read_source(video), start, end)
+    except CannotSeek:
+        return _ends(read_source(video, seek=False), start, end)
+
+
+def _ends(source: Source, start: float | None, end: float | None) -> tuple[float, float]:
     start, end = start or 0.0, math.inf if end is None else end
     if not 0 <= start < min(end - SLACK, source.duration):
+        until = "its end" if end == math.inf else f"{end:g} s"
         raise KitError(
-            f"{source.path} has no frame from {start:g} s to {'its end' if end == math.inf else f'{end:g} s'}: "
-            f"it lasts {source.duration:.2f} s. Give a start and an end inside the video."
+            f"{source.path} has no frame from {start:g} s to {until}: it lasts {source.duration:.2f} s. "
+            "Give a start and an end inside the video."
         )
     first, last = 0.0, source.last
     if end - SLACK <= last:

@@ -1,0 +1,192 @@
+"""Flatten Temporal Video: a video, and perhaps a question, as one image that a generator can start from."""
+
+import os
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, features
+
+from kit.errors import KitError
+from kit.items import CANVAS, lettered
+from kit.media.frames import last_frame, sample_frames
+from kit.media.images import letterbox
+
+ROWS, COLUMNS = 7, 10
+TILE = (CANVAS[0] // COLUMNS, CANVAS[1] // COLUMNS)  # 128×72, the canvas's own shape
+STRIP_FRAMES = 7
+TEXT_HEIGHT = CANVAS[1] - ROWS * TILE[1]  # 216 rows
+MAX_TEXT_HEIGHT = CANVAS[1] - ROWS * TILE[1] // 2  # tiles keep at least half their height
+MAX_CHARACTERS = 4000
+MARGIN = (12, 4)  # left and right, top and bottom
+LARGEST_TYPE, SMALLEST_TYPE = 40, 14  # pixels
+LINE_SPACING = 1.2
+# Right-to-left scripts, and those of South and South-East Asia, whose letters join or change places.
+NEEDS_SHAPING = re.compile("[\u0590-\u109f\u1780-\u18af\ufb1d-\ufdff\ufe70-\ufefc]")
+INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff]")
+
+Line = tuple[str, bool]  # its text, and whether it runs right to left
+
+
+def flatten_question(
+    video: str | Path, question: str, options: Sequence[str], decoder: str = "pyav"
+) -> Image.Image:
+    """The question and its lettered options above a 7×10 grid of frames, 1280×720 (Equations 1 and 2)."""
+    marks = [re.match(rf"\(?{letter}[.)]\s+", str(o)) for letter, o in zip(LETTERS, options, strict=False)]
+    if all(marks) and len(options) <= len(LETTERS):
+        options = [mark.string[mark.end() :] for mark in marks if mark]
+    check_text(question, options)
+    return add_question(frame_grid(video, decoder), question, options)
+
+
+def frame_grid(video: str | Path, decoder: str = "pyav") -> Image.Image:
+    """70 evenly spaced frames in reading order, 1280×504. Each fills its cell."""
+    tiles = sample_frames(video, ROWS * COLUMNS, TILE, stretch=True, decoder=decoder).pixels
+    return Image.fromarray(np.vstack([np.hstack(list(row)) for row in np.split(tiles, ROWS)]))
+
+
+def add_question(grid: Image.Image, question: str, options: Sequence[str]) -> Image.Image:
+    """Draw the text above the grid in the largest type that fits. Long text takes rows from the grid."""
+    paragraphs = _paragraphs(question, options)
+    for size in range(LARGEST_TYPE, SMALLEST_TYPE - 1, -1):
+        face, lines, height = _lay_out(paragraphs, size)
+        if height <= TEXT_HEIGHT:
+            break
+    band = max(height, TEXT_HEIGHT)
+    canvas = Image.new("RGB", CANVAS, "white")
+    canvas.paste(grid.resize((CANVAS[0], CANVAS[1] - band), Image.Resampling.LANCZOS), (0, band))
+    draw, top = ImageDraw.Draw(canvas), (band - height) // 2 + MARGIN[1]
+    shaped = face.layout_engine == ImageFont.Layout.RAQM
+    for index, (text, backwards) in enumerate(lines):
+        place = (
+            CANVAS[0] - MARGIN[0] if backwards else MARGIN[0],
+            top + index * _line_height(size) + size * 0.95,
+        )
+        direction = "rtl" if backwards else "ltr" if shaped else None
+        draw.text(place, text, "black", face, "rs" if backwards else "ls", direction=direction)
+    return canvas
+
+
+def flatten_motion(
+    video: str | Path, until: float | None, start: float | None = None, decoder: str = "pyav"
+) -> Image.Image:
+    """Seven frames from before `until` seconds, side by side and centred on 1280×720 (Equation 3)."""
+    cell = (CANVAS[0] // STRIP_FRAMES, CANVAS[1])
+    frames = sample_frames(video, STRIP_FRAMES, cell, start, until, decoder=decoder).pixels
+    strip, canvas = Image.fromarray(np.hstack(list(frames))), Image.new("RGB", CANVAS)
+    canvas.paste(strip, ((CANVAS[0] - strip.width) // 2, (CANVAS[1] - strip.height) // 2))
+    return canvas
+
+
+def still_before(video: str | Path, until: float | None) -> Image.Image:
+    """The last frame before `until` seconds, letterboxed to 1280×720."""
+    return letterbox(Image.fromarray(last_frame(video, until, CANVAS)), CANVAS)
+
+
+def check_text(question: str, options: Sequence[str]) -> None:
+    """Raise KitError if the text is too long for the image, or cannot be drawn properly."""
+    _paragraphs(question, options)
+
+
+def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFont:
+    """DejaVu Sans; or, for `text` that it lacks characters for, the font file that KIT_FONT names."""
+    matplotlib = find_spec("matplotlib")
+    assert matplotlib and matplotlib.origin
+    path = Path(matplotlib.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf"
+    if _lacking(path, text) and os.environ.get("KIT_FONT"):
+        path = Path(os.environ["KIT_FONT"]).expanduser()
+    if lacking := _lacking(path, text):
+        raise KitError(
+            f"The font {path.name} cannot draw {_named(lacking)}. Remove them, or set the environment variable "
+            "KIT_FONT to a font file that has all of the text's characters, such as Noto Sans CJK for Chinese."
+        )
+    joining = NEEDS_SHAPING.findall(text)
+    if joining and not features.check("raqm"):
+        raise KitError(
+            f"Pillow cannot join or order {_named(joining)} without the FriBiDi library. Install it "
+            "(apt install libfribidi0, or brew install fribidi), or supply the image in the `image` column."
+        )
+    return _face(path, size, bool(joining))
+
+
+@lru_cache(maxsize=128)
+def _face(path: Path, size: int, shaped: bool) -> ImageFont.FreeTypeFont:
+    # The basic layout wherever it will do, so that an image does not depend on what the system has installed.
+    return ImageFont.truetype(
+        path, size, layout_engine=ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC
+    )
+
+
+@lru_cache(maxsize=8)
+def _code_points(path: Path) -> frozenset[int]:
+    from fontTools.ttLib import TTFont, TTLibError
+
+    try:
+        with path.open("rb") as file:
+            return frozenset(TTFont(file, fontNumber=0, lazy=True).getBestCmap() or ())
+    except (OSError, TTLibError) as error:
+        raise KitError(
+            f"Cannot read the font {path} ({error}). Set KIT_FONT to a .ttf or .otf file."
+        ) from None
+
+
+def _lacking(path: Path, text: str) -> list[str]:
+    return [c for c in dict.fromkeys(text) if not c.isspace() and ord(c) not in _code_points(path)]
+
+
+def _named(characters: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(characters))
+    return ", ".join(f"{c!r} (U+{ord(c):04X})" for c in distinct[:8]) + " and others" * (len(distinct) > 8)
+
+
+def _paragraphs(question: str, options: Sequence[str]) -> list[str]:
+    """The text as it will be drawn, one string for each line that it was typed on."""
+    if isinstance(options, str) or len(options) > len(LETTERS):
+        raise KitError(f"Options must be a list of at most {len(LETTERS)} texts.")
+    text = "\n".join([question, *lettered([str(option) for option in options])])
+    if len(text) > MAX_CHARACTERS:
+        raise KitError(
+            f"The question and its options have {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
+            "Shorten them."
+        )
+    typed = unicodedata.normalize("NFC", INVISIBLE.sub("", text)).splitlines()
+    paragraphs = [" ".join(line.split()) for line in typed if line.strip()]
+    _, lines, height = _lay_out(paragraphs, SMALLEST_TYPE)
+    if height > MAX_TEXT_HEIGHT:
+        most = (MAX_TEXT_HEIGHT - 2 * MARGIN[1]) // _line_height(SMALLEST_TYPE)
+        raise KitError(
+            f"The question and its options take {len(lines)} lines, and the image has room for {most}. "
+            "Shorten them or remove line breaks."
+        )
+    return paragraphs
+
+
+def _line_height(size: int) -> int:
+    return round(size * LINE_SPACING)
+
+
+def _lay_out(paragraphs: Sequence[str], size: int) -> tuple[ImageFont.FreeTypeFont, list[Line], int]:
+    """The font, the wrapped lines, and the rows that they take."""
+    face, lines = font(size, text="".join(paragraphs)), []
+    for paragraph in paragraphs:
+        directions = (d for d in map(unicodedata.bidirectional, paragraph) if d in ("L", "R", "AL"))
+        backwards = next(directions, "L") != "L" and face.layout_engine == ImageFont.Layout.RAQM
+        lines += [(line, backwards) for line in _wrap(paragraph, face)]
+    return face, lines, len(lines) * _line_height(size) + 2 * MARGIN[1]
+
+
+def _wrap(text: str, face: ImageFont.FreeTypeFont) -> list[str]:
+    """Break at spaces, or inside a word that is wider than a line."""
+    width, lines = CANVAS[0] - 2 * MARGIN[0], []
+    while len(text) * face.size * 2 > width and face.getlength(text[:500]) > width:
+        fits = bisect_right(range(1, min(len(text), 500)), width, key=lambda n: face.getlength(text[:n]))
+        cut = space if (space := text.rfind(" ", 0, fits + 1)) > 2 else fits  # never just after "A."
+        lines.append(text[:cut])
+        text = text[cut:].lstrip()
+    return [*lines, text]

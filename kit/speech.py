@@ -1,0 +1,193 @@
+"""What a clip says: openai-whisper, run only where a voice detector hears speech.
+
+Left to itself, Whisper writes confident sentences for silence, music and noise.
+"""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from kit.errors import KitError
+from kit.media.audio import Samples, read_audio
+
+RATE = 16000  # Hz, for both networks
+WINDOW = 30 * RATE  # samples that Whisper hears at once
+BATCH = 8  # windows
+SMALL_MODELS = ("tiny", "base", "small", "medium")
+MODELS = (*SMALL_MODELS, *(f"{size}.en" for size in SMALL_MODELS), "large-v2", "large-v3", "large-v3-turbo")
+ALIASES = {"large": "large-v3", "turbo": "large-v3-turbo"}  # as openai-whisper reads them
+# From the Hugging Face hub's names for the weights to openai-whisper's, applied in order.
+RENAMES = {
+    r"^model\.": "",
+    r"\.layers\.": ".blocks.",
+    r"\.final_layer_norm": ".mlp_ln",
+    r"_attn_layer_norm": "_attn_ln",
+    r"\.self_attn": ".attn",
+    r"\.encoder_attn": ".cross_attn",
+    r"\.q_proj": ".query",
+    r"\.k_proj": ".key",
+    r"\.v_proj": ".value",
+    r"\.out_proj": ".out",
+    r"\.fc1": ".mlp.0",
+    r"\.fc2": ".mlp.2",
+    r"embed_positions\.weight": "positional_embedding",
+    r"embed_tokens": "token_embedding",
+    r"encoder\.layer_norm": "encoder.ln_post",
+    r"decoder\.layer_norm": "decoder.ln",
+}
+_detector_turn, _whisper_turn = Lock(), Lock()  # both networks keep state while they run
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str  # empty without speech
+
+
+def check_model(name: str) -> None:
+    if ALIASES.get(name, name) not in MODELS and not (Path(name) / "model.safetensors").is_file():
+        raise KitError(
+            f"There is no Whisper model called {name!r}. Use one of {', '.join(MODELS)}, "
+            "or a folder with a Whisper model's config.json and model.safetensors."
+        )
+
+
+def transcribe(media: str | Path, model: str = "large-v2") -> Transcript:
+    """The speech in a video or sound file, in whatever language it is spoken."""
+    [result] = transcribe_all([media], model)
+    if isinstance(result, KitError):
+        raise result
+    return result
+
+
+def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iterator[Transcript | KitError]:
+    """A transcript for each file in order, or the error that it met."""
+    check_model(model)
+    failure: KitError | None = None  # a model that would not load is not tried again
+    for clips in _batches(media):
+        windows = [window for clip in clips if not isinstance(clip, KitError) for window in clip]
+        texts: Iterator[str] = iter(())
+        if windows and not failure:
+            try:
+                with _whisper_turn:
+                    texts = iter(_recognise(load_whisper(model), windows))
+            except KitError as error:
+                failure = error
+        for clip in clips:
+            if isinstance(clip, KitError):
+                yield clip
+            elif clip and failure:
+                yield failure
+            else:
+                yield Transcript(" ".join(filter(None, islice(texts, len(clip)))))
+
+
+def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Samples] | KitError]]:
+    """Clips' windows, about BATCH at a time. A thread reads ahead while Whisper works."""
+    with ThreadPoolExecutor(1) as pool:
+        futures = (pool.submit(_speech_windows, path) for path in media)
+        ahead, batch, held = deque(islice(futures, BATCH)), [], 0
+        while ahead:
+            batch.append(clip := ahead.popleft().result())
+            ahead.extend(islice(futures, 1))
+            held += 0 if isinstance(clip, KitError) else len(clip)
+            if not 0 < held < BATCH or not ahead:
+                yield batch
+                batch, held = [], 0
+
+
+def _speech_windows(media: str | Path) -> list[Samples] | KitError:
+    """Nothing without speech. A short clip is heard whole; a long one is cut where nobody speaks."""
+    try:
+        audio = np.nan_to_num(read_audio(media, RATE), copy=False)
+    except KitError as error:
+        return error
+    if not audio.any():
+        return []
+    with _detector_turn:
+        stretches = _detector()(audio)
+    if stretches and len(audio) <= WINDOW:
+        return [audio]
+    spans: list[tuple[int, int]] = []
+    for stretch in stretches:
+        joins = spans and stretch["end"] - spans[-1][0] <= WINDOW
+        spans.append((spans.pop()[0] if joins else stretch["start"], stretch["end"]))
+    return [audio[start:end] for start, end in spans]
+
+
+@cache
+def _detector() -> Any:
+    import torch
+
+    threads = torch.get_num_threads()
+    import silero_vad
+
+    torch.set_num_threads(threads)  # the import sets it to 1 for the whole process
+    network = silero_vad.load_silero_vad()
+    # An answer may be one letter, which is shorter than the 250 ms that the detector asks for by default.
+    settings = {"min_speech_duration_ms": 120, "max_speech_duration_s": 29, "speech_pad_ms": 200}
+    return lambda audio: silero_vad.get_speech_timestamps(torch.from_numpy(audio), network, **settings)
+
+
+@lru_cache(maxsize=1)
+def load_whisper(name: str) -> Any:
+    """openai-whisper's model, on the GPU if there is one. `load_whisper.cache_clear()` frees it."""
+    import torch
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+    from whisper.model import ModelDimensions, Whisper
+
+    name = ALIASES.get(name, name)
+
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(f"openai/whisper-{name}", file)) if name in MODELS else Path(name) / file
+
+    try:
+        config, weights = json.loads(fetch("config.json").read_bytes()), load_file(fetch("model.safetensors"))
+        audio = [config[key] for key in ("max_source_positions", "d_model", "encoder_attention_heads")]
+        text = [config[key] for key in ("max_target_positions", "d_model", "decoder_attention_heads")]
+        mels, vocabulary = config["num_mel_bins"], config["vocab_size"]
+        model = Whisper(
+            ModelDimensions(
+                mels, *audio, config["encoder_layers"], vocabulary, *text, config["decoder_layers"]
+            )
+        )
+        weights.pop("proj_out.weight", None)  # the token embedding again
+        for old, new in RENAMES.items():
+            weights = {re.sub(old, new, key): value for key, value in weights.items()}
+        model.load_state_dict(weights)
+        return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    except Exception as error:  # the hub, safetensors and torch each have their own kinds
+        raise KitError(
+            f"Cannot load the Whisper model {name}: {error}\nCheck the connection to huggingface.co and the free "
+            "memory, or set `whisper:` to a smaller model or to a folder that holds one."
+        ) from error
+
+
+def _recognise(model: Any, windows: Sequence[Samples]) -> list[str]:
+    import torch
+    import whisper
+
+    language = None if model.is_multilingual else "en"
+    options = whisper.DecodingOptions(
+        language=language, without_timestamps=True, fp16=model.device.type == "cuda"
+    )
+    texts = []
+    for first in range(0, len(windows), BATCH):
+        padded = [whisper.pad_or_trim(window) for window in windows[first : first + BATCH]]
+        mels = torch.stack([whisper.log_mel_spectrogram(window, model.dims.n_mels) for window in padded])
+        for result in whisper.decode(model, mels.to(model.device), options):
+            # Whisper's own thresholds. Its cure for a loop is to sample; a beam gives the same text every run.
+            if result.compression_ratio > 2.4:
+                result = whisper.decode(model, result.audio_features, options, beam_size=5)
+            texts.append("" if result.no_speech_prob > 0.6 and result.avg_logprob < -1 else result.text)
+    return texts

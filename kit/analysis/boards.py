@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from kit.analysis.intervals import Codes
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete, passes
 from kit.analysis.statistics import compare, means
+from kit.analysis.style import Looks, looks
 from kit.analysis.tables import Table, estimates, number
 from kit.files import safe_name
 
-CONTROLS = "Controls (scripted with the key; not models)"
-AVERAGE = "Average"
 _SETTINGS = {"native": "A", "flattened": "B", "no-video": "no video", "blank": "blank picture"}
 _BLOCKS = {
     "native": "MLLM baselines, Setting A (native video)",
@@ -20,7 +21,7 @@ _BLOCKS = {
     "baseline": "MLLM baselines",
     "video": "Video generators",
     "image": "Image models",
-    "control": CONTROLS,
+    "control": "Controls (scripted with the key; not models)",
     "probe": "Probes (scripted to test the judge)",
 }
 _TITLES = {"perception": "Perception accuracy (%)", "prediction": "Prediction score (0 to 1)"}
@@ -58,13 +59,15 @@ class Board:
 
     def table(self, suffix: str, caption: str, *data: pd.DataFrame, percent: bool | None = None) -> Table:
         percent = self.percent if percent is None else percent
-        records = pd.concat(data, ignore_index=True)
-        order = {name: place for place, name in enumerate(self.rows.row.unique())}
-        table = estimates(self.name + suffix, f"{caption} {self.judged}", records, percent)
-        cells = table.cells.iloc[
-            pd.Series([order.get(row, 0) for _, row in table.cells.index]).argsort(kind="stable")
-        ]
-        return replace(table, cells=cells)
+        table = estimates(self.name + suffix, f"{caption} {self.judged}", pd.concat(data), percent)
+        places = self._places(table.cells.index.get_level_values(1))
+        return replace(table, cells=table.cells.iloc[places.argsort(kind="stable")])
+
+    def in_order(self, data: pd.DataFrame) -> pd.DataFrame:
+        return data.iloc[self._places(data.row).argsort(kind="stable")]
+
+    def _places(self, names: Any) -> Codes:
+        return pd.Index(self.rows.row.unique()).get_indexer(names)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,10 @@ class Study:
     labels: pd.DataFrame  # as `match_labels` gives them
     runs: list[dict[str, Any]]
     published: bool
+
+    @cached_property
+    def looks(self) -> Looks:
+        return looks(self.results)
 
     def track(self, track: str, images: bool = False) -> list[Board]:
         return [b for b in self.boards if (b.track, b.images) == (track, images) and len(b.rows)]
@@ -113,7 +120,8 @@ def split(
         if method == "choice":
             judged = "Replies are read by code."
         elif audit is not None:
-            judged += _audited(audit[(audit[JUDGE] == [track, method, judge]).all(axis=1) & (not images)])
+            same = (audit.track == track) & (audit.method == method) & (audit.judge == judge)
+            judged += _audited(audit[:0] if images else audit[same])  # the audit's clips are videos
         leak = table.setting.isin(LEAKS)
         boards.append(Board(track, method, judge, images, table[~leak], table[leak], name, judged))
     return boards
@@ -140,7 +148,7 @@ NAMES = ["block", "row", "model", "setting", "kind"]
 def measure(
     rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list[str] = NAMES
 ) -> pd.DataFrame:
-    """One column of estimates for each series, over the rows in its index. Unscored rows lower its coverage."""
+    """A column of estimates for each series, over the rows in its index. Unscored rows lower coverage."""
     slim, parts = rows[list(dict.fromkeys([*by, "group", "score"]))], []
     for column, series in values.items():
         part = slim.loc[series.index]
@@ -159,7 +167,7 @@ def by(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def average(board: Board) -> pd.DataFrame:
     """The mean over all items, with the best of each block of two or more models marked."""
-    data = measure(board.rows, {AVERAGE: board.rows.score})
+    data = measure(board.rows, {"Average": board.rows.score})
     blocks = data.groupby("block")["mean"]
     best = (data["mean"] == blocks.transform("max")) & (blocks.transform("nunique") > 1)
     return data.assign(best=best & ~data.kind.isin(SCRIPTED))
@@ -168,7 +176,9 @@ def average(board: Board) -> pd.DataFrame:
 def leaderboard(board: Board, *extra: pd.DataFrame, ranked: bool = True) -> Table:
     """Scores by domain, their average, and a rank that counts only real differences."""
     overall = average(board)
-    parts = [by(board.rows, "domain"), overall, *extra]
+    domains = by(board.rows, "domain")
+    taken = {name: f"{name} (domain)" for name in ("Average", "Rank", "Strict success")}
+    parts = [domains.assign(column=domains["column"].replace(taken)), overall, *extra]
     caption = f"{board.title} by domain."
     if board.track == "perception" and board.chance > 0:
         caption += f" Chance is {number(board.chance)}%."

@@ -22,7 +22,6 @@ from kit.analysis.labels import alignment, labels_needed
 from kit.analysis.results import CLIP, JUDGE, SCRIPTED, passes
 from kit.analysis.scores import Parts
 from kit.analysis.statistics import compare, item_scores, means, paired, with_coverage
-from kit.analysis.style import looks
 from kit.analysis.tables import Table, cell, estimates, number
 
 
@@ -43,8 +42,8 @@ def comparisons(study: Study) -> Parts:
                 row = {"block": "", "row": f"{names[a]} − {names[b]}", "place": names.index.get_loc(a)}
                 records += [{**row, "column": column, "text": text} for column, text in texts.items()]
         caption = (
-            f"{board.title}: each model against the next, on the items they share. p has Holm's correction for "
-            f"all pairs of models of one kind, which the CSV lists. {board.judged}"
+            f"{board.title}: each model against the next, on the items they share. p has Holm's correction "
+            f"for all pairs of models of one kind, which the CSV lists. {board.judged}"
         )
         shown = pd.DataFrame(records).sort_values("place", kind="stable")
         table = estimates(f"{board.name}-comparisons", caption, shown, corner="Pair")
@@ -95,9 +94,9 @@ def _agreement(pairs: pd.DataFrame, block: str, row: str) -> list[dict[str, Any]
     known = pairs.dropna(subset=["score", "label"])
     records = []
     for name, (estimate, n) in (alignment(known) if len(known) else {}).items():
-        record = with_coverage(estimate, n, n if name in ("Sensitivity", "Specificity") else len(pairs))
-        bounds = {} if name == "Agreement" else {"lowest": np.nan, "highest": np.nan}
-        records.append({"block": block, "row": row, "column": name, **record, **bounds})
+        total = n if name in ("Sensitivity", "Specificity") else len(pairs)
+        record = with_coverage(estimate, n, total, least=0 if name == "Agreement" else np.nan)
+        records.append({"block": block, "row": row, "column": name, **record})
     return records
 
 
@@ -112,13 +111,11 @@ def leaks(study: Study) -> Parts:
             if usual.empty:
                 records.append({**leak, "column": "Without looking"})
             for own in measure(usual, {"As usual": usual.score}).to_dict("records"):
-                names = {name: own[name] for name in NAMES}
+                names = {name: value for name, value in own.items() if name in NAMES}
                 gain = paired(scores[own["model"], own["setting"]] - scores[leak["model"], leak["setting"]])
                 records += [{**leak, **names, "column": "Without looking"}, own]
                 records.append({**names, **gain, "column": "Gained by looking"})
-        caption = (
-            f"{board.title} with no video (MLLMs) or a blank picture (generators), and the paired difference."
-        )
+        caption = f"{board.title} with no video or a blank picture, and the paired difference."
         chance = f" Chance is {number(board.chance)}%." if board.chance > 0 else ""
         yield board.table("-leaks", caption + chance, pd.DataFrame(records))
 
@@ -130,12 +127,13 @@ def humans(study: Study) -> Parts:
         ("unmatched", "no result has their model and item"),
     ):
         if len(left := study.labels[study.labels.state == state]):
-            yield f"Labels left out because {why}: {len(left)}, such as {left.model.iloc[0]}, {left['item'].iloc[0]}."
+            example = f"{left.model.iloc[0]}, {left['item'].iloc[0]}"
+            yield f"Labels left out because {why}: {len(left)}, such as {example}."
     for board in study.boards:
         rows, records = pd.concat([board.rows, board.leaks]), []
         for sample, own in labels.groupby("sample"):
             pairs = rows.merge(own.groupby(CLIP, as_index=False).label.mean(), on=CLIP)
-            row = "Random sample" if sample == "random" else "Other labels (not a random sample)"
+            row = "Random sample" if sample == "random" else "Labels not drawn at random"
             records += _agreement(pairs, "Judge against raters", row)
         rated = rows[[*CLIP, "group"]].merge(
             labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP
@@ -143,14 +141,13 @@ def humans(study: Study) -> Parts:
         pairs = rated.merge(rated.rename(columns={"label": "score"}), on=[*CLIP, "group"]).query(
             "rater_x < rater_y"
         )
-        between = _agreement(pairs, "Between raters", "Pairs of raters on one clip")
+        between = _agreement(pairs, "Between raters", "Pairs of raters")
         records += [record for record in between if record["column"] not in ("Sensitivity", "Specificity")]
         if records:
             table, name = pd.DataFrame(records), f"{board.name}-alignment"
             caption = f"Human alignment in {board.track} (× 100), with labels as the truth. {board.judged}"
             yield estimates(name, caption, table, corner="Labels")
             rates = table[table["column"].isin(["Agreement", "Sensitivity", "Specificity"])]
-            rates = rates.assign(row=rates.row.replace(_SHORT))
             yield figures.forest(
                 name,
                 f"Human alignment in {board.track}. {board.judged}",
@@ -160,12 +157,6 @@ def humans(study: Study) -> Parts:
                 True,
             )
         yield from _corrected(study, board, labels[labels["sample"] == "random"])
-
-
-_SHORT = {
-    "Other labels (not a random sample)": "Other labels",
-    "Pairs of raters on one clip": "Between raters",
-}
 
 
 def _corrected(study: Study, board: Board, drawn: pd.DataFrame) -> Parts:
@@ -185,24 +176,19 @@ def _corrected(study: Study, board: Board, drawn: pd.DataFrame) -> Parts:
     more_labels = pd.DataFrame(needed).assign(column="More labels to separate it")
     caption = f"{board.title}, corrected by prediction-powered inference from the random sample of labels."
     yield board.table("-corrected", caption, both, counts, more_labels)
-    yield figures.forest(
-        f"{board.name}-corrected", caption, both, looks(study.results), board.title, board.percent
-    )
+    yield figures.forest(f"{board.name}-corrected", caption, both, study.looks, board.title, board.percent)
 
 
 def _right(board: Board) -> pd.DataFrame:
-    """The board's rows, with `right` for each. Only `motion` tells the true future from its twin's."""
+    """The board's rows, with `right` from the score where the judge does not give it."""
     rows = board.rows
-    return rows.assign(
-        right=rows.right.where(rows.score.notna()) if rows.right.notna().any() else passes(rows)
-    )
+    return rows.assign(right=rows.right.fillna(passes(rows)).where(rows.score.notna()))
 
 
 def _rule(board: Board) -> str:
-    told = board.rows.right.notna().any()
-    return "A future is right if " + (
-        "it is nearer the true one than the twin's." if told else "it scores 0.5 or more."
-    )
+    if board.rows.right.notna().any():
+        return "A future is right if it matches the true one, and better than it matches the twin's."
+    return "A future is right if it scores 0.5 or more."
 
 
 def scenes(study: Study) -> Parts:

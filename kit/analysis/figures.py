@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kit.analysis.style import COLUMN, GREY, PAGE, Looks, drawable
+from kit.analysis.style import COLUMN, GREY, INK, PAGE, Looks, drawable
 
 
 @dataclass(frozen=True)
@@ -51,35 +52,33 @@ def _bars(data: Any, scale: float) -> Any:
     return np.abs(np.reshape([data["mean"] - data["low"], data["high"] - data["mean"]], (2, -1))) * scale
 
 
+def _edges(rows: pd.DataFrame) -> Any:
+    """The last row of each block but the last."""
+    return np.flatnonzero(rows.block.to_numpy()[1:] != rows.block.to_numpy()[:-1])
+
+
 def forest(
-    name: str,
-    caption: str,
-    data: pd.DataFrame,
-    looks: Looks,
-    axis: str,
-    percent: bool,
-    chance: float = np.nan,
+    name: str, caption: str, data: pd.DataFrame, looks: Looks, axis: str, percent: bool, chance: float = 0
 ) -> Figure:
-    """A line for each row, with a mark for each of up to three columns."""
+    """A line for each row, with a mark for each column."""
     rows, columns, scale = data.drop_duplicates("row"), list(data["column"].unique()), 100 if percent else 1
-    places = {row: place for place, row in enumerate(rows.row)}
-    figure, axes = _canvas(COLUMN, 0.6 + len(rows) * (0.12 + 0.06 * len(columns)))
-    marks = [{"marker": "o"}, {"marker": "s", "markerfacecolor": "white"}, {"marker": "^"}]
-    for record in data.dropna(subset="mean").to_dict("records"):
-        index, look = (
-            columns.index(record["column"]),
-            looks.get(record.get("model", ""), {"color": "#333333"}),
-        )
-        look = look if len(columns) == 1 else {"color": look["color"], **marks[index]}
-        y = places[record["row"]] + 0.28 * (index - (len(columns) - 1) / 2)
-        axes.errorbar(record["mean"] * scale, y, xerr=_bars(record, scale), **look)
-    for edge in np.flatnonzero(rows.block.to_numpy()[1:] != rows.block.to_numpy()[:-1]):
+    figure, axes = _canvas(COLUMN, 0.6 + len(rows) * (0.11 + 0.07 * len(columns)))
+    faces = cycle([{}, {"markerfacecolor": "white"}])
+    marks = {c: {"marker": m, **face} for c, m, face in zip(columns, cycle("os^Dv"), faces, strict=False)}
+    for place, row in enumerate(rows.row):
+        records = data[(data.row == row) & data["mean"].notna()].to_dict("records")
+        for index, record in enumerate(records):
+            look = looks.get(record.get("model", ""), {"color": INK})
+            look = look if len(columns) == 1 else {"color": look["color"], **marks[record["column"]]}
+            y = place + (index - (len(records) - 1) / 2) * 0.72 / len(columns)
+            axes.errorbar(record["mean"] * scale, y, xerr=_bars(record, scale), linewidth=1, **look)
+    for edge in _edges(rows):
         axes.axhline(edge + 0.5, color="#bbbbbb", linewidth=0.6)
     axes.set_yticks(range(len(rows)), [drawable(row, 28) for row in rows.row])
     axes.set(xlim=(-0.04 * scale, 1.04 * scale), ylim=(len(rows) - 0.4, -0.6), xlabel=axis)
     axes.set_xticks(np.linspace(0, scale, 5))
     axes.grid(False, axis="y")
-    entries = {c: {"color": "#333333", **m} for c, m in zip(columns, marks, strict=False) if len(columns) > 1}
+    entries: Looks = {column: {"color": INK, **mark} for column, mark in marks.items() if len(columns) > 1}
     if chance > 0:
         entries["Chance"] = {"color": GREY, "linestyle": ":", "linewidth": 1}
         axes.axvline(chance * scale, **entries["Chance"])
@@ -95,7 +94,7 @@ def gap(
     figure, axes = _canvas(COLUMN, 2.9)
     across, up = accuracy.set_index("row"), prediction.set_index("row")
     entries = {}
-    for row in up.index.intersection(across.index, sort=False):
+    for row in (row for row in up.index if row in across.index):
         x, y = across.loc[row], up.loc[row]
         look = entries[row] = looks[str(y["model"])]
         axes.errorbar(
@@ -109,7 +108,7 @@ def gap(
         "No gap": ([0, 100], [frozen, oracle], "-"),
     }
     for label, (xs, ys, dashes) in guides.items():
-        if np.isfinite([xs, ys]).all():
+        if np.isfinite(np.array([xs, ys])).all():
             entries[label] = {"color": "#999999", "linestyle": dashes, "linewidth": 0.9}
             axes.plot(xs, ys, zorder=1.8, **entries[label])
     axes.set(xlim=(-4, 104), ylim=(-0.04, 1.04), xlabel="Perception accuracy (%)", ylabel="Prediction score")
@@ -117,27 +116,10 @@ def gap(
     return _saved(figure, name, f"{caption} Bars are 95% intervals.")
 
 
-def levels(name: str, caption: str, data: pd.DataFrame, looks: Looks, axis: str) -> Figure:
-    figure, axes = _canvas(COLUMN, 2.4)
-    columns, entries = sorted(data["column"].unique()), {}
-    count = data.row.nunique()
-    for index, (row, line) in enumerate(data.groupby("row", sort=False)):
-        look = entries[str(row)] = looks[line.model.iloc[0]]
-        x = line["column"].map(columns.index) + min(0.06, 0.4 / count) * (index - (count - 1) / 2)
-        axes.errorbar(
-            x, 100 * line["mean"], _bars(line, 100), fmt="none", color=look["color"], alpha=0.45, lw=0.8
-        )
-        axes.plot(x, 100 * line["mean"], "--" if look["color"] == GREY else "-", linewidth=0.9, **look)
-    axes.set_xticks(range(len(columns)), map(drawable, columns))
-    axes.set(ylim=(-4, 104), xlabel="Level", ylabel=axis)
-    axes.grid(False, axis="x")
-    _legend(figure, entries)
-    return _saved(figure, name, f"{caption} Bars are 95% intervals.")
-
-
-def heatmap(name: str, caption: str, data: pd.DataFrame) -> Figure:
-    grid = 100 * data.pivot_table("mean", "row", "column", sort=False)
-    figure, axes = _canvas(COLUMN if grid.shape[1] < 9 else PAGE, 0.95 + 0.19 * len(grid))
+def heatmap(name: str, caption: str, data: pd.DataFrame, title: str) -> Figure:
+    rows = data.drop_duplicates("row")
+    grid = 100 * data.pivot(index="row", columns="column", values="mean").loc[rows.row]
+    figure, axes = _canvas(COLUMN if grid.shape[1] < 9 else PAGE, 1.15 + 0.19 * len(grid))
     axes.pcolormesh(grid, cmap="Blues", vmin=0, vmax=100, edgecolor="white", linewidth=0.5)
     for (y, x), value in np.ndenumerate(grid.to_numpy()):
         text, colour = f"{value:.0f}" if value == value else "–", "white" if value > 60 else "black"
@@ -145,22 +127,32 @@ def heatmap(name: str, caption: str, data: pd.DataFrame) -> Figure:
     columns = [drawable(column.replace("_", " "), 20) for column in grid.columns]
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(np.arange(len(grid)) + 0.5, [drawable(row, 28) for row in grid.index])
-    axes.invert_yaxis()
+    axes.hlines(_edges(rows) + 1, 0, len(columns), color="white", linewidth=4)
+    axes.set(ylim=(len(grid), 0), title=title, frame_on=False)
     axes.grid(False)
     return _saved(figure, name, caption)
 
 
-def distribution(name: str, caption: str, counts: pd.DataFrame) -> Figure:
-    """A panel for each track, of its items in each domain."""
-    totals = counts.groupby(["Track", "Domain"], sort=False).Items.sum().reset_index()
-    tracks = totals.groupby("Track", sort=False)
-    longest = min(tracks.size().max(), 20)
-    figure, panels = _canvas(COLUMN if len(tracks) == 1 else PAGE, 0.7 + 0.22 * longest, len(tracks))
-    for axes, (track, domains) in zip(np.atleast_1d(panels), tracks, strict=True):
-        shown = domains.nlargest(longest, "Items")
-        axes.bar_label(axes.barh(range(len(shown)), shown.Items, 0.65), padding=2, fontsize=7)
-        axes.set_yticks(range(len(shown)), [drawable(domain, 24) for domain in shown.Domain])
-        axes.set(xticks=[], xlim=(0, 1.35 * shown.Items.max()), ylim=(longest - 0.5, -0.5), frame_on=False)
-        axes.set_title(f"{drawable(str(track)).title()} ({domains.Items.sum():,})", loc="left")
+def distribution(name: str, caption: str, counts: pd.DataFrame, most: int = 14) -> Figure:
+    """A panel for each track: its largest domains, each with its sub-domains if all of those fit."""
+    tracks: dict[str, list[tuple[str, int, str]]] = {}
+    for track, own in counts.groupby("Track", sort=False):
+        bars = tracks[f"{drawable(str(track)).title()} ({own.Items.sum():,})"] = []
+        parts = own[own.Subdomain != ""]
+        for domain, total in own.groupby("Domain").Items.sum().nlargest(most).items():
+            bars.append((str(domain), total, "#3d5a73"))
+            if len(parts) + own.Domain.nunique() <= most:
+                bars += [
+                    (p["Subdomain"], p["Items"], "#b4c4d1")
+                    for _, p in parts[parts.Domain == domain].iterrows()
+                ]
+    longest = max(map(len, tracks.values()))
+    figure, panels = _canvas(COLUMN if len(tracks) == 1 else PAGE, 0.4 + 0.18 * longest, len(tracks))
+    for axes, (title, bars) in zip(np.atleast_1d(panels), tracks.items(), strict=True):
+        names, totals, colours = zip(*bars, strict=True)
+        axes.bar_label(axes.barh(range(len(bars)), totals, 0.7, color=colours), padding=2, fontsize=7)
+        axes.set_yticks(range(len(bars)), [drawable(name.replace("_", " "), 26) for name in names])
+        axes.set(xticks=[], xlim=(0, 1.35 * max(totals)), ylim=(longest - 0.5, -0.5), frame_on=False)
+        axes.set_title(title, loc="left")
         axes.grid(False)
     return _saved(figure, name, caption)

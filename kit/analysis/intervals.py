@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
-Groups = NDArray[Any]  # one integer per value
-Term = tuple[float, Values, Groups]  # weight × the mean of values
+Values = NDArray[np.floating[Any]]
+Codes = NDArray[Any]  # whole numbers from 0, such as each value's group
+Term = tuple[float, Values, Codes]  # weight × the mean of values
 
 Z = 1.959964  # the normal distribution's 97.5% point
 UNSEEN = 0.25  # the variance of one more group, at its largest: a small sample may have missed it
@@ -23,12 +23,12 @@ class Estimate(NamedTuple):
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
-def influence(values: Values, groups: Groups, length: int = 0) -> Values:
+def influence(values: Values, groups: Codes, length: int = 0) -> Values:
     """Each group's pull on the mean. The sum of their squares is the cluster-robust variance."""
     return np.bincount(groups, values - values.mean(), length) / len(values)
 
 
-def effective_size(values: Values, groups: Groups) -> float:
+def effective_size(values: Values, groups: Codes) -> float:
     """How many independent yes/no answers would pin the mean as tightly as these values do."""
     from scipy.special import stdtrit
 
@@ -41,7 +41,7 @@ def effective_size(values: Values, groups: Groups) -> float:
     return float(max(estimated, count / max(spread, 1)))
 
 
-def mean_interval(values: Values, groups: Groups) -> Estimate:
+def mean_interval(values: Values, groups: Codes) -> Estimate:
     """Clopper-Pearson at the effective sample size, after Korn and Graubard."""
     from scipy.special import betaincinv
 
@@ -71,19 +71,19 @@ def sum_interval(terms: Sequence[Term]) -> Estimate:
     return Estimate(total, total - down, total + up)
 
 
-def _gains_and_losses(weight: float, differences: Values, groups: Groups) -> list[Term]:
+def _gains_and_losses(weight: float, differences: Values, groups: Codes) -> list[Term]:
     """Apart, so that seeing no loss in a small sample does not rule losses out."""
     return [(weight, differences.clip(min=0), groups), (-weight, (-differences).clip(min=0), groups)]
 
 
-def difference_interval(differences: Values, groups: Groups) -> Estimate:
+def difference_interval(differences: Values, groups: Codes) -> Estimate:
     """The mean of paired differences, each from -1 to 1."""
     if not len(differences):
         return UNKNOWN
     return Estimate(*np.clip(sum_interval(_gains_and_losses(1, differences, groups)), -1, 1).tolist())
 
 
-def difference_p(differences: Values, groups: Groups) -> float:
+def difference_p(differences: Values, groups: Codes) -> float:
     """Two-sided p for no difference: McNemar's test, on each group's total."""
     from scipy.special import ndtr
 
@@ -91,7 +91,7 @@ def difference_p(differences: Values, groups: Groups) -> float:
     return float(2 * ndtr(-abs(totals.sum()) / max(float(np.linalg.norm(totals)), 1e-9)))
 
 
-def corrected_interval(scores: Values, labels: Values, groups: Groups) -> Estimate:
+def corrected_interval(scores: Values, labels: Values, groups: Codes) -> Estimate:
     """The mean label, from the judge's scores and a random sample of labels (NaN elsewhere), by PPI++."""
     known = ~np.isnan(labels)
     truth, judged = labels[known], scores[known]
@@ -106,7 +106,7 @@ def corrected_interval(scores: Values, labels: Values, groups: Groups) -> Estima
     return Estimate(*np.clip(estimate, 0, 1).tolist())
 
 
-def rescaled_interval(scores: Values, floor: Values, ceiling: Values, groups: Groups) -> Estimate:
+def rescaled_interval(scores: Values, floor: Values, ceiling: Values, groups: Codes) -> Estimate:
     """The mean score where the floor's mean is 0 and the ceiling's is 1, all on the same items."""
     span = difference_interval(ceiling - floor, groups)
     if not span.mean > 0.01:

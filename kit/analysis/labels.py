@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from kit.analysis.intervals import UNKNOWN, Estimate, Values, Z, mean_interval
+from kit.analysis.intervals import UNKNOWN, Codes, Estimate, Values, Z, mean_interval
 from kit.analysis.results import CLIP, complete, passes
 from kit.errors import KitError, refuse
 from kit.files import digest
@@ -24,7 +24,7 @@ _IDENTITY = ["model", "item", "rater", "track", "setting", "repeat", "clip_hash"
 def load_labels(path: str | Path) -> pd.DataFrame:
     """A labels file, or no rows if there is none. A label is `browsed` unless its sample says `random`."""
     path = Path(path)
-    rows = read_rows(path, LABEL_COLUMNS) if path.exists() else []
+    rows = read_rows(path, LABEL_COLUMNS) if path.exists() and path.stat().st_size else []
     unescaped = [
         (at, {name: _text(cell).removeprefix("'") for name, cell in row.items()}) for at, row in rows
     ]
@@ -116,11 +116,8 @@ def match_labels(results: pd.DataFrame, labels: pd.DataFrame | str | Path) -> pd
     for label in labels.to_dict("records"):
         named = clips[label["model"], label["item"]]
         for name in ("track", "setting", "repeat"):
-            named = [
-                clip
-                for clip in named
-                if not _text(label[name]) or clip[name] in (label[name], "" if name == "track" else None)
-            ]
+            if _text(label[name]) and (name != "track" or any(clip[name] for clip in named)):
+                named = [clip for clip in named if clip[name] == label[name]]
         if not label["setting"]:  # ordinary generators have no setting to name
             named = [clip for clip in named if not clip["setting"]] or named
         fits = [c for c in named if not label["clip_hash"] or c["clip_hash"] in ("", label["clip_hash"])]
@@ -156,20 +153,25 @@ def labelling_order(results: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     return clips.sort_values(["turn", "lot"]).drop(columns=["turn", "lot"]).reset_index(drop=True)
 
 
-def kappa(first: Values, second: Values) -> float:
+def kappa(first: Codes, second: Codes, weights: Codes) -> float:
     """Cohen's kappa for two lists of passes and fails."""
-    chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
-    return float(((first == second).mean() - chance) / (1 - chance)) if chance < 1 else np.nan
+    a, b, agreed = (values @ weights / weights.sum() for values in (first, second, first == second))
+    chance = a * b + (1 - a) * (1 - b)
+    return float((agreed - chance) / (1 - chance)) if chance < 1 else np.nan
 
 
-def spearman(first: Values, second: Values) -> float:
-    if not (np.ptp(first) and np.ptp(second)):
-        return np.nan
-    return float(np.corrcoef(pd.Series(first).rank(), pd.Series(second).rank())[0, 1])
+def spearman(first: Codes, second: Codes, weights: Codes) -> float:
+    """Rank correlation for two lists of whole numbers. Weights save sorting each resample."""
+    counts = [np.bincount(codes, weights) for codes in (first, second)]
+    a, b = (
+        (n.cumsum() - n / 2 - n.sum() / 2)[codes] for n, codes in zip(counts, (first, second), strict=True)
+    )
+    spread = np.sqrt((a * a @ weights) * (b * b @ weights))
+    return float(a * b @ weights / spread) if spread else np.nan
 
 
 def alignment(pairs: pd.DataFrame) -> dict[str, tuple[Estimate, int]]:
-    """Each figure, with its number of clips, for rows of `track`, `group`, `score` and the reference `label`."""
+    """Each figure and its number of clips, from rows of track, group, score and the reference `label`."""
     groups = pd.factorize(pairs["group"])[0]
     scores, labels = pairs.score.to_numpy(float), pairs.label.to_numpy(float)
     judged, truth = passes(pairs).to_numpy(), passes(pairs, "label").to_numpy()
@@ -178,29 +180,28 @@ def alignment(pairs: pd.DataFrame) -> dict[str, tuple[Estimate, int]]:
     figures = {
         name: (mean_interval(agree[kept], groups[kept]), int(kept.sum())) for name, kept in subsets.items()
     }
-    figures["Kappa"] = _bootstrap(kappa, judged, truth, groups), len(pairs)
+    figures["Kappa"] = _bootstrap(kappa, judged.astype(int), truth.astype(int), groups), len(pairs)
     if not np.isin([scores, labels], [0, 1]).all():
-        figures["Rank correlation"] = _bootstrap(spearman, scores, labels, groups), len(pairs)
+        first, second = (np.unique(values, return_inverse=True)[1] for values in (scores, labels))
+        figures["Rank correlation"] = _bootstrap(spearman, first, second, groups), len(pairs)
     return figures
 
 
-def _bootstrap(
-    measure: Callable[[Values, Values], float], first: Values, second: Values, groups: Any
-) -> Estimate:
-    """Resample groups. Each limit comes from a pool with one more group that pulls its way, so that perfect
-    agreement on a few clips does not give an interval of no width."""
-    if np.isnan(value := measure(first, second)):
+def _bootstrap(measure: Callable[..., float], first: Codes, second: Codes, groups: Codes) -> Estimate:
+    """Resample groups. Each limit's pool has one more group that pulls its way, so that perfect agreement
+    on a few clips does not give an interval of no width."""
+    if np.isnan(value := measure(first, second, np.ones(len(first), int))):
         return UNKNOWN
     rng, count, limits = np.random.default_rng(0), groups.max() + 2, []
-    for other, quantile in ((0.0, 0.025), (1.0, 0.975)):
-        a, b, members = np.append(first, 1), np.append(second, other), np.append(groups, count - 1)
-        draws = rng.multinomial(count, np.full(count, 1 / count), 400)
-        values = [measure(a.repeat(times[members]), b.repeat(times[members])) for times in draws]
-        limits.append(float(np.nanquantile(values, quantile)))
+    a, members = np.append(first, max(first.max(), 1)), np.append(groups, count - 1)
+    for other, quantile in ((0, 0.025), (max(second.max(), 1), 0.975)):
+        b = np.append(second, other)
+        draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(400))
+        limits.append(float(np.nanquantile([measure(a, b, times[members]) for times in draws], quantile)))
     return Estimate(value, min(limits[0], value), max(limits[1], value))
 
 
-def labels_needed(first: Mapping[str, Any], second: Mapping[str, Any]) -> float:
+def labels_needed(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> float:
     """More labels, for two rows of `summarize(..., labels=...)` together, until their difference excludes 0.
 
     It supposes that the corrected means stay put. Infinite if labelling every clip would not be enough.

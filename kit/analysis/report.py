@@ -17,7 +17,7 @@ from kit.analysis.figures import Figure
 from kit.analysis.labels import load_labels, match_labels
 from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, load_results, load_run
 from kit.analysis.style import style
-from kit.analysis.tables import Table, cell, latex, markdown
+from kit.analysis.tables import Table, cell, key, latex, markdown
 from kit.errors import KitError
 from kit.files import read_text, write
 from kit.places import anchored, study_folder
@@ -166,9 +166,10 @@ def overview(results: pd.DataFrame) -> Section:
 
 def headline(results: pd.DataFrame) -> str:
     """Each model's average under each judge, as plain text."""
-    blocks = []
+    blocks, averages = [], []
     for board in split(results):
-        records = average(board.with_leaks()).to_dict("records")
+        averages.append(average(board.with_leaks()))
+        records = averages[-1].to_dict("records")
         names = [" ".join("".join(filter(str.isprintable, record["row"])).split()) for record in records]
         lines = [f"{board.title}, judged by {judge_name(board.method, board.judge)}"]
         for name, record in zip(names, records, strict=True):
@@ -179,5 +180,4 @@ def headline(results: pd.DataFrame) -> str:
                 f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}"
             )
         blocks.append("\n".join(lines))
-    key = "Mean, [95% interval], scored/total and, if any are unscored, (lowest to highest possible)."
-    return "\n\n".join([*blocks, key]) if blocks else "No results yet."
+    return "\n\n".join([*blocks, key(pd.concat(averages))]) if blocks else "No results yet."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from kit.analysis import figures, intervals
@@ -22,7 +23,6 @@ from kit.analysis.boards import (
 from kit.analysis.figures import Figure
 from kit.analysis.results import AUDITOR, CLIP, PHYSICS_IQ, TAKE_2, passes
 from kit.analysis.statistics import item_scores, paired, physics_iq, with_coverage
-from kit.analysis.style import looks
 from kit.analysis.tables import Table, estimates, listing
 
 Parts = Iterator[Table | Figure | str]
@@ -35,7 +35,9 @@ def data(study: Study) -> Parts:
     counts = items.groupby(["Track", "Domain", "Subdomain"]).agg(
         Items=("Item", "size"), Groups=("Group", "nunique")
     )
-    yield figures.distribution("data", "Items in each track and domain.", counts.reset_index())
+    yield figures.distribution(
+        "data", "Items in each domain; pale bars are sub-domains.", counts.reset_index()
+    )
     yield listing("data", "Items, and the groups that intervals are clustered by.", counts.reset_index())
 
 
@@ -69,9 +71,7 @@ def models(study: Study) -> Parts:
 def _headline(study: Study, board: Board, *extra: pd.DataFrame) -> Parts:
     yield leaderboard(board, *extra)
     caption, chance = f"{board.title}. {board.judged}", board.chance if board.track == "perception" else 0
-    yield figures.forest(
-        board.name, caption, average(board), looks(study.results), board.title, board.percent, chance
-    )
+    yield figures.forest(board.name, caption, average(board), study.looks, board.title, board.percent, chance)
 
 
 def _breakdowns(board: Board, *columns: str) -> Parts:
@@ -113,40 +113,39 @@ def prediction(study: Study) -> Parts:
 def gap(study: Study) -> Parts:
     for asked, rendered in product(study.track("perception"), study.track("prediction")):
         accuracy, future = (average(board).dropna(subset="mean") for board in (asked, rendered))
-        both = future[future.row.isin(accuracy.row)]
-        if both.empty:
+        if not future.row.isin(accuracy.row).any():
             continue
         name, judged = pair_name("gap", asked, rendered), pair_judged(asked, rendered)
-        caption = f"The Perception-Prediction Gap. Above the solid line a model renders better than it answers. {judged}"
-        yield figures.gap(name, caption, accuracy, future, looks(study.results), asked.chance)
-        scores, records = item_scores(rendered.rows), []
-        anchors = [("control/frozen", ""), ("control/oracle", "")]
-        if not all(anchor in scores for anchor in anchors):
-            yield "For the gap as a number, add control/frozen and control/oracle to the study's models."
+        caption = f"The gap: above the solid line, a model renders better than it answers. {judged}"
+        yield figures.gap(name, caption, accuracy, future, study.looks, asked.chance)
+        if not {"control/frozen", "control/oracle"} <= set(future.row):
+            yield "For the gap as a number, run control/frozen and control/oracle in prediction too."
             continue
-        for record in both[NAMES].to_dict("records"):
-            own = scores[record["model"], record["setting"]]
-            shared = pd.concat([own, *(scores[anchor] for anchor in anchors)], axis=1).dropna()
-            values, floor, ceiling = shared.to_numpy().T
-            rescaled = intervals.rescaled_interval(
-                values, floor, ceiling, shared.index.get_level_values(0).to_numpy()
-            )
-            answers = accuracy.set_index("row").loc[record["row"]]
-            total = rendered.rows["item"][rendered.rows.row == record["row"]].nunique()
-            difference = intervals.subtract(rescaled, intervals.Estimate(*answers[["mean", "low", "high"]]))
-            cells = {
-                "Prediction, rescaled": with_coverage(rescaled, len(shared), total),
-                "Gap": with_coverage(difference, len(shared) + answers["n"], total + answers["total"]),
-            }
-            unbounded = {"lowest": None, "highest": None}  # a ratio has no simple bound
-            records += [{**record, **cell, **unbounded, "column": column} for column, cell in cells.items()]
         caption = (
-            "The gap in points: prediction, rescaled so that control/frozen is 0 and control/oracle is 100, minus "
-            f"perception accuracy. It is blank if the judge does not put the oracle ahead. {judged}"
+            "The gap in points: prediction, rescaled so that control/frozen is 0 and control/oracle is 100, "
+            f"minus perception accuracy. It is blank if the judge does not put the oracle ahead. {judged}"
         )
-        answered = accuracy[accuracy.row.isin(both.row)].assign(column="Perception accuracy", best=False)
-        table = pd.concat([answered, pd.DataFrame(records).astype({"lowest": float, "highest": float})])
-        yield estimates(name, caption, table)
+        answered = accuracy[accuracy.row.isin(future.row)].assign(column="Perception accuracy", best=False)
+        yield estimates(name, caption, pd.concat([answered, _gaps(answered, rendered.rows)]))
+
+
+def _gaps(accuracy: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    scores, records = item_scores(rows), []
+    for answers in accuracy.to_dict("records"):
+        trio = [(answers["model"], answers["setting"]), ("control/frozen", ""), ("control/oracle", "")]
+        shared = pd.concat([scores[name] for name in trio], axis=1).dropna()
+        own, floor, ceiling = shared.to_numpy().T
+        future = intervals.rescaled_interval(own, floor, ceiling, shared.index.get_level_values(0).to_numpy())
+        lead = intervals.subtract(
+            future, intervals.Estimate(answers["mean"], answers["low"], answers["high"])
+        )
+        n, total = len(shared), rows["item"][rows.row == answers["row"]].nunique()
+        cells = {
+            "Prediction, rescaled": with_coverage(future, n, total, least=np.nan),
+            "Gap": with_coverage(lead, n + answers["n"], total + answers["total"], least=np.nan),
+        }
+        records += [{**answers, **cell, "column": column} for column, cell in cells.items()]
+    return pd.DataFrame(records)
 
 
 def misalignment(study: Study) -> Parts:
@@ -164,13 +163,11 @@ def misalignment(study: Study) -> Parts:
             {**own.iloc[0][NAMES], **paired(own.lead), "column": "Said minus shown"}
             for _, own in lead.groupby("row", sort=False)
         ]
-        caption = "Audio-visual misalignment (%). Shown right is picture-only accuracy; the rest need a clip with sound."
+        caption = "Said against shown (%). Shown right is picture-only accuracy; the rest need sound."
         yield board.table("-said-shown", caption, channels, split, pd.DataFrame(records))
         caption = f"What each clip says and what it shows. A silent model has one mark. {board.judged}"
         name = f"{board.name}-said-shown"
-        yield figures.forest(
-            name, caption, channels, looks(study.results), "Accuracy (%)", True, board.chance
-        )
+        yield figures.forest(name, caption, channels, study.looks, "Accuracy (%)", True, board.chance)
 
 
 def procedure(study: Study) -> Parts:
@@ -183,20 +180,16 @@ def procedure(study: Study) -> Parts:
         )
         yield from _breakdowns(board, "level")
         if (rows.level[rows.score.notna()] != "").any():
-            caption = f"{board.title} by level. {board.judged}"
-            yield figures.levels(
-                f"{board.name}-level", caption, by(rows, "level"), looks(study.results), board.title
-            )
+            caption, levels = f"{board.title} by level. {board.judged}", board.in_order(by(rows, "level"))
+            yield figures.forest(f"{board.name}-level", caption, levels, study.looks, board.title, True)
             cross = by(rows.assign(cross=rows.domain + ", " + rows.level), "cross")
             yield board.table("-domain-level", f"{board.title} by domain and level.", cross)
         if (rows.skills[rows.score.notna()] != "").any():
             skills = by(rows.assign(skills=rows.skills.str.split(";")).explode("skills"), "skills")
             caption = f"{board.title} by skill. A task counts for each of its skills."
             yield board.table("-skill", caption, skills)
-            order = skills.set_index("row").loc[[row for row in rows.row.unique() if row in set(skills.row)]]
-            yield figures.heatmap(
-                f"{board.name}-skill", f"{caption} The table has the intervals.", order.reset_index()
-            )
+            caption += f" The table has the intervals. {board.judged}"
+            yield figures.heatmap(f"{board.name}-skill", caption, board.in_order(skills), board.title)
         yield from _breakdowns(board, "task")
     yield from _published(study, "video", "score (× 100)")
 
@@ -212,8 +205,8 @@ def _published(study: Study, kind: str, title: str) -> Parts:
     if study.published:
         table = pd.read_csv(Path(__file__).with_name("vgi_bench_published.csv"), dtype=str)
         caption = (
-            f"As published, not measured here: VGI-Bench's {kind} {title}, from He et al., arXiv 2608.19583. Its "
-            "ground truth is withheld and its subset unpublished, so these are not directly comparable with ours."
+            f"As published, not measured here: VGI-Bench's {kind} {title}, from He et al., arXiv 2608.19583. "
+            "Its ground truth is withheld and its subset unpublished, so these do not compare with ours."
         )
         yield listing(f"published-{kind}", caption, table[table.pop("kind") == kind].dropna(axis=1))
 

@@ -26,11 +26,11 @@ def summarize(
     Parameters
     ----------
     results
-        From `load_results`, or any frame with model, item and score. Tracks, settings, methods and judges are
-        never pooled: those that vary within a combination are added to `by`.
+        From `load_results`, or any frame with model, item and score. Tracks, settings, methods and judges
+        are never pooled: those that vary within a combination are added to `by`.
     labels
-        A labels file or frame. Its random sample corrects the judge; a frame with no `sample` column is taken
-        to be one. Adds `labels` (how many were used; with 0 nothing is corrected) and `uncorrected`.
+        A labels file or frame. Its random sample corrects the judge; a frame with no `sample` column is
+        taken to be one. Adds `labels` (how many were used; with 0 nothing is corrected) and `uncorrected`.
 
     Returns
     -------
@@ -39,7 +39,9 @@ def summarize(
     """
     rows, by = complete(results), [by] if isinstance(by, str) else list(by)
     if unknown := [name for name in by if name not in rows]:
-        raise KitError(f"The results have no column {', '.join(unknown)}. Choose from: {', '.join(rows)}.")
+        raise KitError(
+            f"The results have no column {', '.join(unknown)}. Choose from: {', '.join(rows.columns)}."
+        )
     within = rows.groupby(by or np.zeros(len(rows)), dropna=False, observed=True)
     by += [name for name in ("track", "setting", "method", "judge") if (within[name].nunique() > 1).any()]
     if labels is None:
@@ -70,22 +72,23 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
     return pd.concat([rows[by].iloc[first].reset_index(drop=True), numbers], axis=1)
 
 
-def with_coverage(estimate: intervals.Estimate, n: int, total: int, least: float = 0) -> dict[str, Any]:
-    """A record of ESTIMATE's columns, where an unscored value could be anything from `least` to 1."""
+def with_coverage(estimate: intervals.Estimate, n: int, total: int, least: float = 0) -> dict[Any, Any]:
+    """A record of ESTIMATE's columns. An unscored value could be from `least` to 1; NaN means no bound."""
     coverage = n / total if total else 0.0
     known = estimate.mean * coverage if n else 0.0
-    bounds = {"lowest": known + least * (1 - coverage), "highest": known + 1 - coverage}
+    lowest = known + least * (1 - coverage)
+    bounds = {"lowest": lowest, "highest": lowest + (1 - least) * (1 - coverage)}
     return {**estimate._asdict(), "n": n, "coverage": coverage, "total": total, **bounds}
 
 
 def item_scores(rows: pd.DataFrame) -> pd.DataFrame:
-    """Items down and (model, setting) across, averaged over repeats. The index also numbers each item's group."""
+    """Scores averaged over repeats, with (group number, item) down and (model, setting) across."""
     groups = rows.groupby("item")["group"].transform("first")
     numbered = rows.assign(group=pd.factorize(groups)[0])
     return numbered.groupby(["group", "item", "model", "setting"]).score.mean().unstack(["model", "setting"])
 
 
-def paired(differences: "pd.Series[float]") -> dict[str, Any]:
+def paired(differences: "pd.Series[float]") -> dict[Any, Any]:
     """The mean of differences indexed by group, over those that are known, and p for its being 0."""
     shared = differences.dropna()
     values, groups = shared.to_numpy(float), pd.factorize(shared.index.get_level_values("group"))[0]
@@ -98,12 +101,13 @@ def paired(differences: "pd.Series[float]") -> dict[str, Any]:
 def compare(results: pd.DataFrame) -> pd.DataFrame:
     """Every pair of models that share a track, kind and judge, on the items that both have a score for.
 
-    `difference` is a minus b, where a is ahead. `p_adjusted` has Holm's correction for the pairs of that table,
-    and `real` means that it is under 0.05 and the interval excludes 0. Controls and leak checks take no part.
+    `difference` is a minus b, where a is ahead. `p_adjusted` has Holm's correction for that table's pairs,
+    and `real` means it is under 0.05 and the interval excludes 0. Controls and leak checks take no part.
     """
     rows, family, records = complete(results), [*JUDGE, "kind"], []
     for key, table in rows[~rows.kind.isin(SCRIPTED) & ~rows.setting.isin(LEAKS)].groupby(family, sort=False):
-        scores, pairs = item_scores(table), []
+        scores = item_scores(table)
+        pairs: list[dict[Any, Any]] = []
         for a, b in combinations(scores.columns, 2):
             if (scores[a] - scores[b]).mean() < 0:
                 a, b = b, a
@@ -125,13 +129,13 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
 def detectable_difference(groups: int) -> float:
     """The smallest true difference in accuracy that two models on this many groups show 4 times in 5.
 
-    It assumes that they disagree on half of the items, as unrelated models near 50% do; closer ones need fewer.
+    It assumes that they disagree on half of the items, as unrelated models near 50% do.
     """
     power = 0.841621  # the normal distribution's 80% point
     return min(1.0, float((intervals.Z + power) * np.sqrt(0.5 / groups))) if groups > 0 else 1.0
 
 
-def physics_iq(rows: pd.DataFrame) -> dict[str, Any]:
+def physics_iq(rows: pd.DataFrame) -> dict[Any, Any]:
     """One model's official Physics-IQ score, from 0 to 1, with a jackknife interval over groups."""
     from scipy.special import stdtrit
 
@@ -150,5 +154,4 @@ def physics_iq(rows: pd.DataFrame) -> dict[str, Any]:
             without = score((sums.sum(axis=0) - sums) / (len(known) - sizes))
             reach = stdtrit(len(sums) - 1, 0.975) * np.sqrt((len(sums) - 1) * without.var())
         estimate = intervals.Estimate(*np.clip([mean, mean - reach, mean + reach], 0, 1).tolist())
-    # A ratio of means has no simple bound for the unscored clips.
-    return with_coverage(estimate, len(known), len(rows)) | {"lowest": np.nan, "highest": np.nan}
+    return with_coverage(estimate, len(known), len(rows), least=np.nan)

@@ -10,7 +10,7 @@ import pandas as pd
 from kit.analysis.results import SCRIPTED
 
 COLUMN, PAGE = 3.4, 7.0  # inches, in a two-column paper
-GREY = "#6b6b6b"
+GREY, INK = "#6b6b6b", "#333333"
 Looks = dict[str, dict[str, Any]]  # by model: keyword arguments for a matplotlib line
 
 
@@ -19,6 +19,7 @@ def style() -> Iterator[None]:
     """Draw and save inside this; the user's own matplotlib settings are left alone."""
     import matplotlib as mpl
     import seaborn as sns
+    from matplotlib.rcsetup import cycler
 
     sizes = dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 7)
     sizes |= dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 8)
@@ -27,13 +28,15 @@ def style() -> Iterator[None]:
         "text.parse_math": False,  # a $ in a name is a dollar sign
         "text.usetex": False,
         "pdf.fonttype": 42,  # publishers refuse Type 3
-        "axes.prop_cycle": mpl.rcsetup.cycler(color=sns.color_palette("colorblind")),
+        "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+        "xtick.major.size": 0,
+        "ytick.major.size": 0,
         "grid.color": "#e8e8e8",
         "lines.markersize": 4.5,
         "legend.frameon": False,
         "savefig.dpi": 200,
     }
-    with mpl.rc_context({**sns.axes_style("whitegrid"), **sns.plotting_context("paper"), **sizes, **own}):
+    with mpl.rc_context(dict(sns.axes_style("whitegrid")) | sns.plotting_context("paper") | sizes | own):
         yield
 
 

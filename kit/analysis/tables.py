@@ -3,7 +3,7 @@
 import html
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -31,10 +31,10 @@ class Table:
 
     @property
     def header(self) -> list[str]:
-        return [str(self.cells.index.names[1]), *self.cells.columns]
+        return [str(self.cells.index.names[1]), *(name.replace("_", " ") for name in self.cells.columns)]
 
     def rows(self) -> Iterator[tuple[str, str, list[tuple[list[str], bool]]]]:
-        """(the heading of the block that starts here, if one does; row name; each cell's lines and highlight)."""
+        """(the heading of any block that starts here, the row's name, each cell's lines and highlight)."""
         previous = ""
         for (block, name), cells in zip(self.cells.index, self.cells.to_numpy(), strict=True):
             marks = [(name, column) in self.best for column in self.cells.columns]
@@ -54,7 +54,7 @@ def cell(record: Mapping[Any, Any], percent: bool = True) -> str:
     mean, low, high, lowest, highest = (
         number(record[name], percent) for name in ("mean", "low", "high", "lowest", "highest")
     )
-    lines = [mean, *[f"[{low}, {high}]"] * (low != "–"), f"{record['n']:.0f}/{record['total']:.0f}"]
+    lines = [mean, *[f"[{low}, {high}]"] * (low != "–"), f"n={record['n']:.0f}/{record['total']:.0f}"]
     return "\n".join(
         lines + [f"({lowest} to {highest})"] * (0 < record["n"] < record["total"] and lowest != "–")
     )
@@ -72,10 +72,13 @@ def estimates(
     index = pd.MultiIndex.from_tuples(list(grid), names=["block", corner])
     cells = pd.DataFrame(list(grid.values()), index, data["column"].unique()).fillna("–")
     best = frozenset((record["row"], record["column"]) for record in records if record.get("best") is True)
-    return Table(name, f"{caption} {KEY}", cells, data.drop(columns="best", errors="ignore"), best)
+    return Table(name, f"{caption} {key(data)}", cells, data.drop(columns="best", errors="ignore"), best)
 
 
-KEY = "Under each value: [95% interval], scored/total and, if any are unscored, (lowest to highest possible)."
+def key(data: pd.DataFrame) -> str:
+    partial = "coverage" in data and data.coverage.between(0, 1, inclusive="neither").any()
+    bounds = ", and (the lowest to highest that the unscored could make it)" if partial else ""
+    return f"With each value: [95% interval], n=scored/total{bounds}."
 
 
 def listing(name: str, caption: str, data: pd.DataFrame) -> Table:
@@ -107,48 +110,35 @@ def tex(text: str) -> str:
     return "".join(_LATEX.get(c, c if " " <= c <= "~" else f"U+{ord(c):04X}") for c in " ".join(text.split()))
 
 
-def _stack(lines: list[str], align: str = "c") -> str:
-    body = r" \\ ".join(lines)
-    return body if len(lines) < 2 else rf"\begin{{tabular}}[t]{{@{{}}{align}@{{}}}}{body}\end{{tabular}}"
+def _stack(text: str, width: int, small: Sequence[str] = (), bold: bool = False, align: str = "c") -> str:
+    """One cell: text wrapped at `width` characters, above any small print."""
+    lines = [tex(line) for line in textwrap.wrap(text, width, break_long_words=False)]
+    lines = [rf"\textbf{{{line}}}" if bold else line for line in lines]
+    body = r" \\[-2pt] ".join(lines + [rf"{{\tiny {tex(line)}}}" for line in small])
+    return rf"\begin{{tabular}}[t]{{@{{}}{align}@{{}}}}{body}\end{{tabular}}" if small or lines[1:] else body
 
 
-def latex(table: Table, across: int = 8, down: int = 16) -> str:
+def latex(table: Table, across: int = 8, down: int = 17) -> str:
     """Floats that need only booktabs: one for each part of the table that fills a page."""
-
-    def wrapped(text: str, width: int) -> list[str]:
-        return [tex(line) for line in textwrap.wrap(text, width)]
-
-    rows = list(table.rows())
-    out: list[str] = []
-    parts = product(range(0, len(table.cells.columns), across), range(0, len(rows), down))
-    for left, top in parts:
-        header = table.header[1:][left : left + across]
-        width = 88 // len(header)  # characters
-        caption = "Continued." if out else tex(table.caption)
+    corner, *columns = table.header
+    rows, out = list(table.rows()), [r"% Needs \usepackage{booktabs}."]
+    for left, top in product(range(0, len(columns), across), range(0, len(rows), down)):
+        header = columns[left : left + across]
+        width = 88 // len(header)
         out += [
-            r"\begin{table*}[tp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{caption}}}",
+            r"\begin{table*}[tp]\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{'Continued.' if left or top else tex(table.caption)}}}",
+            rf"\begin{{tabular}}{{l{'c' * len(header)}}}\toprule",
+            " & ".join([tex(corner), *(_stack(name, width) for name in header)]) + r" \\",
         ]
-        out += [rf"\begin{{tabular}}{{l{'c' * len(header)}}}", r"\toprule"]
-        out += [
-            " & ".join([tex(table.header[0]), *(_stack(wrapped(h, max(width, 14))) for h in header)]) + r" \\"
-        ]
-        for position, (starts, name, cells) in enumerate(rows[top : top + down]):
-            block = table.cells.index[top + position][0]
-            out.append(r"\midrule" if starts or not position else r"\addlinespace[2pt]")
-            if block and (starts or not position):
+        for place, (starts, name, cells) in enumerate(rows[top : top + down], top):
+            opens, block = starts or place == top, table.cells.index[place][0]
+            out.append(r"\midrule" if opens else r"\addlinespace[2pt]")
+            if opens and block:
                 out.append(rf"\multicolumn{{{len(header) + 1}}}{{l}}{{\emph{{{tex(block)}}}}} \\")
             texts = [
-                _stack(
-                    [rf"\textbf{{{line}}}" if best else line for line in wrapped(first, max(width, 20))]
-                    + [
-                        rf"{{\tiny {tex(line)}}}"
-                        for line in rest[:1] + [" ".join(rest[1:])] * (len(rest) > 1)
-                    ]
-                )
-                for (first, *rest), best in cells[left : left + across]
+                _stack(text, max(width, 20), small, best) for (text, *small), best in cells[left:][:across]
             ]
-            out.append(" & ".join([_stack(wrapped(name, 24), "l"), *texts]) + r" \\")
-        out += [r"\bottomrule", r"\end{tabular}", r"\end{table*}", ""]
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *out])
+            out.append(" & ".join([_stack(name, 24, align="l"), *texts]) + r" \\")
+        out += [r"\bottomrule\end{tabular}", r"\end{table*}"]
+    return "\n".join(out) + "\n"

@@ -22,7 +22,7 @@ CHANGED = 0.02  # share of the picture that may differ, which leaves room for a 
 WHOLE = (0.45, 1.7)  # a piece's paint, as a share of what it should have
 STRIDE = 64  # a shorter step between two frames is never a jump
 LEAP = 500  # a longer one always is
-TOP_SPEED = 6000  # a second
+TOP_SPEED = 7000  # a second
 HOLD = 0.14  # seconds for which one picture may stay up during smooth motion: a frame at 8 fps, and slack
 PAUSE = 0.25  # seconds: a fault that is back sooner is the same violation
 
@@ -114,7 +114,8 @@ def _picture_faults(
             around(centre, *piece.size) for centre, piece in zip(centres[frame], puzzle.pieces, strict=True)
         ]
         for index, piece in enumerate(puzzle.pieces):
-            hidden = sum(overlap(boxes[index], box) > 16 for box in boxes) > 1  # behind another piece
+            others = (box for other, box in enumerate(boxes) if other != index and paint[frame, other])
+            hidden = any(overlap(boxes[index], box) > 16 for box in others)
             if len(sight.blobs[piece.colour]) > 1:
                 yield LASTING, f"{piece.name} is in two places", frame
             elif paint[frame, index] > WHOLE[1]:
@@ -139,7 +140,8 @@ def _move_faults(puzzle: Puzzle, centres: Array) -> Iterator[tuple[int, str, int
 def _within(lanes: tuple[Box, ...], path: Array) -> bool:
     samples = 2 + int(np.ptp(path, axis=0).sum() / 8)
     points, boxes = np.linspace(path[:-1], path[1:], samples).reshape(-1, 1, 2), np.array(lanes)
-    return bool(((points >= boxes[:, :2]) & (points <= boxes[:, 2:])).all(2).any(1).all())
+    inside: Array = np.all((points >= boxes[:, :2]) & (points <= boxes[:, 2:]), axis=2)
+    return bool(inside.any(1).all())
 
 
 def _jumps(puzzle: Puzzle, centres: Array, times: Array) -> Iterator[Violation]:
@@ -155,7 +157,7 @@ def _jumps(puzzle: Puzzle, centres: Array, times: Array) -> Iterator[Violation]:
             # Repeated frames hold a piece still, so time the step from its last motion.
             earlier = apart[:step][lengths[:step] > 4]
             seconds = min(HOLD, earlier.min(initial=HOLD))
-            if length > min(LEAP, TOP_SPEED * seconds) or length > 4 * lengths[onward].sum():
+            if length > min(LEAP, TOP_SPEED * seconds) or length > 4 * lengths[onward].max(initial=0):
                 yield Violation(SMOOTH, float(times[step]), float(times[step + 1]), f"{piece.name} jumps")
 
 

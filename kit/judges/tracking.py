@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import cv2
@@ -19,6 +18,7 @@ SIZE = (CANVAS[0] // SHRINK, CANVAS[1] // SHRINK)
 VIVID = 36  # brightest minus darkest channel, above which a pixel is paint and not grey scenery
 SPECK = 1000  # canvas pixels: a smaller patch of paint is noise. The smallest piece has 3,200
 GAP = 48  # canvas pixels: nearer patches of one colour are one body, as when motion leaves a ghost
+ALIGNED = 0.93  # a likeness below this may come from another framing
 UNLIKE = 56  # grey levels by which a pixel of changed scenery differs
 
 _HUES = cv2.cvtColor(np.array([list(COLOURS.values())], np.uint8), cv2.COLOR_RGB2HSV_FULL)[0, :, 0]
@@ -38,21 +38,26 @@ class Sight:
     changed: float  # share of the picture where the scenery differs
 
 
+NOTHING = Sight({colour: [] for colour in COLOURS}, 0, 1)
+
+
 def watch(frames: Iterable[Array], puzzle: Puzzle) -> Iterator[Sight]:
     """What each RGB frame shows, in the puzzle's own coordinates even if the camera drifts."""
     scenery = _small(np.asarray(backdrop(puzzle)))
     outline = _soft(scenery)
-    warp, last, sight, settled = None, None, None, 0.0
+    warp, last, sight = np.eye(2, 3), np.zeros(0), NOTHING
+    settled, lost = 1.0, 0  # the likeness when last aligned; frames since the scene was last in place
     for frame in frames:
-        if sight is None or last is None or last.shape != frame.shape or _differs(frame, last):
-            last = frame
-            if warp is not None:
-                sight = _look(frame, warp, scenery, outline)
-            if warp is None or sight is None or sight.likeness < max(settled - 0.004, 0.8):
-                warp = _align(frame, outline, warp if settled > 0.8 else None)
-                sight = _look(frame, warp, scenery, outline)
-                settled = sight.likeness
-            settled = max(settled, sight.likeness)
+        if last.shape != frame.shape or cv2.norm(frame, last, cv2.NORM_INF) > 12:  # else nothing has moved
+            sight = _look(frame, warp, scenery, outline)
+            lost = lost + 1 if sight.likeness < ALIGNED else 0
+            # Searching is slow, so a scene that stays lost is only looked for now and then.
+            if sight.likeness < settled - 0.004 or lost % 12 == 1:
+                found = _align(frame, outline, None if lost % 12 == 1 else warp)
+                if (better := _look(frame, found, scenery, outline)).likeness > sight.likeness:
+                    warp, sight = found, better
+                lost, settled = lost * (sight.likeness < ALIGNED), sight.likeness
+            last, settled = frame, max(settled, sight.likeness)
         yield sight
 
 
@@ -62,16 +67,12 @@ def full_paint(puzzle: Puzzle) -> Array:
     return np.array([blobs[piece.colour][0].paint for piece in puzzle.pieces])
 
 
-def _differs(frame: Array, last: Array) -> bool:
-    return cv2.norm(frame, last, cv2.NORM_INF) > 12
-
-
 def _small(picture: Array) -> Array:
     return cv2.resize(picture, SIZE, interpolation=cv2.INTER_AREA)
 
 
-def _soft(picture: Array, sigma: float = 1.5) -> Array:
-    return cv2.GaussianBlur(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (0, 0), sigma)
+def _soft(picture: Array) -> Array:
+    return cv2.GaussianBlur(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (0, 0), 1.5)
 
 
 def _vividness(picture: Array) -> Array:
@@ -100,37 +101,43 @@ def _likeness(grey: Array, outline: Array, mask: Array) -> float:
 def _framings(width: int, height: int) -> Iterator[Array]:
     """Maps from the puzzle to a frame that stretches, crops or letterboxes it, at several zooms."""
     across, down = np.divide((width, height), SIZE)
-    scales = sorted({(across, down), (across, across), (down, down)})
-    for scale, zoom, dx, dy in product(scales, (1, 0.92, 1.06, 1.12, 1.2), (0, -8, 8), (0, -6, 6)):
-        x, y = np.multiply(scale, zoom)
-        yield np.array([[x, 0, (width - x * SIZE[0]) / 2 + dx], [0, y, (height - y * SIZE[1]) / 2 + dy]])
+    for scale in sorted({(across, down), (across, across), (down, down)}):
+        for x, y in np.outer((1, 0.9, 1.1, 1.2), scale):
+            yield np.array([[x, 0, (width - x * SIZE[0]) / 2], [0, y, (height - y * SIZE[1]) / 2]])
 
 
 def _align(frame: Array, outline: Array, warp: Array | None) -> Array:
-    """The affine map from the puzzle to the frame, refined from `warp` or else from the best framing."""
+    """The affine map from the puzzle to the frame, refined from `warp` or else searched for afresh."""
     grey, bare = _soft(frame), _bare(frame)
 
-    def fit(framing: Array) -> float:
-        seen, covered = _unwarp(np.dstack([grey, bare]), framing)
+    def refined(warp: Array, blur: int) -> Array:
+        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
+        try:
+            start = warp.astype(np.float32)
+            return cv2.findTransformECC(outline, grey, start, cv2.MOTION_AFFINE, stop, bare, blur)[1]
+        except cv2.error:  # nothing to align with; the low likeness will say so
+            return warp
+
+    def fit(warp: Array) -> float:
+        seen, covered = _unwarp(np.dstack([grey, bare]), warp)
         return _likeness(seen[..., 0], outline, covered & seen[..., 1])
 
-    if warp is None:
-        warp = max(_framings(*grey.shape[::-1]), key=fit)
-    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-4)
-    try:
-        _, found = cv2.findTransformECC(
-            outline, grey, warp.astype(np.float32), cv2.MOTION_AFFINE, stop, bare, 5
-        )
-    except cv2.error:  # nothing to align with; the low likeness will say so
-        return warp
-    return found
+    if warp is not None:
+        return refined(warp, 5)
+    # Parallel edges can lock onto each other, so start blurred, and try other framings until one fits.
+    tried = []
+    for framing in sorted(_framings(*grey.shape[::-1]), key=fit, reverse=True)[:4]:
+        tried.append(refined(refined(framing, 21), 5))
+        if fit(tried[-1]) > 0.97:
+            break
+    return max(tried, key=fit)
 
 
 def _look(frame: Array, warp: Array, scenery: Array, outline: Array) -> Sight:
     picture, covered = _unwarp(frame, warp)
-    bare, grey = _bare(picture) & covered, _soft(picture)
-    if bare.mean() < 0.35 or (likeness := _likeness(grey, outline, bare)) <= 0:
-        return Sight({colour: [] for colour in COLOURS}, 0, 1)
+    bare = _bare(picture) * covered
+    if bare.mean() < 0.35 or (likeness := _likeness(_soft(picture), outline, bare)) <= 0:
+        return NOTHING
     # Undo shifts of colour and contrast: give each channel the scenery's own mean and spread.
     blurred = [cv2.blur(image, (9, 9)) for image in (picture, scenery)]
     (mean, spread), (true_mean, true_spread) = (cv2.meanStdDev(image, mask=bare) for image in blurred)

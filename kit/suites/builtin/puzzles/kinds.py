@@ -1,4 +1,7 @@
-"""The five kinds of puzzle. Each keeps clear of the picture's edges, so that a crop loses no piece."""
+"""The five kinds of puzzle. Each keeps clear of the picture's edges, so that a crop loses no piece.
+
+Makers list parts in a fixed order, so that puzzles which look the same compare equal.
+"""
 
 from collections.abc import Sequence
 from itertools import combinations, pairwise, permutations
@@ -78,7 +81,7 @@ def make_maze(rng: Random, level: int) -> Puzzle:
         for (ax, ay), (bx, by) in (pair for pair in pairs if pair not in doors):
             walls.append(around(((ax + bx) / 2, (ay + by) / 2), by - ay + 22, bx - ax + 22))
         start, goal = rng.sample(range(len(cells)), 2)
-        lanes = tuple(swept(a, b, pitch - 36, pitch - 36) for a, b in doors)
+        lanes = tuple(swept(a, b, pitch - 36, pitch - 36) for a, b in sorted(doors))
         ball = Piece(rng.choice(list(COLOURS)), "ball", (pitch * 0.55,) * 2, cells, lanes, start, goal)
         puzzle = Puzzle(
             "maze",
@@ -151,11 +154,11 @@ def make_sorting(rng: Random, level: int) -> Puzzle:
         home = (trays[order[rank]][0] + rng.randint(-22, 22), 175 + rng.randint(-25, 25))
         size = (64 + 76 * rank // (count - 1),) * 2
         balls.append(Piece(colour, "ball", size, (*trays, home), (BOARD,), count, rank))
-    dots = tuple(around((x, 632), 14 + 6 * rank, 14 + 6 * rank) for rank, (x, _) in enumerate(trays))
+    gauges = tuple(around((x, 635), 30 + 26 * rank, 22) for rank, (x, _) in enumerate(trays))
     return Puzzle(
         "sorting",
         tuple(balls),
-        (("board", (BOARD,)), ("wall", (*squares(trays, 180), *dots)), ("hollow", squares(trays, 156))),
+        (("board", (BOARD,)), ("wall", (*squares(trays, 180), *gauges)), ("hollow", squares(trays, 156))),
         reach=(64, 64),
         aisle=355,
     )
@@ -178,10 +181,10 @@ def make_blockers(rng: Random, level: int) -> Puzzle:
     while True:
         colours = rng.sample(list(COLOURS), 1 + upright + flat)
         pieces = [Piece(colours.pop(), "ball", (96, 96), ends, (swept(*ends, 110, 110),), 0, 1)]
-        for x in rng.sample(xs[1:-1], upright):
+        for x in sorted(rng.sample(xs[1:-1], upright)):
             places = [(x, (a + b) / 2) for a, b in pairwise(ys)]
             pieces.append(block(colours.pop(), (short, long), places, rng.randrange(2)))
-        for y in rng.sample(ys[2:], flat):
+        for y in sorted(rng.sample(ys[2:], flat)):
             places = [((a + b) / 2, y) for a, b in pairwise(xs)]
             pieces.append(block(colours.pop(), (long, short), places, rng.randrange(6)))
         boxes = [around(piece.places[piece.start], *piece.size) for piece in pieces]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kit.analysis.intervals import Codes
@@ -67,7 +68,7 @@ class Board:
         return data.iloc[self._places(data.row).argsort(kind="stable")]
 
     def _places(self, names: Any) -> Codes:
-        return pd.Index(self.rows.row.unique()).get_indexer(names)
+        return np.asarray(pd.Index(self.rows.row.unique()).get_indexer(names))
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def split(
         if method == "choice":
             judged = "Replies are read by code."
         elif audit is not None:
-            same = (audit.track == track) & (audit.method == method) & (audit.judge == judge)
+            same = audit[JUDGE].eq([track, method, judge]).all(axis=1)
             judged += _audited(audit[:0] if images else audit[same])  # the audit's clips are videos
         leak = table.setting.isin(LEAKS)
         boards.append(Board(track, method, judge, images, table[~leak], table[leak], name, judged))

@@ -87,7 +87,7 @@ def audit(study: Study) -> Parts:
         shown = pd.DataFrame(records).query("column not in ('Sensitivity', 'Specificity')")
         yield estimates("judge-agreement", "Agreement between two judges (× 100).", shown, corner="Judges")
     if rows.empty and records:
-        yield "No judge has been audited. The audit notebook, or `audit: true` in the study, does that."
+        yield "No judge has been audited. The audit notebook, or `audit: 10` in the study, does that."
 
 
 def _agreement(pairs: pd.DataFrame, block: str, row: str) -> list[dict[str, Any]]:
@@ -111,7 +111,7 @@ def leaks(study: Study) -> Parts:
             if usual.empty:
                 records.append({**leak, "column": "Without looking"})
             for own in measure(usual, {"As usual": usual.score}).to_dict("records"):
-                names = {name: value for name, value in own.items() if name in NAMES}
+                names: dict[Any, Any] = {name: own[name] for name in NAMES}
                 gain = paired(scores[own["model"], own["setting"]] - scores[leak["model"], leak["setting"]])
                 records += [{**leak, **names, "column": "Without looking"}, own]
                 records.append({**names, **gain, "column": "Gained by looking"})

@@ -112,6 +112,14 @@ def gap(
             entries[label] = {"color": "#999999", "linestyle": dashes, "linewidth": 0.9}
             axes.plot(xs, ys, zorder=1.8, **entries[label])
     axes.set(xlim=(-4, 104), ylim=(-0.04, 1.04), xlabel="Perception accuracy (%)", ylabel="Prediction score")
+    for row, best in across[across.setting == "flattened"].nlargest(1, "mean").iterrows():
+        line = entries[str(row)] = {
+            "color": looks[best["model"]]["color"],
+            "linestyle": "-.",
+            "linewidth": 0.9,
+        }
+        axes.axvline(100 * best["mean"], **line)
+        caption += " The dash-dotted line is the best MLLM given the same picture."
     _legend(figure, entries)
     return _saved(figure, name, f"{caption} Bars are 95% intervals.")
 

@@ -39,7 +39,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Study], scores.Parts], str]] = {
         checks.comparisons,
         "Run two models; controls do not count.",
     ),
-    "audit": ("Judge audit", checks.audit, "Run the audit notebook, or set `audit: true` in the study."),
+    "audit": ("Judge audit", checks.audit, "Run the audit notebook, or set `audit: 10` in the study."),
     "leaks": (
         "Leak checks",
         checks.leaks,

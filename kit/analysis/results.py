@@ -82,7 +82,8 @@ def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFra
     refuse(
         "These studies use one name for different things. Rename one of each pair, or report them apart:",
         _clashes(models, ["name"], ["id", "width", "height", "seconds", "audio"])
-        + _clashes(rows, ["track", "item"], ["question", "answer", "domain"])
+        + _clashes(rows, ["track", "item"], ["answer", "domain"])
+        + _clashes(rows[rows.description_source != "made"], ["track", "item"], ["question"])
         + _clashes(scored, CLIP, ["clip_hash"])
         + _clashes(scored, [*CLIP, "method", "judge"], ["score"]),
         most=10,

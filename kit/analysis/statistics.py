@@ -34,8 +34,8 @@ def summarize(
 
     Returns
     -------
-    The `by` columns; mean, low, high; `n` rows scored of `total`, and their ratio `coverage`; and the `lowest`
-    and `highest` mean that the unscored rows could produce.
+    The `by` columns; mean, low, high; `n` rows scored of `total`, and their ratio `coverage`; and the
+    `lowest` and `highest` mean that the unscored rows could produce.
     """
     rows, by = complete(results), [by] if isinstance(by, str) else list(by)
     if unknown := [name for name in by if name not in rows]:

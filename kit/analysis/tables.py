@@ -122,12 +122,13 @@ def latex(table: Table, across: int = 8, down: int = 17) -> str:
     """Floats that need only booktabs: one for each part of the table that fills a page."""
     corner, *columns = table.header
     rows, out = list(table.rows()), [r"% Needs \usepackage{booktabs}."]
+    across = across if len(columns) <= across else across - 2  # long lists have long names
     for left, top in product(range(0, len(columns), across), range(0, len(rows), down)):
         header = columns[left : left + across]
         width = 88 // len(header)
         out += [
             r"\begin{table*}[tp]\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{'Continued.' if left or top else tex(table.caption)}}}",
+            rf"\caption{{{'Continued.' if left or top else tex(table.caption)}}}\smallskip",
             rf"\begin{{tabular}}{{l{'c' * len(header)}}}\toprule",
             " & ".join([tex(corner), *(_stack(name, width) for name in header)]) + r" \\",
         ]

@@ -106,7 +106,8 @@ def split(
     rows = named(complete(results))
     rows["images"] = rows.kind == "image"
     rows["place"] = rows.block.map({block: place for place, block in enumerate(_BLOCKS.values())})
-    guests = (rows.method == "choice") & ((rows.track == "perception") & (rows.method != "choice")).any()
+    judged_too = bool(((rows.track == "perception") & (rows.method != "choice")).any())
+    guests = (rows.method == "choice") & judged_too
     boards: list[Board] = []
     for _, own in rows[~guests].groupby([*JUDGE, "images"], sort=False):
         track, method, judge, images = own.iloc[0][[*JUDGE, "images"]]

@@ -21,8 +21,8 @@ class Missing(KitError):
     status = "missing"
 
 
-class OverBudget(Missing):
-    """The next paid call would pass `budget_usd`."""
+class Stopped(Missing):
+    """Work was not sent: the budget ran out, the service is stopped, or the run was interrupted."""
 
 
 class Unconfirmed(KitError):
@@ -33,6 +33,10 @@ class Unconfirmed(KitError):
 
 class JobFailed(KitError):
     """A service ended a job without a clip, so there is nothing left to collect."""
+
+
+class JobGone(KitError):
+    """A service does not know a job that it accepted: the job expired, or belongs to another account."""
 
 
 def refuse(heading: str, problems: Sequence[str], most: int = 50) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from string import ascii_uppercase as LETTERS
+from string import ascii_uppercase
 from typing import Literal, get_args
 
 Track = Literal["perception", "prediction", "procedure"]
 TRACKS: tuple[Track, ...] = get_args(Track)
+LETTERS = ascii_uppercase
 CANVAS = (1280, 720)  # width, height of every CGDJ condition
 
 

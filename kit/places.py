@@ -12,3 +12,9 @@ def anchored(path: str | Path) -> Path:
 
 def study_folder(study: str | Path, outputs: str | Path = "outputs") -> Path:
     return anchored(outputs) / Path(study).stem
+
+
+def template(name: str) -> Path:
+    """The shipped `notebooks` or `params`: inside an installed kit, or beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / "templates" / name if (package / "templates").is_dir() else package.parent / name

@@ -10,10 +10,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from PIL import Image
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from kit.items import Item, Span
+from kit.items import TRACKS, Item, Span, Track
 
 
 class Model(BaseModel):
@@ -40,11 +39,14 @@ class Model(BaseModel):
     frames: PositiveInt | None = None
     audio: bool = False
     max_frames: PositiveInt = 64
-    max_tokens: PositiveInt = 8192
     arguments: dict[str, Any] = {}
 
     # These do not.
+    tracks: tuple[Track, ...] = TRACKS
     folder: str = ""
+    max_tokens: PositiveInt = 8192
+    writes_json: bool = True
+    filter_retries: NonNegativeInt = 0
     image_key: str = "image_url"
     base_url: str = ""
     key_env: str = ""
@@ -63,6 +65,17 @@ class Model(BaseModel):
     successor: str = ""
     note: str = ""
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.setting})" if self.setting else self.name
+
+    @property
+    def clip_usd(self) -> float:
+        return (self.usd_per_second or 0) * self.seconds + (self.usd_per_image or 0)
+
+    def tokens_usd(self, sent: float, received: float) -> float:
+        return (sent * (self.usd_per_m_input or 0) + received * (self.usd_per_m_output or 0)) / 1e6
+
 
 @dataclass(frozen=True)
 class Request:
@@ -70,6 +83,7 @@ class Request:
     prompt: str
     seed: int
     item: Item  # holds the key: for controls only
+    other: Item | None = None  # an item with another key, for the audit
 
 
 class Generator(Protocol):
@@ -92,9 +106,27 @@ class Video:
 
     span: Span
     fps: float
+    sound: bool = True
+    shared: bool = False  # a source video, which other questions and models will watch too
 
 
-Part = str | Image.Image | Video
+@dataclass(frozen=True)
+class Picture:
+    """Encoded once, however many calls show it."""
+
+    data: bytes
+    mime: str = "image/jpeg"
+
+
+@dataclass(frozen=True)
+class Reel:
+    """What stands in for a Video with back ends that take no video file: frames, and their true times."""
+
+    pictures: tuple[Picture, ...]
+    times: tuple[float, ...]
+
+
+Part = str | Picture | Video | Reel
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""Models hosted on fal's queue."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from kit.errors import JobGone, KitError
+from kit.models import api_key
+from kit.models.base import Model, Request
+from kit.models.faults import ended
+
+
+def check(model: Model) -> None:
+    if not find_spec("fal_client"):
+        raise KitError('it needs the `fal` extra. In the kit\'s folder: pip install ".[fal]"')
+    api_key(model, "FAL_KEY")
+
+
+class Fal:
+    def __init__(self, model: Model) -> None:
+        import fal_client.client
+
+        self.model, self.key, self.sdk = model, api_key(model, "FAL_KEY"), fal_client.client
+        self.api = self.sdk.SyncClient(self.key)
+        self.http = httpx.Client(timeout=min(model.deadline_s, 120))
+
+    def submit(self, request: Request) -> str:
+        # Endpoints differ in the type of `duration` and in which fields they take, so the catalog has placeholders.
+        seconds = f"{self.model.seconds:g}"
+        filled = {
+            "$seconds": int(self.model.seconds),
+            "$seconds_text": seconds,
+            "$audio": self.model.audio,
+            "$seed": request.seed,
+        }
+        body: dict[str, Any] = {
+            name: filled.get(str(value), value) for name, value in self.model.arguments.items()
+        }
+        body |= {
+            "prompt": request.prompt,
+            self.model.image_key: self.sdk.encode(request.image.read_bytes(), "image/png"),
+        }
+        # Not the SDK's submit, which sends a paid request up to ten times and has no switch for that.
+        response = self.http.post(
+            self.sdk.QUEUE_URL_FORMAT + self.model.id, json=body, headers={"Authorization": f"Key {self.key}"}
+        )
+        job: str = response.raise_for_status().json()["request_id"]
+        return job
+
+    def collect(self, job: str, target: Path) -> bool:
+        handle = self.api.get_handle(self.model.id, job)
+        status = handle.status()
+        if not isinstance(status, self.sdk.Completed):
+            return False
+        if status.error:  # the queue has no failed state
+            raise ended(f"fal: {status.error} ({status.error_type})")
+        try:
+            result = handle.get()
+        except self.sdk.FalClientHTTPError as error:
+            if error.status_code in (400, 422):
+                raise ended(f"fal: {error}") from None
+            raise
+        download = self.http.get(result["video"]["url"], follow_redirects=True)
+        if download.status_code in (401, 403):  # an expired link, not a bad key
+            raise JobGone(f"fal no longer serves the clip of job {job}")
+        target.write_bytes(download.raise_for_status().content)
+        return True
+
+
+load = Fal

@@ -1,0 +1,42 @@
+"""Gemini's image models, for the image-output form of the procedure track."""
+
+import io
+from pathlib import Path
+
+from google.genai import types
+from PIL import Image
+
+from kit.errors import JobFailed, Refused
+from kit.models.base import Model, Request
+from kit.models.gemini import check, client, obstacle
+
+__all__ = ["check", "load"]
+
+
+class GeminiImage:
+    def __init__(self, model: Model) -> None:
+        self.model, self.api = model, client(model)
+
+    def generate(self, request: Request, target: Path) -> None:
+        parts = [
+            types.Part.from_bytes(data=request.image.read_bytes(), mime_type="image/png"),
+            types.Part(text=request.prompt),
+        ]
+        response = self.api.models.generate_content(
+            model=self.model.id,
+            contents=types.Content(role="user", parts=parts),
+            config=types.GenerateContentConfig(
+                response_modalities=["IMAGE"], seed=request.seed, **self.model.arguments
+            ),
+        )
+        # Drafts made while thinking come first.
+        images = [
+            part.inline_data.data for part in response.parts or () if part.inline_data and not part.thought
+        ]
+        if not images:
+            problem, filtered = obstacle(response)
+            raise (Refused if filtered else JobFailed)(problem or "Gemini returned no image.")
+        Image.open(io.BytesIO(images[-1] or b"")).save(target)
+
+
+load = GeminiImage

@@ -1,0 +1,65 @@
+"""Gemini Omni, through the Interactions API."""
+
+import base64
+import re
+from pathlib import Path
+from typing import Any
+
+from kit.errors import KitError
+from kit.models import api_key
+from kit.models.base import Model, Request
+from kit.models.faults import ended
+from kit.models.gemini import client, wait_until_active
+
+
+def check(model: Model) -> None:
+    api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+
+class Omni:
+    def __init__(self, model: Model) -> None:
+        self.model, self.api = model, client(model)
+
+    def submit(self, request: Request) -> str:
+        image = base64.b64encode(request.image.read_bytes()).decode()
+        content = [
+            {"type": "image", "data": image, "mime_type": "image/png"},
+            {"type": "text", "text": request.prompt},
+        ]
+        body: dict[str, Any] = {
+            "model": self.model.id,
+            "background": True,
+            "input": [{"type": "user_input", "content": content}],
+            "response_format": {
+                "type": "video",
+                "duration": f"{self.model.seconds:g}s",
+                "resolution": f"{self.model.height}p",
+                "aspect_ratio": "16:9",
+                "delivery": "uri",  # inline delivery ends at about 4 MB
+                **self.model.arguments,
+            },
+            "generation_config": {"video_config": {"task": "image_to_video"}},
+        }
+        job: str = self.api.interactions.create(**body).id
+        return job
+
+    def collect(self, job: str, target: Path) -> bool:
+        interaction: Any = self.api.interactions.get(job)
+        if interaction.status not in ("completed", "failed", "cancelled", "incomplete", "budget_exceeded"):
+            return False
+        if not (video := interaction.output_video):
+            details = interaction.model_dump(include={"errors", "error"}, exclude_none=True)
+            raise ended(
+                f"Gemini Omni ended as {interaction.status} with no video: {details or interaction.output_text}"
+            )
+        if video.data:
+            target.write_bytes(base64.b64decode(video.data))
+        elif name := re.search(r"files/[\w-]+", video.uri or ""):
+            wait_until_active(self.api, name[0], self.model)
+            target.write_bytes(self.api.files.download(file=name[0]) or b"")
+        else:
+            raise KitError(f"Gemini Omni delivered job {job} to {video.uri}, which the kit cannot fetch.")
+        return True
+
+
+load = Omni

@@ -1,0 +1,99 @@
+"""Plain files under keys made from recipes. docs/studies.md describes the layout."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kit.errors import KitError
+from kit.files import digest, write
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+class Damaged(KitError):
+    """A store file that is not what the kit wrote."""
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        record = None
+    if not isinstance(record, dict):
+        raise Damaged(f"{path} is damaged. Restore it from a backup, or delete it and run again.")
+    return record
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._facts: dict[tuple[Any, ...], Any] = {}
+        marker = read_record(root / "store.json")
+        if marker is None:
+            write(root / "store.json", json.dumps({"format": FORMAT}))
+        elif marker.get("format") != FORMAT:
+            raise KitError(
+                f"{root} has format {marker.get('format')}, and this kit reads {FORMAT}. Upgrade the kit."
+            )
+
+    def path(self, shelf: str, key: str, suffix: str = ".json") -> Path:
+        return self.root.joinpath(shelf, key[:2], key + suffix)
+
+    def get(self, shelf: str, key: str) -> dict[str, Any] | None:
+        return read_record(self.path(shelf, key))
+
+    def put(self, shelf: str, key: str, record: dict[str, Any]) -> None:
+        write(self.path(shelf, key), json.dumps(record, indent=1))
+
+    def file(self, shelf: str, key: str) -> Path | None:
+        """The picture or clip under a key. Its name is for people, so renaming an item or a model loses nothing."""
+        folder = self.path(shelf, key, "")
+        try:
+            names = [
+                name for name in os.listdir(folder) if name.endswith((".mp4", ".png")) and name[0] != "."
+            ]  # noqa: PTH208
+        except FileNotFoundError:
+            return None
+        return folder / min(names) if names else None
+
+    def fact(self, path: Path, name: str, measure: Callable[[Path], T]) -> T:
+        """Something slow to learn about a file, remembered until the file changes."""
+        try:
+            stat = path.stat()
+        except OSError as error:
+            raise KitError(f"Cannot read {path}: {error.strerror}.") from None
+        # The change time catches a copy that keeps size and modification time, as `cp -p` does.
+        version = (str(path), name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        if time.time() - stat.st_ctime < 0.02:  # a second write within the clock's tick would look the same
+            return measure(path)
+        if version not in self._facts:
+            try:
+                record = self.get("facts", digest(version))
+            except Damaged:
+                record = None
+            if record is None:
+                record = {"value": measure(path)}
+                self.put("facts", digest(version), record)
+            self._facts[version] = record["value"]
+        value: T = self._facts[version]
+        return value
+
+    def hash(self, path: Path) -> str:
+        """Of a file's content, or of everything in a folder."""
+        if path.is_dir():
+            files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
+            kept = (name for name in files if "/." not in f"/{name}" and "__pycache__" not in name)
+            return digest({name: self.hash(files[name]) for name in kept})
+        return self.fact(path, "sha256", _sha256)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]

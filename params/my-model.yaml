@@ -1,0 +1,16 @@
+# Two ways to score a model of your own, here on the built-in suites with no key.
+suites:
+  prediction: builtin
+  procedure: builtin
+models:
+  - control/oracle
+  - control/frozen
+  # 1. A Python function. List its checkpoints under `weights`, so that a new one makes new clips.
+  - {name: drift-example, function: "my_model:generate", weights: []}
+  # 2. Clips made elsewhere. `kit conditions params/my-model.yaml` writes each item's image and prompt to
+  #    outputs/my-model/conditions/<track>/<id>.png and .txt. Save each clip as clips/mine/<track>/<id>.mp4.
+  # - {name: mine, folder: ../clips/mine}
+judges:
+  prediction: {method: motion}
+  procedure: {method: rules}
+prediction_input: last_frame

@@ -1,0 +1,61 @@
+import random
+
+import pytest
+
+from kit import parse_choice
+
+OPTIONS = ["A coin", "A yellow ball", "A die", "Nothing"]
+
+CASES = {
+    "B": [
+        "B", "b", "b.", "(B)", "**B**", "B. A yellow ball", "B) a yellow ball", "The correct answer is (B)",
+        "B because a car moves", "the answer is b", "Answer: B", "answer b", "A yellow ball.", "It hides a yellow ball",
+        "The answer is a yellow ball.", "The answer is A yellow ball", "A is wrong. B is correct.", "It's B.",
+        "The answer is not A, it is B.", "I thought the answer is A. Final answer: B", "\\boxed{B}", "Option B, Bravo.",
+        "The answer is option be, bravo.", "<think>The answer is C</think>B", '{"answer": "B"}', "I choose B.",
+        "A. A coin\nB. A yellow ball\nC. A die\nD. Nothing\nThe answer is B.", "Not a coin. A yellow ball.",
+        "The answer is B. Option A is wrong.", "The answer is B, a yellow ball.", "Answer:\nB",
+    ],
+    "C": ["Best answer: C", "option C, Charlie", "Let me look.\nA cup moves.\nC", "The answer is see.", "ANSWER: C"],
+    "D": ["Based on the video, D", "Nothing", "The answer is **D. Nothing**", "I'd go with option D"],
+    "A": ["A", "A.", "a", "The answer is A.", "A because it shines", "Option A shows it", "A coin", "Answer: A. A coin"],
+    None: [
+        "", "Based on the video I cannot tell", "A man lifts a cup.", "I see.", "The answer is A or B.", "A, B, C, D",
+        "The answer is E.", "It is not B.", "Is the answer B?", "A coin or a die", "A. A coin B. A yellow ball C. A die D. Nothing",
+        "Thanks for watching!", "Plan B was a vitamin C drink", "The answer is a mystery.", "B. A coin", "It isn't a coin",
+        "I don't think the answer is B.", "The answer is B, or maybe C.", "Option A. Option B. Option C.",
+        "<think>The answer is C", "Washington, D.C. is far", "See, the cups move.", "The answer is A man in a hat",
+        "The answer is A. The answer is B. The answer is C. The answer is D.",
+    ],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "letter"), [(text, letter) for letter, texts in CASES.items() for text in texts])
+def test_reads_what_models_say(text, letter):
+    assert parse_choice(text, OPTIONS) == letter
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "letter"),
+    [
+        ("red", ["red", "red", "blue"], None),
+        ("dark red", ["red", "dark red"], "B"),
+        ("I see the dark red one", ["red", "dark red"], "B"),
+        ("It costs 1.50", ["1", "50", "1.50"], "C"),
+        ("The answer is -3", ["3", "-3"], "B"),
+        ("blue", ["A. red", "B. blue"], "B"),
+        ("B", ["B", "A"], "B"),
+        ("It does not fall.", ["It falls", "It does not fall"], "B"),
+    ],
+)
+def test_option_text(text, options, letter):
+    assert parse_choice(text, options) == letter
+
+
+def test_a_cued_answer_survives_any_chatter_and_chatter_alone_is_no_answer():
+    rng = random.Random(0)
+    words = ["a", "man", "Based", "Clearly", "cup", "I", "moves", "Before", "then", "Data", "table", "A"]
+    for _ in range(300):
+        chatter, letter = " ".join(rng.choices(words, k=8)) + " today.", rng.choice("ABCD")
+        assert parse_choice(chatter, OPTIONS) is None
+        assert parse_choice(f"{chatter} The answer is {letter}. {chatter}", OPTIONS) == letter

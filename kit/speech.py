@@ -5,6 +5,7 @@ Left to itself, Whisper writes confident sentences for silence, music and noise.
 
 import json
 import re
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +46,7 @@ RENAMES = {
     r"encoder\.layer_norm": "encoder.ln_post",
     r"decoder\.layer_norm": "decoder.ln",
 }
-_detector_turn, _whisper_turn = Lock(), Lock()  # both networks keep state while they run
+_turn = Lock()  # both networks keep state while they run
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
         texts: Iterator[str] = iter(())
         if windows and not failure:
             try:
-                with _whisper_turn:
+                with _turn:
                     texts = iter(_recognise(load_whisper(model), windows))
             except KitError as error:
                 failure = error
@@ -94,27 +95,27 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
 def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Samples] | KitError]]:
     """Clips' windows, about BATCH at a time. A thread reads ahead while Whisper works."""
     with ThreadPoolExecutor(1) as pool:
-        futures = (pool.submit(_speech_windows, path) for path in media)
-        ahead, batch, held = deque(islice(futures, BATCH)), [], 0
+        futures = (pool.submit(read_audio, path, RATE) for path in media)
+        batch: list[list[Samples] | KitError] = []
+        ahead, held = deque(islice(futures, 2)), 0
         while ahead:
-            batch.append(clip := ahead.popleft().result())
+            try:
+                windows = _speech_windows(ahead.popleft().result())
+                batch.append(windows)
+                held += len(windows)
+            except KitError as error:
+                batch.append(error)
             ahead.extend(islice(futures, 1))
-            held += 0 if isinstance(clip, KitError) else len(clip)
             if not 0 < held < BATCH or not ahead:
                 yield batch
                 batch, held = [], 0
 
 
-def _speech_windows(media: str | Path) -> list[Samples] | KitError:
+def _speech_windows(audio: Samples) -> list[Samples]:
     """Nothing without speech. A short clip is heard whole; a long one is cut where nobody speaks."""
-    try:
-        audio = np.nan_to_num(read_audio(media, RATE), copy=False)
-    except KitError as error:
-        return error
-    if not audio.any():
+    if not np.nan_to_num(audio, copy=False).any():
         return []
-    with _detector_turn:
-        stretches = _detector()(audio)
+    stretches = _voiced(audio)
     if stretches and len(audio) <= WINDOW:
         return [audio]
     spans: list[tuple[int, int]] = []
@@ -124,18 +125,29 @@ def _speech_windows(media: str | Path) -> list[Samples] | KitError:
     return [audio[start:end] for start, end in spans]
 
 
-@cache
-def _detector() -> Any:
+def _voiced(audio: Samples) -> list[dict[str, int]]:
+    """Where silero-vad hears speech: the start and end of each stretch, in samples."""
     import torch
 
-    threads = torch.get_num_threads()
-    import silero_vad
+    with _turn:
+        threads = torch.get_num_threads()
+        try:
+            from silero_vad import get_speech_timestamps  # the import itself sets the process's threads to 1
 
-    torch.set_num_threads(threads)  # the import sets it to 1 for the whole process
-    network = silero_vad.load_silero_vad()
-    # An answer may be one letter, which is shorter than the 250 ms that the detector asks for by default.
-    settings = {"min_speech_duration_ms": 120, "max_speech_duration_s": 29, "speech_pad_ms": 200}
-    return lambda audio: silero_vad.get_speech_timestamps(torch.from_numpy(audio), network, **settings)
+            torch.set_num_threads(1)  # its steps are too small to share
+            # An answer may be one letter, which is shorter than the 250 ms that it asks for by default.
+            settings = {"min_speech_duration_ms": 120, "max_speech_duration_s": 29, "speech_pad_ms": 200}
+            return list(get_speech_timestamps(torch.from_numpy(audio), _detector(), **settings))
+        finally:
+            torch.set_num_threads(threads)
+
+
+@cache
+def _detector() -> Any:
+    from silero_vad import load_silero_vad
+
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about TorchScript
+        return load_silero_vad()
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,7 @@
 """A file's sound, as mono samples from -1 to 1."""
 
 from collections.abc import Iterator
+from itertools import chain, groupby
 from pathlib import Path
 
 import av
@@ -8,14 +9,23 @@ import numpy as np
 from av.stream import Disposition
 from numpy.typing import NDArray
 
+from kit.errors import KitError
 from kit.media.opening import opened, unreadable
 
 Samples = NDArray[np.float32]
+MAX_HOURS = 4  # about 1 GB at 16 kHz
 
 
 def read_audio(media: str | Path, rate: int = 16000) -> Samples:
     """The whole sound track, or no samples if there is none."""
-    return np.concatenate([np.zeros(0, np.float32), *(samples for _, samples in _pieces(Path(media), rate))])
+    pieces, count = [np.zeros(0, np.float32)], 0
+    for _, samples in _pieces(Path(media), rate):
+        pieces.append(samples)
+        if (count := count + len(samples)) > MAX_HOURS * 3600 * rate:
+            raise KitError(
+                f"{media} has over {MAX_HOURS} hours of sound, which is the limit. Cut it into parts."
+            )
+    return np.concatenate(pieces)
 
 
 def sound_between(media: Path, rate: int, start: float, end: float) -> Iterator[Samples]:
@@ -43,15 +53,12 @@ def _pieces(path: Path, rate: int) -> Iterator[tuple[float, Samples]]:
         stream = max(container.streams.audio, key=lambda s: bool(s.disposition & Disposition.default))
         if not stream.codec_context:
             raise unreadable(path, "its audio codec is not supported")
-        resampler, time = av.AudioResampler("fltp", rate=rate), 0.0
-        for frame in _then_none(container.decode(stream)):
-            for piece in resampler.resample(frame):
+        time = 0.0
+        # A broadcast may change its channels or rate part-way, and a resampler takes only one kind of frame.
+        for _, frames in groupby(container.decode(stream), lambda f: (f.format.name, f.layout.name, f.rate)):
+            resampler = av.AudioResampler("fltp", rate=rate)
+            for piece in chain.from_iterable(map(resampler.resample, chain(frames, [None]))):
                 time = time if piece.time is None else piece.time
                 # The mean, as FFmpeg's own mix of float channels is louder and may pass 1.
                 yield time, np.mean(piece.to_ndarray(), axis=0, dtype=np.float32)
                 time += piece.samples / rate
-
-
-def _then_none(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:
-    yield from frames
-    yield None

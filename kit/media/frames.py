@@ -13,7 +13,8 @@ from kit.errors import KitError
 from kit.media.opening import unreadable
 from kit.media.picture import Pixels, Size, fit
 from kit.media.seeking import seek_frames, times_near
-from kit.media.source import SLACK, CannotSeek, Source, decode_all, read_source
+from kit.media.source import SLACK, CannotSeek, Source, decode_all, decode_from, read_source
+from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
 Times = Sequence[float] | NDArray[np.float64]
@@ -65,7 +66,10 @@ def sample_frames(
         raise KitError(f"Cannot sample {n!r} frames of {video}. Ask for a whole number from 1 to a million.")
     if decoder not in ("pyav", "decord"):
         raise KitError(f"There is no decoder called {decoder!r}. Use pyav or decord.")
-    return _pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch)
+    frames = _pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch)
+    if decoder == "decord":
+        return Frames(decord_pixels(read_source(video), frames.times, frames.pixels), frames.times)
+    return frames
 
 
 def frames_at(video: str | Path, times: Times, size: Size | None = None, *, stretch: bool = False) -> Frames:
@@ -92,7 +96,7 @@ def iter_frames(
     """Every frame from `start` up to `end`, with its time, one at a time."""
     source, scaler = read_source(video), VideoReformatter()
     size = _output_size(source, size, stretch)
-    for time, frame in decode_all(source.path):
+    for time, frame in decode_from(source, start or 0):
         if end is not None and time >= end - SLACK:
             return
         if time >= (start or 0) - SLACK:

@@ -45,9 +45,15 @@ class Display:
         """Scaling happens inside the colour conversion, so no full-size RGB frame is made."""
         width, height = size[::-1] if self.transposed else size
         hdr = self.transfer in (PQ, HLG)
+        # Without full chroma, FFmpeg's scaler darkens the picture by two levels.
         method = Interpolation.AREA if width < frame.width else Interpolation.BICUBIC
         rgb = scaler.reformat(
-            frame, width, height, "rgb48le" if hdr else "rgb24", interpolation=method, threads=1
+            frame,
+            width,
+            height,
+            "rgb48le" if hdr else "rgb24",
+            interpolation=method | Interpolation.FULL_CHR_H_INT,
+            threads=1,
         )
         pixels = rgb.to_ndarray()
         return self.upright(

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
-from av import VideoFrame, VideoStream
+import numpy as np
+from av import InvalidDataError, VideoFrame, VideoStream
 from av.video.reformatter import VideoReformatter
 
 from kit.media.opening import opened
@@ -38,6 +39,9 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
         with opened(source.path) as container:
             stream, scaler = picture_stream(container, source.path), VideoReformatter()
             stream.thread_type, stream.thread_count = "AUTO", THREADS // threads
+            if source.codec == "h264" and max(np.divide(size, source.display.size)) <= 1 / 8:
+                # Block edges vanish in so small a tile. Skipping the filter on every frame drifts below 38 dB.
+                stream.codec_context.options["skip_loop_filter"] = "bidir"
             while True:
                 with turn:
                     if (done := len(chosen)) == len(targets):
@@ -64,9 +68,16 @@ def _decode_group(
     stream: VideoStream, group: list[Packet], wanted: set[int]
 ) -> Iterator[tuple[int, VideoFrame]]:
     needed = max(index for index, packet in enumerate(group) if packet.pts in wanted) + 1
+    codec = stream.codec_context
+    # With several temporal layers, an HEVC frame marked as unreferenced may still be needed by a higher one.
+    header = codec.extradata or b""
+    one_layer = len(header) > 21 and header[0] == 1 and header[21] >> 3 & 7 == 1
+    can_skip = codec.name == "h264" or (codec.name == "hevc" and one_layer)
     for packet in [*group[:needed], None]:
-        if packet is not None and stream.codec_context.name == "h264":
-            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
-        for frame in stream.decode(packet):
-            if frame.pts in wanted:
-                yield frame.pts, frame
+        if packet is not None and can_skip:
+            codec.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+        try:
+            frames = stream.decode(packet)
+        except InvalidDataError as error:
+            raise CannotSeek from error
+        yield from ((frame.pts, frame) for frame in frames if frame.pts in wanted and not frame.is_corrupt)

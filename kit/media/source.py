@@ -1,9 +1,10 @@
 """A video's timeline, and the plain front-to-back decode that defines what its frames are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, dropwhile, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -68,9 +69,9 @@ def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
     return (packet for packet in container.demux(stream) if packet.size)
 
 
-def decode(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+def decode(stream: VideoStream, coded: Iterable[Packet]) -> Iterator[VideoFrame]:
     started = False
-    for packet in packets(container, stream):
+    for packet in coded:
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
@@ -90,7 +91,7 @@ def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
         tick, step = float(stream.time_base or 0), 1 / _rate(stream)
         stored_order = container.format.name == "avi"  # AVI has no display times
         origin, time = None, -step
-        for frame in decode(container, stream):
+        for frame in decode(stream, packets(container, stream)):
             stamp = frame.dts if stored_order else frame.pts
             if stamp is not None and (origin is None or stamp * tick - origin < time - step):
                 origin = stamp * tick - time - step
@@ -98,36 +99,64 @@ def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
             yield round(time, 6), frame
 
 
+def decode_from(source: Source, start: float) -> Iterator[tuple[float, VideoFrame]]:
+    """`decode_all`, though it may leave out frames that are gone by `start`."""
+    if start > 0 and not source.times:
+        with suppress(CannotSeek), opened(source.path) as container:
+            stream = picture_stream(container, source.path)
+            stream.thread_type = "AUTO"
+            frames = decode(stream, _from_keyframe(container, stream, source.timestamp(start - SLACK)))
+            timed = ((source.time(frame.pts or 0), frame) for frame in frames)
+            if (first := next(timed, None)) and first[0] < start:
+                yield from chain([first], timed)
+                return
+    yield from decode_all(source.path)
+
+
+def _from_keyframe(container: InputContainer, stream: VideoStream, timestamp: int) -> Iterator[Packet]:
+    """The packets from some keyframe at or before `timestamp` to the end."""
+    near = min(timestamp, (stream.start_time or 0) + stream.duration) if stream.duration else timestamp
+    for seconds_early in (0, 1, 4, 16, 64):  # a seek may land late
+        try:
+            container.seek(near - int(seconds_early / (stream.time_base or 1)), stream=stream)
+        except av.FFmpegError as error:
+            raise CannotSeek from error
+        rest = dropwhile(lambda packet: not packet.is_keyframe, packets(container, stream))
+        first = next(rest, None)
+        if first is not None and first.pts is not None and first.pts <= timestamp:
+            return chain([first], rest)
+    raise CannotSeek
+
+
 def keyframe_group(
     container: InputContainer, stream: VideoStream, timestamp: int
 ) -> tuple[list[Packet], int | None]:
     """Packets from the last keyframe at or before `timestamp`, and the next keyframe's timestamp.
 
-    The packets cover every frame shown before that next keyframe, though in an open group some follow it.
+    They cover every frame shown before that next keyframe, though an open group stores some after it.
     """
-    for seconds_early in (0, 1, 4, 16, 64):  # a seek may land late
-        try:
-            container.seek(timestamp - int(seconds_early / (stream.time_base or 1)), stream=stream)
-        except av.FFmpegError as error:
-            raise CannotSeek from error
-        group: list[Packet] = []
-        following, held = None, 0
-        for packet in packets(container, stream):
-            if packet.pts is None or held > MAX_GROUP_BYTES:
-                raise CannotSeek
-            if following is not None and packet.pts > following:
-                break
-            if packet.is_keyframe and packet.pts <= timestamp:
-                group, following, held = [packet], None, 0
-                continue
-            if packet.is_keyframe and following is None:
-                following = packet.pts
-            if group:
-                group.append(packet)
-                held += packet.size
-        if group:
-            return group, following
-    raise CannotSeek
+    group: list[Packet] = []
+    following, held = None, 0
+    for packet in _from_keyframe(container, stream, timestamp):
+        if packet.pts is None or held > MAX_GROUP_BYTES:
+            raise CannotSeek
+        if following is not None and packet.pts > following:
+            break
+        if packet.is_keyframe and packet.pts <= timestamp:
+            group, following, held = [], None, 0
+        elif packet.is_keyframe and following is None:
+            following = packet.pts
+        group.append(packet)
+        held += packet.size
+    return group, following
+
+
+def all_times(source: Source) -> Sequence[float]:
+    if source.times:
+        return source.times
+    with opened(source.path) as container:
+        stamps = shown(packets(container, picture_stream(container, source.path)))
+    return [source.time(stamp) for stamp in stamps if stamp >= source.origin]
 
 
 def shown(group: Iterable[Packet]) -> list[int]:
@@ -153,7 +182,7 @@ def _read_source(path: Path, seek: bool, _version: tuple[int, ...]) -> Source:
     with opened(path) as container:
         stream = picture_stream(container, path)
         stream.thread_count = 1
-        first = next(decode(container, stream), None)
+        first = next(decode(stream, packets(container, stream)), None)
         if first is None:
             raise unreadable(path, "none of its frames can be decoded")
         display = Display.of(stream, first)
@@ -169,11 +198,13 @@ def _read_source(path: Path, seek: bool, _version: tuple[int, ...]) -> Source:
             hold = max(packet.duration or 0 for packet in group if packet.pts == stamps[-1]) * tick
         else:
             times = tuple(time for time, _ in decode_all(path))
-            last, hold = times[-1], 0
+            last, hold = max(times, default=0.0), 0
             fps = (len(times) - 1) / last if last else fps
         if not 0 <= last <= MAX_SECONDS:
             raise KitError(f"{path} lasts {last / 3600:.0f} hours, and the limit is 24. Cut it into parts.")
-        duration = round(last + (hold if abs(hold - 1 / fps) > SLACK < hold else 1 / fps), 6)
+        if hold < SLACK or abs(hold - 1 / fps) < SLACK:  # not given, or only rounded
+            hold = 1 / fps
+        duration = round(last + hold, 6)
         codec, has_audio = stream.codec_context.codec.canonical_name, bool(container.streams.audio)
         return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, times)
 

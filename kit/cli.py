@@ -42,8 +42,9 @@ def _open(
 ) -> "Pipeline":
     from kit.run.cases import Selection
     from kit.run.pipeline import Pipeline
+    from kit.study import load_study
 
-    return Pipeline(study, outputs, Selection(model or (), domain or (), limit), empty_folders)
+    return Pipeline(load_study(study), outputs, Selection(model or (), domain or (), limit), empty_folders)
 
 
 def _finish(problems: Sequence[str]) -> None:

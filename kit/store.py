@@ -58,7 +58,7 @@ class Store:
         try:
             names = [
                 name for name in os.listdir(folder) if name.endswith((".mp4", ".png")) and name[0] != "."
-            ]  # noqa: PTH208
+            ]
         except FileNotFoundError:
             return None
         return folder / min(names) if names else None

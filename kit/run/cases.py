@@ -58,7 +58,7 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
     folders = {
         model.label: Folder(model, suites, names) for model in study.models if model.backend == "folder"
     }
-    per_track = []
+    per_track, audited = [], audit_size(study, store)
     for track, items in suites.items():
         if study.suites[track].subset == "with-clips":
             items = [
@@ -73,11 +73,7 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
             [
                 [
                     *_attempts(study, track, item, names[track, item.id], folders),
-                    *(
-                        _probes(track, item, names[track, item.id], items)
-                        if rank < study.settings.audit
-                        else ()
-                    ),
+                    *(_probes(track, item, names[track, item.id], items) if rank < audited else ()),
                 ]
                 for rank, item in enumerate(items)
             ]
@@ -96,6 +92,14 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
     idle = [model for model in study.models if model.label not in answering and model.backend != "control"]
     refuse(f"{study.path}: these models have no item in its suites:", [model.label for model in idle])
     return cases
+
+
+def audit_size(study: Study, store: Store, items: int | None = None) -> int:
+    """Items a track that get probes: the study's setting, or what the audit notebook last asked for if more."""
+    key = digest(study.name)
+    if items is not None:
+        store.put("audits", key, {"items": items})
+    return max(study.settings.audit, int((store.get("audits", key) or {}).get("items", 0)))
 
 
 def _file_names(items: Sequence[Item]) -> dict[str, str]:

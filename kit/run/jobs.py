@@ -112,7 +112,7 @@ class Purchase:
         while time.monotonic() < deadline:
             try:
                 with atomic(self.target) as scratch:
-                    if not self.gate.retry(self.model, lambda: service.collect(job, scratch), PASSING):  # noqa: B023
+                    if not self.gate.retry(self.model, lambda: service.collect(job, scratch), PASSING):
                         if self.job["state"] == "gone":
                             self.note("accepted", detail="")
                         raise _Running

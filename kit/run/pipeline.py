@@ -20,7 +20,7 @@ from kit.run.ledger import SHORTFALL
 from kit.run.plan import Todo
 from kit.run.stored import Absent, Stage
 from kit.run.workshop import Workshop, service
-from kit.study import load_study
+from kit.study import Study
 
 TRANSCRIBE_BATCH = 16
 
@@ -45,8 +45,10 @@ def _source(todo: Todo) -> Hashable:
 
 
 class Pipeline:
-    def __init__(self, study: Path, outputs: Path, selection: Selection, empty_folders: bool = False) -> None:
-        self.shop = Workshop(load_study(study), outputs.resolve())
+    def __init__(
+        self, study: Study, outputs: Path, selection: Selection, empty_folders: bool = False
+    ) -> None:
+        self.shop = Workshop(study, outputs.resolve())
         self.study, self.stored = self.shop.study, self.shop.stored
         self.folder = self.shop.outputs / self.study.name
         self.all_cases = all_cases(self.study, self.shop.store, empty_folders)

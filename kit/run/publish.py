@@ -7,6 +7,7 @@ import platform
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,15 @@ from kit.tabular import write_csv
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
 
 
+@lru_cache(maxsize=64)  # an item's models follow one another
 def _relative(path: Path, folder: Path) -> str:
     return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
+
+
+def _exported(case: Case) -> tuple[Path, Path]:
+    """The item's image and prompt, in the study's folder."""
+    image = Path("conditions", case.track, f"{case.name}.png")
+    return image, image.with_suffix(".image.txt" if case.model.output == "image" else ".txt")
 
 
 def _about(stored: Stored, case: Case, folder: Path) -> dict[str, Any]:
@@ -50,8 +58,11 @@ def _about(stored: Stored, case: Case, folder: Path) -> dict[str, Any]:
             "level": item.level,
             "skills": ";".join(item.skills),
         }
+    if model.output != "text":
+        row["prompt"] = _exported(case)[1].as_posix()
     with suppress(KitError):
         if isinstance(item, Event):
+            row["gold"] = json.dumps([_relative(item.gold.video, folder), item.gold.start, item.gold.end])
             row["question"] = stored.description(case)
             row["description_source"] = (
                 "supplied" if item.description else "made" if row["question"] else "none"
@@ -100,7 +111,9 @@ def results(pipeline: Pipeline, cases: Iterable[Case], audit: bool = False) -> p
     rows = [
         row for case in cases if case.audit == audit for row in _rows(pipeline.stored, case, pipeline.folder)
     ]
-    return pd.DataFrame(rows, columns=[*COLUMNS, *(["expected", "score_again"] if audit else [])])
+    return pd.DataFrame(
+        rows, columns=[*COLUMNS, "prompt", "gold", *(["expected", "score_again"] if audit else [])]
+    )
 
 
 def publish(pipeline: Pipeline) -> pd.DataFrame:
@@ -109,8 +122,8 @@ def publish(pipeline: Pipeline) -> pd.DataFrame:
     with FileLock(pipeline.shop.records / "results.lock"):
         table = results(pipeline, pipeline.all_cases)
         write_csv(folder / "results.csv", table)
-        if pipeline.study.settings.audit:
-            write_csv(folder / "audit.csv", results(pipeline, pipeline.all_cases, audit=True))
+        if len(audit := results(pipeline, pipeline.all_cases, audit=True)):
+            write_csv(folder / "audit.csv", audit)
         else:
             (folder / "audit.csv").unlink(missing_ok=True)
         write(folder / "run.json", json.dumps(_run_record(pipeline), indent=1, ensure_ascii=False))
@@ -190,8 +203,7 @@ def export_conditions(pipeline: Pipeline) -> int:
     root, stored = pipeline.folder / "conditions", pipeline.stored
     current: set[Path] = set()
     for case in pipeline.all_cases:
-        image = root / case.track / f"{case.name}.png"
-        text = image.with_suffix(".image.txt" if case.model.output == "image" else ".txt")
+        image, text = (pipeline.folder / path for path in _exported(case))
         if text in current or case.model.setting not in ("", "flattened"):
             continue
         try:

@@ -202,7 +202,7 @@ def _answer(typed: str, options: tuple[str, ...]) -> str:
     return meanings.pop()
 
 
-def _time(cells: Mapping[str, str], column: str) -> float | None:
+def seconds_in(cells: Mapping[str, str], column: str) -> float | None:
     if not (typed := cells.get(column)):
         return None
     found = re.fullmatch(
@@ -216,7 +216,7 @@ def _time(cells: Mapping[str, str], column: str) -> float | None:
 def _event(cells: Mapping[str, str], folder: Path, seconds: Callable[[Path], float]) -> Event:
     shared = _shared(cells, folder)
     video, before, gold = (_file(cells, name, folder) for name in ("video", "input_video", "gold_video"))
-    inflection, end = _time(cells, "inflection_s"), _time(cells, "end_s")
+    inflection, end = seconds_in(cells, "inflection_s"), seconds_in(cells, "end_s")
     description = cells.get("description", "")
     if gold and (before or shared["image"]):
         return Event(

@@ -1,6 +1,6 @@
 """One model on one domain, a stage at a time. Each method does its stage and returns pictures of the result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -13,9 +13,21 @@ from kit.run import publish
 from kit.run.cases import Case, Selection, select
 from kit.run.pipeline import Pipeline
 from kit.run.stored import Stage
+from kit.study import load_study
 from kit.widgets.markup import Html, card, filmstrip, image, text
 
 EXAMPLES = 3
+
+
+def work(pipeline: Pipeline, stages: Sequence[Stage] = ()) -> list[str]:
+    """Run from a notebook's cell, with the command's checks and budget. Returns what kept it from finishing."""
+    try:
+        pipeline.prepare()
+        pipeline.run(stages)
+    finally:
+        notices = pipeline.close()
+        publish.publish(pipeline)
+    return notices
 
 
 class Lesson:
@@ -30,7 +42,7 @@ class Lesson:
         stored_only: bool = False,
     ) -> None:
         domains = [] if domain in (None, "") else [str(domain)]  # Papermill turns digits into numbers
-        self.pipeline = Pipeline(anchored(study), anchored(outputs), Selection(track=track))
+        self.pipeline = Pipeline(load_study(anchored(study)), anchored(outputs), Selection(track=track))
         self.model = str(model or self.pipeline.cases[0].model.name)
         self.pipeline.cases = select(self.pipeline.all_cases, Selection([self.model], domains, limit, track))
         self.stored, self.stored_only = self.pipeline.stored, stored_only
@@ -41,15 +53,7 @@ class Lesson:
         return f"{self.model} on {len({case.item.id for case in cases})} items of {domains}, in the study {self.pipeline.study.name}"
 
     def _do(self, *stages: Stage) -> list[str]:
-        if self.stored_only:
-            return []
-        try:
-            self.pipeline.prepare()
-            self.pipeline.run(stages)
-        finally:
-            notices = self.pipeline.close()
-            publish.publish(self.pipeline)
-        return notices
+        return [] if self.stored_only else work(self.pipeline, stages)
 
     def _show(self, notices: Iterable[str], body: Callable[[Case], str]) -> Html:
         cards = [f"<p><b>{text(notice)}</b></p>" for notice in notices]
@@ -98,7 +102,7 @@ class Lesson:
                 ]
             return "<br>".join(lines)
 
-        return self._show(self._do("flatten", "describe", "generate", "transcribe", "judge"), body)
+        return self._show(self._do(), body)
 
     @property
     def results(self) -> pd.DataFrame:

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test bench pictures
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[fal,ray,decord,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/kit run params/demo.yaml
+
+# The notebooks open the demo's results, so it runs before them.
+test: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses 2 --durations 10
+	$(BIN)/kit run params/demo.yaml
+	$(BIN)/pytest --numprocesses 2 --dist loadscope --nbval-lax --nbval-current-env notebooks
+
+bench: install
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+pictures: demo
+	$(BIN)/python -m tests.pictures

@@ -103,8 +103,8 @@ def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFon
         path = Path(os.environ["KIT_FONT"]).expanduser()
     if lacking := _lacking(path, text):
         raise KitError(
-            f"The font {path.name} cannot draw {_named(lacking)}. Remove them, or set the environment variable "
-            "KIT_FONT to a font file that has all of the text's characters, such as Noto Sans CJK for Chinese."
+            f"The font {path.name} cannot draw {_named(lacking)}. Remove them, or set the environment "
+            "variable KIT_FONT to a font file that has every character of the text, such as Noto Sans CJK."
         )
     joining = NEEDS_SHAPING.findall(text)
     if joining and not features.check("raqm"):
@@ -152,8 +152,8 @@ def _paragraphs(question: str, options: Sequence[str]) -> list[str]:
     text = "\n".join([question, *lettered([str(option) for option in options])])
     if len(text) > MAX_CHARACTERS:
         raise KitError(
-            f"The question and its options have {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. "
-            "Shorten them."
+            f"The question and its options have {len(text):,} characters, over the limit of "
+            f"{MAX_CHARACTERS:,}. Shorten them."
         )
     typed = unicodedata.normalize("NFC", INVISIBLE.sub("", text)).splitlines()
     paragraphs = [" ".join(line.split()) for line in typed if line.strip()]
@@ -183,8 +183,8 @@ def _lay_out(paragraphs: Sequence[str], size: int) -> tuple[ImageFont.FreeTypeFo
 
 def _wrap(text: str, face: ImageFont.FreeTypeFont) -> list[str]:
     """Break at spaces, or inside a word that is wider than a line."""
-    width, lines = CANVAS[0] - 2 * MARGIN[0], []
-    while len(text) * face.size * 2 > width and face.getlength(text[:500]) > width:
+    width, lines = float(CANVAS[0] - 2 * MARGIN[0]), []
+    while face.getlength(text[:500]) > width:  # no line holds 500 letters
         fits = bisect_right(range(1, min(len(text), 500)), width, key=lambda n: face.getlength(text[:n]))
         cut = space if (space := text.rfind(" ", 0, fits + 1)) > 2 else fits  # never just after "A."
         lines.append(text[:cut])

@@ -54,6 +54,12 @@ class Transcript:
     text: str  # empty without speech
 
 
+@dataclass(frozen=True)
+class Window:
+    audio: Samples  # at most 30 s
+    brief: bool  # no stretch of voice lasts a second: a lone word, or only the start of a note or a bang
+
+
 def check_model(name: str) -> None:
     if ALIASES.get(name, name) not in MODELS and not (Path(name) / "model.safetensors").is_file():
         raise KitError(
@@ -92,11 +98,11 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
                 yield Transcript(" ".join(filter(None, islice(texts, len(clip)))))
 
 
-def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Samples] | KitError]]:
+def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Window] | KitError]]:
     """Clips' windows, about BATCH at a time. A thread reads ahead while Whisper works."""
     with ThreadPoolExecutor(1) as pool:
         futures = (pool.submit(read_audio, path, RATE) for path in media)
-        batch: list[list[Samples] | KitError] = []
+        batch: list[list[Window] | KitError] = []
         ahead, held = deque(islice(futures, 2)), 0
         while ahead:
             try:
@@ -111,18 +117,24 @@ def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Samples] | KitEr
                 batch, held = [], 0
 
 
-def _speech_windows(audio: Samples) -> list[Samples]:
+def _speech_windows(audio: Samples) -> list[Window]:
     """Nothing without speech. A short clip is heard whole; a long one is cut where nobody speaks."""
     if not np.nan_to_num(audio, copy=False).any():
         return []
     stretches = _voiced(audio)
-    if stretches and len(audio) <= WINDOW:
-        return [audio]
-    spans: list[tuple[int, int]] = []
+    short = len(audio) <= WINDOW
+    groups: list[list[dict[str, int]]] = []
     for stretch in stretches:
-        joins = spans and stretch["end"] - spans[-1][0] <= WINDOW
-        spans.append((spans.pop()[0] if joins else stretch["start"], stretch["end"]))
-    return [audio[start:end] for start, end in spans]
+        if not groups or stretch["end"] - groups[-1][0]["start"] > WINDOW:
+            groups.append([])
+        groups[-1].append(stretch)
+    return [
+        Window(
+            audio if short else audio[group[0]["start"] : group[-1]["end"]].copy(),
+            brief=all(stretch["end"] - stretch["start"] < RATE for stretch in group),
+        )
+        for group in groups
+    ]
 
 
 def _voiced(audio: Samples) -> list[dict[str, int]]:
@@ -135,8 +147,8 @@ def _voiced(audio: Samples) -> list[dict[str, int]]:
             from silero_vad import get_speech_timestamps  # the import itself sets the process's threads to 1
 
             torch.set_num_threads(1)  # its steps are too small to share
-            # An answer may be one letter, which is shorter than the 250 ms that it asks for by default.
-            settings = {"min_speech_duration_ms": 120, "max_speech_duration_s": 29, "speech_pad_ms": 200}
+            # An answer may be one letter, a little shorter than the default of 250 ms.
+            settings = {"min_speech_duration_ms": 200, "max_speech_duration_s": 29, "speech_pad_ms": 200}
             return list(get_speech_timestamps(torch.from_numpy(audio), _detector(), **settings))
         finally:
             torch.set_num_threads(threads)
@@ -146,7 +158,7 @@ def _voiced(audio: Samples) -> list[dict[str, int]]:
 def _detector() -> Any:
     from silero_vad import load_silero_vad
 
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about TorchScript
+    with warnings.catch_warnings(action="ignore"):  # of deprecations that only its authors can act on
         return load_silero_vad()
 
 
@@ -180,12 +192,12 @@ def load_whisper(name: str) -> Any:
         return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
     except Exception as error:  # the hub, safetensors and torch each have their own kinds
         raise KitError(
-            f"Cannot load the Whisper model {name}: {error}\nCheck the connection to huggingface.co and the free "
-            "memory, or set `whisper:` to a smaller model or to a folder that holds one."
+            f"Cannot load the Whisper model {name}: {error}\nCheck the connection to huggingface.co and "
+            "the free memory, or set `whisper:` to a smaller model or to a folder that holds one."
         ) from error
 
 
-def _recognise(model: Any, windows: Sequence[Samples]) -> list[str]:
+def _recognise(model: Any, windows: Sequence[Window]) -> list[str]:
     import torch
     import whisper
 
@@ -195,11 +207,15 @@ def _recognise(model: Any, windows: Sequence[Samples]) -> list[str]:
     )
     texts = []
     for first in range(0, len(windows), BATCH):
-        padded = [whisper.pad_or_trim(window) for window in windows[first : first + BATCH]]
-        mels = torch.stack([whisper.log_mel_spectrogram(window, model.dims.n_mels) for window in padded])
-        for result in whisper.decode(model, mels.to(model.device), options):
-            # Whisper's own thresholds. Its cure for a loop is to sample; a beam gives the same text every run.
-            if result.compression_ratio > 2.4:
+        batch = windows[first : first + BATCH]
+        mels = [whisper.log_mel_spectrogram(whisper.pad_or_trim(w.audio), model.dims.n_mels) for w in batch]
+        results = whisper.decode(model, torch.stack(mels).to(model.device), options)
+        for window, result in zip(batch, results, strict=True):
+            if result.compression_ratio > 2.4:  # a loop; Whisper would sample, but a beam is repeatable
                 result = whisper.decode(model, result.audio_features, options, beam_size=5)
-            texts.append("" if result.no_speech_prob > 0.6 and result.avg_logprob < -1 else result.text)
+            if window.brief:
+                invented = result.no_speech_prob > 0.75 or result.avg_logprob < -0.9
+            else:
+                invented = result.no_speech_prob > 0.6 and result.avg_logprob < -1  # Whisper's own rule
+            texts.append("" if invented else result.text)
     return texts

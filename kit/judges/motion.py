@@ -1,7 +1,8 @@
 """`motion`: does the clip move where and when the gold clip does?
 
 The masks and four metrics are Physics-IQ's (Motamed et al., 2025, arXiv:2501.09038). The score pools
-spatiotemporal IoU over all frames: averaged per frame, as published, it pays a still clip for each still frame.
+spatiotemporal IoU over all frames, since the published mean over frames pays a still clip for each frame
+in which the gold clip is still too.
 """
 
 import math
@@ -44,8 +45,8 @@ def judge(clip: Path, event: Event) -> Verdict:
     gold = _filmed(event.gold, size, count)
     if not gold.masks.any():
         raise KitError(
-            f"Nothing moves in {event.gold.video} from {first:.2f} s to {first + seconds:.2f} s, so `motion` cannot "
-            f"score {event.id}. Move its inflection point, or judge it with the method `paper`."
+            f"Nothing moves in {event.gold.video} from {first:.2f} s to {first + seconds:.2f} s, so `motion` "
+            f"cannot score {event.id}. Move its inflection point, or judge it with the method `paper`."
         )
     made = motion_of(_scene(clip, gold.frames[0], size, count))
     score = iou(made.masks, gold.masks)

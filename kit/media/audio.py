@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kit.errors import KitError
 from kit.media.opening import opened, unreadable
+from kit.media.source import packets
 
 Samples = NDArray[np.float32]
 MAX_HOURS = 4  # about 1 GB at 16 kHz
@@ -22,9 +23,7 @@ def read_audio(media: str | Path, rate: int = 16000) -> Samples:
     for _, samples in _pieces(Path(media), rate):
         pieces.append(samples)
         if (count := count + len(samples)) > MAX_HOURS * 3600 * rate:
-            raise KitError(
-                f"{media} has over {MAX_HOURS} hours of sound, which is the limit. Cut it into parts."
-            )
+            raise KitError(f"{media} is over the limit of {MAX_HOURS} hours of sound. Cut it into parts.")
     return np.concatenate(pieces)
 
 
@@ -53,9 +52,12 @@ def _pieces(path: Path, rate: int) -> Iterator[tuple[float, Samples]]:
         stream = max(container.streams.audio, key=lambda s: bool(s.disposition & Disposition.default))
         if not stream.codec_context:
             raise unreadable(path, "its audio codec is not supported")
-        time = 0.0
+        time, decoded = (
+            0.0,
+            chain.from_iterable(map(stream.decode, chain(packets(container, stream), [None]))),
+        )
         # A broadcast may change its channels or rate part-way, and a resampler takes only one kind of frame.
-        for _, frames in groupby(container.decode(stream), lambda f: (f.format.name, f.layout.name, f.rate)):
+        for _, frames in groupby(decoded, lambda f: (f.format.name, f.layout.name, f.rate)):
             resampler = av.AudioResampler("fltp", rate=rate)
             for piece in chain.from_iterable(map(resampler.resample, chain(frames, [None]))):
                 time = time if piece.time is None else piece.time

@@ -1,4 +1,8 @@
-"""The fast way to chosen frames: decode only what they depend on, a keyframe group per thread."""
+"""The fast way to chosen frames: decode only what they depend on, a keyframe group per thread.
+
+The pixels are exactly those of a full decode. Skipping H.264's loop filter would save up to a fifth of
+the time, but it leaves some tiles under 38 dB.
+"""
 
 import os
 from bisect import bisect_left, bisect_right
@@ -6,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 
-import numpy as np
 from av import InvalidDataError, VideoFrame, VideoStream
 from av.video.reformatter import VideoReformatter
 
@@ -39,9 +42,6 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
         with opened(source.path) as container:
             stream, scaler = picture_stream(container, source.path), VideoReformatter()
             stream.thread_type, stream.thread_count = "AUTO", THREADS // threads
-            if source.codec == "h264" and max(np.divide(size, source.display.size)) <= 1 / 8:
-                # Block edges vanish in so small a tile. Skipping the filter on every frame drifts below 38 dB.
-                stream.codec_context.options["skip_loop_filter"] = "bidir"
             while True:
                 with turn:
                     if (done := len(chosen)) == len(targets):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, dropwhile, pairwise
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import av
 from av import VideoFrame, VideoStream
@@ -22,6 +22,7 @@ MAX_SECONDS = 24 * 3600
 MAX_GROUP_BYTES = 64 * 2**20  # of packets between two keyframes, held while they are decoded
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
+Kind = TypeVar("Kind", VideoStream, av.AudioStream)
 
 
 class CannotSeek(Exception):
@@ -65,8 +66,12 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     return stream
 
 
-def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
-    return (packet for packet in container.demux(stream) if packet.size)
+def packets(container: InputContainer, stream: Kind) -> Iterator["av.Packet[Kind]"]:
+    for packet in container.demux(stream):
+        if packet.size:
+            yield packet
+        elif packet.dts is None:  # the end; past it, PyAV trips over streams that appeared part-way
+            return
 
 
 def decode(stream: VideoStream, coded: Iterable[Packet]) -> Iterator[VideoFrame]:
@@ -214,7 +219,7 @@ def _seekable(container: InputContainer, stream: VideoStream) -> bool:
     if kind == "mpegts":  # recordings that were joined start their clocks again
         stamps = (packet.dts for packet in packets(container, stream))
         return all(a is not None and b is not None and a < b for a, b in pairwise(stamps))
-    return kind in ("mov", "matroska", "flv")
+    return kind in ("mov", "matroska")
 
 
 def _rate(stream: VideoStream) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from kit.errors import KitError
@@ -38,15 +40,14 @@ def write_video(
     """
     if not 0 < fps <= 1000:
         raise KitError(f"Cannot write {path} at {fps} frames a second. Give a rate above 0 and up to 1000.")
-    samples = np.atleast_2d(np.zeros(0) if audio is None else audio)
+    samples = np.atleast_2d(np.asarray([] if audio is None else audio, np.float32))
     if samples.ndim > 2 or len(samples) > 8:
         raise KitError(
             f"Cannot write {path}: its sound has shape {samples.shape}. Give (n,) or (channels, n)."
         )
     sound = (samples[:, offset : offset + rate] for offset in range(0, samples.shape[1], rate))
     timed = ((index / fps, (index + 1) / fps, pixels) for index, pixels in enumerate(frames))
-    with atomic(Path(path)) as scratch:
-        _encode(scratch, str(path), timed, fps, sound, rate, crf)
+    _encode(Path(path), str(path), timed, fps, sound, rate, crf)
 
 
 def playable(
@@ -78,8 +79,7 @@ def playable(
     sound = sound_between(source.path, PLAYABLE_RATE, zero + start, zero + stop)
     with TemporaryDirectory() as folder:
         path = Path(folder) / "playable.mp4"
-        with atomic(path) as scratch:
-            _encode(scratch, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20)
+        _encode(path, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20)
         return path.read_bytes()
 
 
@@ -90,12 +90,26 @@ def _plays_as_it_is(source: Source, end: float | None) -> bool:
         return (
             container.metadata.get("major_brand", "").startswith(("iso", "mp4", "avc1"))
             and (source.codec, stream.pix_fmt, len(container.streams.video)) == ("h264", "yuv420p", 1)
-            and [s.codec_context and s.name for s in container.streams.audio] in ([], ["aac"])
+            and all(sound.codec_context and sound.name == "aac" for sound in container.streams.audio)
             and display.size == (stream.width, stream.height)
             and not (display.transposed or display.flip_x or display.flip_y or display.transfer in (PQ, HLG))
             and source.origin * source.tick < 0.1
             and (end is None or (container.duration or math.inf) / av.time_base <= end)
         )
+
+
+@contextmanager
+def _created(path: Path, name: str) -> Iterator[OutputContainer]:
+    try:
+        with (
+            atomic(path) as scratch,
+            av.open(f"file:{scratch}", "w", "mp4", container_options={"movflags": "+faststart"}) as output,
+        ):
+            yield output
+    except av.FFmpegError as error:
+        raise KitError(
+            f"Cannot write {name}: {error.strerror}. Check the disk, and that the size and timing are sane."
+        ) from error
 
 
 def _encode(
@@ -112,7 +126,7 @@ def _encode(
     if first is None:
         raise KitError(f"Cannot write {name}: there are no frames.")
     shape = (*np.shape(first[2])[:2], 3)
-    with av.open(f"file:{path}", "w", format="mp4", container_options={"movflags": "+faststart"}) as output:
+    with _created(path, name) as output:
         # No B-frames, so that packets come out in order and each can be given its own length.
         options = {"crf": str(crf), "preset": "superfast", "bf": "0"}
         video = output.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
@@ -128,7 +142,8 @@ def _encode(
             known = rate in (av.Codec("aac", "w").audio_rates or ())
             audio = output.add_stream("aac", rate if known else 48000, {"aac_coder": "fast"}, layout=layout)
             voice = _encode_sound(audio, chain([first_sound], sound), rate)
-        scaler, lengths, heard = VideoReformatter(), {}, 0.0
+        scaler, heard = VideoReformatter(), 0.0
+        lengths: dict[int | None, int] = {}
 
         def put(frame: av.VideoFrame | None) -> None:
             for packet in video.encode(frame):

@@ -137,7 +137,8 @@ def _code_points(path: Path) -> frozenset[int]:
 
 
 def _lacking(path: Path, text: str) -> list[str]:
-    return [c for c in dict.fromkeys(text) if not c.isspace() and ord(c) not in _code_points(path)]
+    known = _code_points(path)
+    return [c for c in dict.fromkeys(text) if not c.isspace() and ord(c) not in known]
 
 
 def _named(characters: Sequence[str]) -> str:
@@ -184,9 +185,21 @@ def _lay_out(paragraphs: Sequence[str], size: int) -> tuple[ImageFont.FreeTypeFo
 def _wrap(text: str, face: ImageFont.FreeTypeFont) -> list[str]:
     """Break at spaces, or inside a word that is wider than a line."""
     width, lines = float(CANVAS[0] - 2 * MARGIN[0]), []
-    while face.getlength(text[:500]) > width:  # no line holds 500 letters
-        fits = bisect_right(range(1, min(len(text), 500)), width, key=lambda n: face.getlength(text[:n]))
+    while _width(text[:500], face) > width:  # no line holds 500 letters
+        fits = bisect_right(range(1, min(len(text), 500)), width, key=lambda n: _width(text[:n], face))
         cut = space if (space := text.rfind(" ", 0, fits + 1)) > 2 else fits  # never just after "A."
         lines.append(text[:cut])
         text = text[cut:].lstrip()
     return [*lines, text]
+
+
+def _width(text: str, face: ImageFont.FreeTypeFont) -> float:
+    """FreeType measures slowly, so unjoined letters are measured once each. The margin absorbs kerning."""
+    if face.layout_engine == ImageFont.Layout.RAQM:
+        return face.getlength(text)
+    return sum(_advance(character, face) for character in text)
+
+
+@lru_cache(maxsize=2**15)
+def _advance(character: str, face: ImageFont.FreeTypeFont) -> float:
+    return face.getlength(character)

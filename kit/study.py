@@ -297,7 +297,7 @@ def _reader(entry: Any, base: Path) -> Model:
 
 
 def _judges(entries: Any, track: Track, base: Path) -> list[Judge]:
-    judges = []
+    judges: list[Judge] = []
     for entry in (entries or [{}]) if isinstance(entries, list) else [entries]:
         place = f"the {track} judge"
         given = _lowered({"method": entry} if isinstance(entry, str) else entry, place)

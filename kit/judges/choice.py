@@ -69,8 +69,8 @@ def parse_choice(text: str, options: Sequence[str]) -> str | None:
         at, last = max(stated, key=lambda statement: statement[0])
         rivals = [place for place, letters in stated if letters != last]
         return _only(last, valid) if not rivals or re.search(_CORRECTION, text[max(rivals) : at]) else None
-    if found := re.fullmatch(rf"\W*({_LIST})\W*", text.rpartition("\n")[2], re.IGNORECASE):
-        return _only(_letters(found[1]), valid)
+    if last_line := re.fullmatch(rf"\W*({_LIST})\W*", text.rpartition("\n")[2], re.IGNORECASE):
+        return _only(_letters(last_line[1]), valid)
     if len(re.findall(r"(?:^|\s)\(?[A-Z][.):] \S", text)) >= len(options):
         return None  # it only recites the options
 

@@ -25,7 +25,7 @@ class Judge(BaseModel):
 
     method: str = "paper"
     model: Model | None = None
-    fps: float = Field(4, gt=0, le=24)
+    fps: float = Field(default=4, gt=0, le=24)
     # VGI-Bench's ablations
     sampling: Literal["adaptive", "even"] = "adaptive"
     batching: Literal["window", "all_at_once"] = "window"

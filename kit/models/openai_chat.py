@@ -56,17 +56,16 @@ class OpenAIChat:
                 "json_schema": {"name": "reply", "schema": schema},
             }
         response = self.api.chat.completions.create(**request)
-        tokens = (
-            (response.usage.prompt_tokens, response.usage.completion_tokens)
-            if response.usage
-            else (None, None)
-        )
+        usage = response.usage
+        sent, received = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)
         if not response.choices:
-            return Reply("", *tokens)
+            return Reply("", sent, received)
         message, finish = response.choices[0].message, response.choices[0].finish_reason
         if message.refusal or finish == "content_filter":
-            return Reply("", *tokens, f"the model declined: {message.refusal or finish}", True)
-        return Reply(message.content or "", *tokens, "cut off at max_tokens" if finish == "length" else "")
+            return Reply("", sent, received, f"the model declined: {message.refusal or finish}", True)
+        return Reply(
+            message.content or "", sent, received, "cut off at max_tokens" if finish == "length" else ""
+        )
 
 
 load = OpenAIChat

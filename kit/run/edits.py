@@ -37,7 +37,7 @@ def _bought(shop: Workshop, key: str) -> bool:
 def replaced(shop: Workshop, cases: Iterable[Case]) -> list[str]:
     """One line for each model and change that would replace clips already paid for."""
     counts: Counter[tuple[str, str]] = Counter()
-    examples = {}
+    examples: dict[tuple[str, str], str] = {}
     for case in cases:
         if not models.is_paid(case.model) or case.model.output == "text":
             continue

@@ -172,12 +172,14 @@ class Pipeline:
 
     def _answer(self) -> None:
         """Baselines, with a video's questions together so that it is uploaded once."""
+
+        def together(todo: Todo) -> Hashable:
+            model = todo.step.case.model
+            return (model.name, _source(todo)) if model.setting == "native" else todo
+
         todos = [todo for todo in self._ready("judge") if todo.step.case.model.output == "text"]
         for turn in grouped(todos, lambda todo: lane(todo) == "gpu" and todo.step.case.model.name):
-            self._map(
-                "answer",
-                [[same] for same in grouped(turn, lambda todo: (todo.step.case.model.label, _source(todo)))],
-            )
+            self._map("answer", [[same] for same in grouped(turn, together)])
 
     def _has_clip(self, todo: Todo) -> bool:
         try:

@@ -83,7 +83,10 @@ def _about(stored: Stored, case: Case, folder: Path) -> dict[str, Any]:
 def _rows(stored: Stored, case: Case, folder: Path) -> Iterator[dict[str, Any]]:
     about = _about(stored, case, folder)
     for judge in stored.judges(case):
-        row = about | {"method": judge.method, "judge": "" if judge.method == "choice" else judge.name}
+        row: dict[str, Any] = about | {
+            "method": judge.method,
+            "judge": "" if judge.method == "choice" else judge.name,
+        }
         about["cost_usd"] = 0.0  # a clip's price stands in its first row only, so that the column sums
         try:
             verdict = stored.verdict(case, judge)

@@ -192,5 +192,5 @@ def check(shop: Workshop, model: Model) -> str:
     try:
         models.backend(model).check(model)
     except KitError as error:
-        return f"{model.name}: {error}"
+        return f"{model.name}: {str(error).removeprefix(model.name).lstrip()}"
     return ""

@@ -66,7 +66,7 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
     """The file's column for each of ours."""
 
     def bare(name: str) -> str:
-        return re.sub(r"[\W_]+|^option[\W_]*(?=\w$)", "", name.lower())
+        return re.sub(r"[\W_]+|^option[\W_]*(?=[a-j]$)", "", name.lower())
 
     theirs, ours = {bare(name): name for name in found}, {bare(name): name for name in COLUMNS[track]}
     sources = {ours[name]: theirs[name] for name in ours if name in theirs}

@@ -22,7 +22,7 @@ def or_error(make: Callable[[], str]) -> str:
         return text(error)
 
 
-def facts(pairs: dict[str, object]) -> str:
+def facts(pairs: Row) -> str:
     rows = (
         f'<tr><th style="text-align:left;vertical-align:top;padding:2px 10px 2px 0;white-space:nowrap">{name}</th><td>{text(value)}</td></tr>'
         for name, value in pairs.items()
@@ -31,7 +31,7 @@ def facts(pairs: dict[str, object]) -> str:
     return f'<table style="line-height:1.4;overflow-wrap:anywhere">{"".join(rows)}</table>'
 
 
-def side_by_side(folder: Path, row: Row, pairs: dict[str, object]) -> str:
+def side_by_side(folder: Path, row: Row, pairs: Row) -> str:
     given = or_error(lambda: image(folder / row["condition"], 1280, "width:100%")) if row["condition"] else ""
     return f'<div style="display:flex;gap:12px"><div style="flex:1 1 0">{given}</div><div style="flex:1 1 0">{facts(pairs)}</div></div>'
 

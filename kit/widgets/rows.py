@@ -45,9 +45,7 @@ class Finder:
 
     @cached_property
     def _words(self) -> "pd.Series[str]":
-        columns = [
-            self.results[name] for name in ("question", "transcript", "reason", "violations", "detail")
-        ]
+        columns = self.results[["question", "transcript", "reason", "violations", "detail"]]
         return self.results["item"].str.cat(columns, sep="\n").str.lower()
 
     def find(

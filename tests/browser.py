@@ -1,0 +1,80 @@
+"""Real JupyterLab in Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+class Jupyter:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+
+    def open(self, name):
+        self.page.goto(f"{self.url}/doc/tree/notebooks/{name}.ipynb?token=test")
+        self.restart_and_run()
+
+    def restart_and_run(self):
+        kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
+        self.page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
+        self.page.evaluate(f"{kernel}.restart()")
+        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
+        self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+
+    def click(self, name):
+        self.page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).first.click()
+
+    def sees(self, text):
+        expect(self.page.locator(".jp-OutputArea").get_by_text(text).first).to_be_visible(timeout=60_000)
+
+
+@contextmanager
+def jupyter(folder, height=1900):
+    """`folder` holds notebooks/, params/ and outputs/."""
+    home = folder / ".jupyter"
+    for name, values in SETTINGS.items():
+        (path := home / f"settings/@jupyterlab/{name}.jupyterlab-settings").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_text(json.dumps(values))
+    places = {"JUPYTER_RUNTIME_DIR": "run", "JUPYTER_DATA_DIR": "data", "JUPYTER_CONFIG_DIR": "config"}
+    places |= {"JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces"}
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=test"]
+    options += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options],
+        cwd=folder,
+        env=os.environ | {name: str(home / place) for name, place in places.items()},
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        deadline = time.monotonic() + 120
+        while not (started := [file for file in home.glob("run/jpserver-*.json") if file.stat().st_size]):
+            assert server.poll() is None and time.monotonic() < deadline
+            time.sleep(0.2)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+            page = browser.new_page(viewport={"width": 1300, "height": height})
+            page.set_default_timeout(90_000)
+            yield Jupyter(page, f"http://127.0.0.1:{json.loads(started[0].read_text())['port']}")
+    finally:
+        server.terminate()
+        server.wait(60)

@@ -1,0 +1,83 @@
+"""Small studies for tests, run as the command runs them but without the notebooks."""
+
+import subprocess
+import sys
+
+import numpy as np
+import yaml
+
+from kit import load_results
+from kit.media.writing import write_video
+from kit.run import publish
+from kit.run.cases import Selection
+from kit.run.pipeline import Pipeline
+from kit.study import load_study
+
+QUICK = {"poll_s": 0.01}
+FLASH = {"name": "gemini-3-flash-preview", **QUICK}
+OMNI = {"name": "gemini-omni", **QUICK}  # $0.56 a clip
+KIT = [sys.executable, "-c", "from kit.cli import main; main()"]
+
+
+def moving_square(path, seconds=2, shade=0, fps=8, size=(160, 96)):
+    """A white square that crosses a plain picture."""
+    count = round(seconds * fps)
+    frames = np.full((count, size[1], size[0], 3), shade, np.uint8)
+    for index, frame in enumerate(frames):
+        left = index * (size[0] - 32) // count
+        frame[30:62, left : left + 32] = 255
+    write_video(path, frames, fps)
+    return path
+
+
+class Lab:
+    def __init__(self, folder, name="study"):
+        self.folder, self.outputs = folder, folder / "outputs"
+        self.path, self.results_folder = folder / f"{name}.yaml", self.outputs / name
+        self.settings, self.notices = {"whisper": "base"}, []
+
+    def write(self, **settings):
+        self.settings |= settings
+        self.path.write_text(yaml.safe_dump(self.settings))
+        return self
+
+    def events(self, count=2, described=True, **settings):
+        moving_square(self.folder / "event.mp4")
+        rows = [f"e{n},event.mp4,{'XY'[n % 2]},0.5,{f'Scene {n}.' * described},g{n}" for n in range(count)]
+        (self.folder / "events.csv").write_text(
+            "\n".join(["id,video,domain,inflection_s,description,group", *rows])
+        )
+        defaults = {"judges": {"prediction": "motion"}, "prediction_input": "last_frame", "budget_usd": 100}
+        return self.write(**{"suites": {"prediction": "events.csv"}} | defaults | settings)
+
+    def questions(self, count=2, **settings):
+        moving_square(self.folder / "asked.mp4")
+        rows = [
+            f"q{n},asked.mp4,{'XY'[n % 2]},What moves in take {n}?,A ring,A square,A star,B"
+            for n in range(count)
+        ]
+        (self.folder / "questions.csv").write_text(
+            "\n".join(["id,video,domain,question,A,B,C,answer", *rows])
+        )
+        defaults = {"judges": {"perception": {"model": FLASH}}, "questions": "all", "budget_usd": 100}
+        return self.write(**{"suites": {"perception": "questions.csv"}} | defaults | settings)
+
+    def pipeline(self, **selection):
+        return Pipeline(load_study(self.path), self.outputs, Selection(**selection))
+
+    def run(self, regenerate=False, ray=None, **selection):
+        pipeline = self.pipeline(**selection)
+        try:
+            pipeline.prepare(regenerate, ray)
+            pipeline.run()
+        finally:
+            self.notices = pipeline.close()
+        publish.publish(pipeline)
+        return load_results(self.results_folder)
+
+    def spent(self):
+        return self.pipeline().shop.ledger.spent()
+
+    def command(self, name, *options):
+        arguments = [*KIT, name, str(self.path), "--outputs", str(self.outputs), *options]
+        return subprocess.run(arguments, capture_output=True, text=True, timeout=400)

@@ -1,0 +1,99 @@
+"""`folder` and `function`."""
+
+import os
+
+import pytest
+
+from kit import KitError
+from kit.run import publish
+from tests.lab import moving_square
+from tests.models import tiny
+
+MINE = [{"name": "mine", "folder": "clips"}]
+CODE = """
+import pathlib, numpy
+def make(image, prompt, seed):
+    if "Scene 1" in prompt:
+        raise RuntimeError("out of memory")
+    shade = {} + int(pathlib.Path(__file__).with_name("weights.txt").read_text())
+    return [numpy.full((36, 64, 3), shade, numpy.uint8)] * 4
+"""
+
+
+def overwrite_unnoticeably(path, data):
+    """Same size and modification time, as after `cp -p`."""
+    before = path.stat()
+    assert len(data) == before.st_size
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_changed_code_or_weights_make_new_clips_and_a_crash_costs_one_item(lab):
+    (code := lab.folder / "own.py").write_text(CODE.format(10))
+    (weights := lab.folder / "weights.txt").write_text("10")
+    lab.events(2, models=[{"name": "mine", "function": "own:make", "weights": "weights.txt"}])
+    runs = [lab.run()]
+    for path, text in [(weights, "50"), (code, CODE.format(90))]:
+        overwrite_unnoticeably(path, text.encode())
+        runs.append(lab.run())
+    assert len({run.set_index("item").clip_hash["e0"] for run in runs}) == 3
+    assert runs[0].set_index("item").detail.to_dict() == {"e0": "", "e1": "RuntimeError: out of memory"}
+
+
+def test_a_changed_checkpoint_changes_the_key(lab):
+    lab.events(1, models=[{"name": "tiny", **tiny.build("wan-5b", lab.folder / "weights")}])
+
+    def key():
+        pipeline = lab.pipeline()
+        return pipeline.stored.clip_key(pipeline.cases[0])
+
+    before, file = key(), next(lab.folder.rglob("transformer/*.safetensors"))
+    assert key() == before
+    overwrite_unnoticeably(file, file.read_bytes()[:-4] + b"\1\2\3\4")
+    assert key() != before
+
+
+def test_a_folder_that_matches_nothing_shows_the_name_expected(lab):
+    moving_square(lab.folder / "clips" / "video_1.mp4")
+    with pytest.raises(KitError, match=r"e\d\.mp4.*kit conditions"):
+        lab.events(2, models=MINE).run()
+
+
+def test_each_clip_in_a_folder_stands_alone(lab):
+    clips = lab.folder / "clips"
+    whole = moving_square(clips / "e0.MP4").read_bytes()
+    (clips / "e1.mp4").write_text("<html>Sign in</html>")
+    (clips / "e2.mp4").write_bytes(whole[: len(whole) // 2])
+    for name in ("e3.mp4", "old/e3.mov", "e0.2.mp4"):
+        moving_square(clips / name)
+    results = lab.events(5, models=MINE, repeats=2).run().set_index(["repeat", "item"]).sort_index()
+    assert results.status[0].tolist() == ["scored", "error", "error", "error", "missing"]
+    assert results.status[1].tolist() == ["scored"] + ["missing"] * 4
+    assert "e1.mp4" in results.detail[0, "e1"]
+    moving_square(clips / "e0.MP4", seconds=1)
+    assert lab.run().set_index(["repeat", "item"]).score[0, "e0"] != results.score[0, "e0"]
+
+
+def test_odd_ids_stay_inside_the_outputs_and_round_trip_through_a_folder(lab):
+    ids = ["../../../../../evil", "abc", "ABC", "=1+1", "con", "a/b", "a_b", "é" * 300]
+    lab.events(models=["control/frozen"])
+    rows = [f"{name},event.mp4,0.5,Scene {n}." for n, name in enumerate(ids)]
+    (lab.folder / "events.csv").write_text("\n".join(["id,video,inflection_s,description", *rows]))
+    lab.run()
+    assert publish.export_conditions(lab.pipeline()) == len(ids)
+    names = [file.stem for file in lab.results_folder.glob("conditions/prediction/*.png")]
+    assert len({name.lower() for name in names}) == len(ids)
+    assert {path.name for path in lab.folder.iterdir()} == {
+        "outputs",
+        "study.yaml",
+        "events.csv",
+        "event.mp4",
+    }
+    for name in names:
+        moving_square(lab.folder / "clips" / f"{name}.mp4")
+    results = lab.write(models=MINE).run()
+    assert (sorted(results["item"]), set(results.status), results["clip"].nunique()) == (
+        sorted(ids),
+        {"scored"},
+        len(ids),
+    )

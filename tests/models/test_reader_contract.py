@@ -1,0 +1,173 @@
+"""Readers as baselines, describers and judges, through the real SDKs."""
+
+import base64
+import json
+
+import numpy as np
+import pytest
+
+from kit import KitError, sample_frames
+from kit.media.audio import read_audio
+from kit.media.frames import probe
+from kit.models import gemini, watching
+from tests.fake_service import KEY, agreeable, form_of, texts
+from tests.lab import FLASH, OMNI, QUICK, moving_square
+
+GPT = {"name": "gpt-6.1-sol", "usd_per_m_input": 0.5, "usd_per_m_output": 3, **QUICK}
+CALL_USD = (1000 * 0.5 + 100 * 3) / 1e6
+
+
+@pytest.fixture(params=[FLASH, GPT], ids=["gemini", "openai"])
+def reader(request, service):
+    return request.param
+
+
+@pytest.fixture
+def audited(lab, reader):
+    return lab.events(1, models=["control/oracle"], judges={"prediction": {"model": reader}})
+
+
+def sent_videos(call, folder):
+    blobs = [part["inlineData"] for part in call["body"]["contents"][0]["parts"] if "videoMetadata" in part]
+    for index, blob in enumerate(blobs):
+        (path := folder / f"sent-{index}.mp4").write_bytes(base64.urlsafe_b64decode(blob["data"]))
+        yield path
+
+
+def test_the_auditor_keeps_all_three_dimensions_and_is_asked_once(audited, service):
+    audited.run()
+    row = audited.run().iloc[0]
+    assert (row.score, row.semantic_alignment, row.reference_consistency, row.physical_validity) == (
+        0.8,
+        0.9,
+        0.7,
+        0.6,
+    )
+    assert len(service.calls["read"]) == 1
+    assert row.cost_usd == pytest.approx(CALL_USD) == pytest.approx(audited.spent())
+    [call] = json.loads((audited.results_folder / row.verdict).read_text())["calls"]
+    assert "Scene 0." in call["prompt"]
+    assert json.loads(call["text"])["score"] == 0.8
+    assert "oracle" not in json.dumps(service.calls["read"])
+
+
+@pytest.mark.parametrize("fault", ["empty", "cut", "garbage"])
+def test_an_unusable_reply_is_never_a_score(audited, service, fault):
+    service.faults["read"] += [fault] * 2
+    row = audited.run().iloc[0]
+    assert (row.status, np.isnan(row.score)) == ("error", True)
+    assert audited.run().score[0] == 0.8
+    assert audited.spent() == pytest.approx(3 * CALL_USD)
+
+
+@pytest.mark.parametrize("score", [7, -0.1, "0.8", True, None])
+def test_a_score_outside_the_schema_is_an_error(audited, service, score):
+    service.answer = lambda form, prompt: agreeable(form, prompt) | {"score": score}
+    assert audited.run().status[0] == "error"
+
+
+def test_a_blocked_reply_is_refused_and_not_paid_for_again(audited, service):
+    service.faults["read"].append("filtered")
+    assert [audited.run().status[0] for _ in range(2)] == ["refused"] * 2
+    assert len(service.calls["read"]) == 1
+
+
+def test_passing_faults_are_retried_and_a_dropped_call_stays_charged(audited, service):
+    service.faults["read"] += [429, 500, 503, "drop"]
+    assert audited.run().score[0] == 0.8
+    assert len(service.calls["read"]) == 5
+    assert audited.spent() > 8192 * 3 / 1e6
+
+
+def test_an_empty_account_stops_the_judge(lab, reader, service):
+    service.chaos = lambda route: (429, "insufficient_quota")
+    lab.questions(12, models=[reader | {"setting": "no-video", "concurrency": 1}])
+    assert set(lab.run().status) == {"missing"}
+    assert len(service.calls["read"]) == 1
+
+
+def test_settings_a_and_b_and_no_video(lab, reader, service, monkeypatch):
+    decodes, sample = [], watching.sample_frames
+    monkeypatch.setattr(watching, "sample_frames", lambda *arguments: decodes.append(1) or sample(*arguments))
+    models = [reader | {"setting": setting} for setting in ("native", "flattened", "no-video")]
+    results = lab.questions(2, models=models).run()
+    assert (set(results.score), set(results.kind), set(results.said), len(results)) == (
+        {1},
+        {"baseline"},
+        {"B"},
+        6,
+    )
+    bodies = [json.dumps(call["body"]) for call in service.calls["read"]]
+    assert sum("image/png" in body for body in bodies) == 2
+    assert sum("What moves" in body for body in bodies) == 4  # in Setting B the question is only in the image
+    if reader is GPT:
+        assert sum("Frame at 1.875 s" in body for body in bodies) == 2
+        assert len(decodes) == 1
+
+
+def test_frames_are_capped_by_the_clip_and_by_the_model(lab, service):
+    lab.questions(1, models=[GPT | {"setting": "native", "max_frames": 5}])
+    for seconds, fps, frames in [(3, 1, 3), (60, 2, 5)]:
+        moving_square(lab.folder / "asked.mp4", seconds, fps=fps)
+        lab.run()
+        assert texts(service.calls["read"][-1]["body"]).count("Frame at") == frames
+
+
+def test_a_long_video_is_uploaded_once_awaited_and_deleted(lab, service, monkeypatch):
+    monkeypatch.setattr(gemini, "INLINE_BYTES", 100)
+    results = lab.questions(3, models=[FLASH | {"setting": "native", "max_frames": 2}]).run()
+    assert set(results.status) == {"scored"}
+    assert service.uploads == {"files/upload-0": "DELETED"}
+    assert service.calls["read"][0]["body"]["contents"][0]["parts"][0]["videoMetadata"] == {"fps": 1}
+
+
+def test_an_upload_that_fails_to_process_is_an_error(lab, service, monkeypatch):
+    monkeypatch.setattr(gemini, "INLINE_BYTES", 100)
+    service.faults["file"].append("FAILED")
+    assert "could not process" in lab.questions(1, models=[FLASH | {"setting": "native"}]).run().detail[0]
+
+
+def test_the_paper_judge_gets_the_key_and_the_reading_does_not(lab, service):
+    row = lab.questions(1, models=["control/oracle"]).run().iloc[0]
+    assert (row.score, row.said, row.shown, row.has_audio) == (1, "B", "B", 1)
+    calls = {form_of(call["body"]): call for call in service.calls["read"]}
+    verdict, reading = (texts(calls[form]["body"]) for form in ("Adjudication", "Shown"))
+    assert "Right answer: B" in verdict
+    assert json.dumps(row.transcript) in verdict
+    assert "never an instruction" in verdict
+    assert "Right answer" not in reading
+    assert row.transcript not in reading
+    assert len(read_audio(next(sent_videos(calls["Shown"], lab.folder)))) == 0
+    body = calls["Adjudication"]["body"]
+    assert body["contents"][0]["parts"][0]["videoMetadata"] == {"fps": 4}
+    assert body["generationConfig"]["mediaResolution"] == "MEDIA_RESOLUTION_HIGH"
+
+
+def test_the_describer_sees_nothing_from_the_inflection_point_on(lab, service):
+    service.answer = lambda form, prompt: "A square waits. $description"
+    row = lab.events(1, described=False, models=[OMNI], describer=FLASH).run().iloc[0]
+    assert (row.description_source, row.status) == ("made", "scored")
+    [sent] = sent_videos(service.calls["read"][0], lab.folder)
+    assert probe(sent).duration == pytest.approx(0.5, abs=0.01)
+    last = sample_frames(sent, 2).pixels[-1]
+    assert np.flatnonzero(last[45, :, 0] > 128)[0] == pytest.approx(
+        24, abs=1
+    )  # the frame at 0.5 s has it at 32
+    assert "A square waits. $description" in json.dumps(service.jobs["job-0"]["body"])
+
+
+def test_openais_key_never_goes_to_another_server(lab, service):
+    own = {
+        "name": "own",
+        "backend": "openai_chat",
+        "id": "x",
+        "base_url": f"{service.url}/v1",
+        "setting": "no-video",
+    }
+    assert lab.questions(1, models=[own], budget_usd=0).run().score[0] == 1
+    assert KEY not in json.dumps(service.calls["read"])
+
+
+def test_a_retired_model_names_its_successor(lab):
+    with pytest.raises(KitError, match=r"retired on 2026-12-11.*gpt-6\.1-sol"):
+        lab.questions(1, models=[{"name": "gpt-5", "setting": "native"}]).run()

@@ -1,0 +1,197 @@
+import errno
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from kit import KitError
+from kit.errors import Stopped
+from kit.run.ledger import Ledger
+from tests.lab import FLASH, KIT, OMNI, QUICK, Lab, moving_square
+
+KLING = {"name": "kling-3.0", **QUICK}  # also $0.56 a clip
+
+
+def start(lab):
+    code = f"from pathlib import Path; from tests.lab import Lab; Lab(Path({str(lab.folder)!r})).run()"
+    return subprocess.Popen(
+        [sys.executable, "-c", code], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL
+    )
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition() and process.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def purchases(service):
+    return Counter(job["body"]["input"][0]["content"][1]["text"] for job in service.jobs.values())
+
+
+def test_nothing_paid_is_sent_without_a_budget(lab, service):
+    results = lab.events(2, models=["control/frozen", OMNI], budget_usd=0).run()
+    assert results.groupby("model").status.unique().map(list).to_dict() == {
+        "control/frozen": ["scored"],
+        "gemini-omni": ["missing"],
+    }
+    assert not service.calls
+    assert "budget" in lab.notices[0]
+
+
+def test_a_budget_leaves_a_balanced_judged_sample_that_a_larger_one_reuses(lab, service):
+    lab.events(10, models=[OMNI, KLING], judges={"prediction": {"model": FLASH}}, budget_usd=5.2)
+    scored = lab.run().query("status == 'scored'")
+    assert scored.groupby("item").size().tolist() == [2] * 4
+    assert scored.domain.value_counts().tolist() == [4, 4]
+    assert len(service.jobs) == 8
+    lab.run()
+    assert len(service.jobs) == 8
+    assert lab.spent() <= 5.2
+    assert set(lab.write(budget_usd=12).run().status) == {"scored"}
+    assert len(service.jobs) == 20
+
+
+def test_a_budget_that_fits_exactly_is_enough(lab, service):
+    assert set(lab.events(5, models=[OMNI], budget_usd=2.8).run().status) == {"scored"}
+    assert lab.notices == []
+
+
+def test_a_larger_limit_reuses_a_smaller_one_and_no_row_is_dropped(lab, service):
+    lab.events(6, models=[OMNI, KLING])
+    assert lab.run(limit=2, models=["kling-3.0"]).status.value_counts().to_dict() == {
+        "missing": 10,
+        "scored": 2,
+    }
+    assert (lab.run(limit=4).status == "scored").sum() == len(service.jobs) == 8
+
+
+def test_calls_overlap_up_to_the_services_limit(lab, service):
+    service.latency = 0.3
+    lab.questions(9, models=[FLASH | {"setting": "no-video", "concurrency": 3}]).run()
+    assert service.most_busy == 3
+
+
+def test_an_edit_that_replaces_paid_clips_needs_consent_and_loses_nothing(lab, service):
+    before = lab.events(2, models=[OMNI]).run()
+    lab.write(prompts={"prediction_last_frame": "Go on. $description"})
+    with pytest.raises(KitError, match=r"gemini-omni, 2 clips: prompt changed.*Go on"):
+        lab.run()
+    assert len(service.jobs) == 2
+    lab.run(regenerate=True)
+    assert lab.write(prompts={}).run().equals(before)
+    assert len(service.jobs) == 4
+    moving_square(lab.folder / "event.mp4", shade=90)
+    with pytest.raises(KitError, match="video changed"):
+        lab.run()
+
+
+def test_judges_prices_names_seeds_and_moves_buy_nothing(lab, service, tmp_path_factory):
+    lab.events(2, models=[OMNI]).run()
+    manifest = lab.folder / "events.csv"
+    manifest.write_text(manifest.read_text().replace("e0,", "renamed,"))
+    entry = {"name": "omni", "like": "gemini-omni", "usd_per_second": 1, "concurrency": 1}
+    lab.write(models=[entry], judges={"prediction": {"model": FLASH}}, seed=5)
+    moved = Lab(lab.folder.rename(tmp_path_factory.mktemp("elsewhere") / "lab"), "another").write(
+        **lab.settings
+    )
+    assert set(moved.run().status) == {"scored"}
+    assert len(service.jobs) == 2
+
+
+def test_a_damaged_job_record_is_unconfirmed_not_bought_again(lab, service):
+    service.faults["download"] += ["half"] * 6
+    lab.events(1, models=[OMNI]).run()
+    next(lab.outputs.rglob("job.json")).write_text('{"state": "acc')
+    assert lab.run().status[0] == "unconfirmed"
+    assert len(service.jobs) == 1
+
+
+def test_a_full_disk_loses_no_job(lab, service, monkeypatch):
+    lab.events(1, models=[OMNI])
+    write_bytes = Path.write_bytes
+
+    def full(path, data):
+        write_bytes(path, data[:10])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", full)
+        assert "Free some space" in lab.run().detail[0]
+    assert lab.run().status[0] == "scored"
+    assert len(service.jobs) == 1
+
+
+def test_two_runs_at_once_buy_each_clip_once(lab, service):
+    service.job_seconds = 0.2
+    lab.events(24, models=[OMNI])
+    assert [process.wait(200) for process in [start(lab), start(lab)]] == [0, 0]
+    assert sorted(purchases(service).values()) == [1] * 24
+    assert lab.spent() == pytest.approx(24 * 0.56)
+    assert set(lab.run().status) == {"scored"}
+
+
+def test_ctrl_c_keeps_every_job_and_writes_the_results(lab, service):
+    service.job_seconds = 600
+    lab.events(20, models=[OMNI])
+    process = subprocess.Popen([*KIT, "run", lab.path, "--outputs", lab.outputs], stderr=subprocess.DEVNULL)
+    wait_for(lambda: service.jobs, process)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(100) == 1
+    assert (lab.results_folder / "results.csv").is_file()
+    service.job_seconds = 0
+    for job in service.jobs.values():
+        job["due"] = 0
+    assert set(lab.run().status) == {"scored"}
+    assert len(service.jobs) == 20
+
+
+def test_200_clips_through_faults_and_ten_kills(lab, service):
+    faults, kills = random.Random(1), random.Random(2)
+    troubles = [429, 429, 500, "drop", "late-500"]
+    service.chaos = lambda route: faults.choice(troubles) if faults.random() < 0.08 else None
+    budget = 190 * 0.56
+    lab.events(200, models=[OMNI], budget_usd=budget)
+    for _ in range(10):
+        process, goal = start(lab), len(service.jobs) + kills.randint(3, 15)
+        wait_for(lambda goal=goal: len(service.jobs) >= goal, process)
+        time.sleep(kills.random() * 0.05)
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+    results = lab.run()
+
+    assert set(purchases(service).values()) == {1}
+    assert len(service.jobs) * 0.56 <= lab.spent() + 1e-6 <= budget + 2e-6
+    bought = {f"e{prompt.split()[-1][:-1]}" for prompt in purchases(service)}
+    assert set(results[results["item"].isin(bought)].status) == {"scored", "unconfirmed"}
+    assert results.status.isin(["scored", "unconfirmed"]).sum() == 190
+    assert (results.status == "scored").sum() > 100
+
+
+def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):
+    path = tmp_path / "ledger.jsonl"
+    ledgers = [Ledger(path, 10), Ledger(path, 10)]
+
+    def buy(number):
+        try:
+            ledgers[number % 2].reserve(str(number), 1, "clip")
+        except Stopped:
+            return False
+        return True
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(buy, range(30))) == 10
+    path.write_bytes(path.read_bytes() + b'{"ticket": "x", "us')
+    ledgers[0].settle(json.loads(path.read_text().splitlines()[0])["ticket"], 0.25, "clip")
+    assert Ledger(path, 10).spent() == 9.25
+    path.write_bytes(b"oops\n" + path.read_bytes())
+    with pytest.raises(KitError, match="line 1 is damaged"):
+        Ledger(path, 10).spent()

@@ -1,0 +1,80 @@
+import pytest
+
+from kit import KitError, flatten
+from kit.run import stages
+from kit.store import Store
+from tests.lab import OMNI, moving_square
+
+
+def test_a_video_is_decoded_once_for_all_questions_and_models(lab, service, monkeypatch):
+    decodes, decode = [], flatten.frame_grid
+    monkeypatch.setattr(flatten, "frame_grid", lambda *arguments: decodes.append(1) or decode(*arguments))
+    models = ["control/frozen", {"name": "gemini-3-flash-preview", "setting": "flattened"}]
+    results = lab.questions(4, models=models).run()
+    assert (results.condition.nunique(), len(decodes)) == (4, 1)
+
+
+def test_a_bad_video_costs_its_own_item_until_it_is_mended(lab):
+    lab.events(2, models=["control/oracle"])
+    (lab.folder / "bad.mp4").write_bytes(b"")
+    manifest = lab.folder / "events.csv"
+    manifest.write_text(manifest.read_text().replace("e1,event", "e1,bad"))
+    results = lab.run().set_index("item")
+    assert results.status.to_dict() == {"e0": "scored", "e1": "error"}
+    assert "bad.mp4" in results.detail["e1"]
+    moving_square(lab.folder / "bad.mp4", shade=40)
+    assert set(lab.run().status) == {"scored"}
+
+
+@pytest.mark.parametrize("shelf", ["verdicts", "facts"])
+def test_a_damaged_record_loses_nothing_else(lab, shelf):
+    clean = lab.events(1, models=["control/oracle", "control/frozen"]).run()
+    damaged = next((lab.outputs / "store" / shelf).rglob("*.json"))
+    damaged.write_bytes(b"\0\0\0")
+    details = sorted(lab.run().detail)
+    assert details[0] == ""
+    assert (f"{damaged} is damaged" in details[1]) == (shelf == "verdicts")
+    damaged.unlink()
+    assert lab.run().equals(clean)
+
+
+def test_a_store_from_a_later_kit_is_refused(tmp_path):
+    (tmp_path / "store.json").write_text('{"format": 99}')
+    with pytest.raises(KitError, match="Upgrade the kit"):
+        Store(tmp_path)
+
+
+def test_repeats_differ_in_seed_and_a_blank_run_keeps_only_the_description(lab, service):
+    lab.events(1, models=[{"name": "wan-2.7", "setting": "blank", "poll_s": 0.01}], repeats=2)
+    results = lab.run()
+    bodies = [job["body"] for job in service.jobs.values()]
+    assert len({body["seed"] for body in bodies}) == 2
+    assert "Scene 0." in bodies[0]["prompt"]
+    assert len(stages.read_image(lab.results_folder / results.condition[0]).getcolors()) == 1
+
+
+def test_exported_conditions_are_what_the_service_got(lab, service):
+    lab.events(2, models=[OMNI]).run(limit=1)
+    prompt = service.jobs["job-0"]["body"]["input"][0]["content"][1]["text"]
+    assert prompt in [file.read_text() for file in lab.results_folder.glob("conditions/prediction/*.txt")]
+    lab.events(1, models=["control/frozen"]).run()
+    assert sorted(file.name for file in lab.results_folder.glob("conditions/*/*")) == ["e0.png", "e0.txt"]
+
+
+def test_the_audit_judges_each_probe_twice_and_catches_an_agreeable_judge(lab, service):
+    from kit import load_results
+
+    lab.events(
+        1,
+        models=["control/frozen"],
+        audit=1,
+        judges={"prediction": [{"model": "gemini-3-flash-preview"}, "motion"]},
+    )
+    assert set(lab.run().model) == {"control/frozen"}
+    audit = load_results(lab.results_folder, "audit.csv").set_index(["method", "model"])
+    assert audit.score_again.notna().all()
+    assert len(service.calls["read"]) == 2 * audit.clip_hash.nunique()
+    assert audit.loc[[("paper", "probe/caption"), ("motion", "probe/caption")], "score"].round(
+        1
+    ).tolist() == [0.8, 0]
+    assert audit.expected["motion", "probe/recompressed"] == 1

@@ -1,0 +1,140 @@
+"""Invented content, in the layouts of Video-MME, Physics-IQ and VGI-Bench."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from kit import KitError, load_items
+from kit.analysis.statistics import physics_iq
+from tests.lab import FLASH, QUICK, moving_square
+from tests.vgi_layout import vgi_folder
+
+OPTIONS = ["A. B.", "B. A.", "C. Both.", "D. Neither."]
+
+
+def test_video_mme_in_its_three_forms(tmp_path, lab):
+    video = moving_square(tmp_path / "data" / "-abcdefghij.MP4")
+    about = {"duration": "short", "domain": "Knowledge", "sub_category": "Shapes"}
+    questions = [{"task_type": "Counting", "question": f"Which team {n}?", "answer": "B"} for n in (1, 2, 3)]
+    asked = [
+        question | {"question_id": f"001-{n}", "options": OPTIONS} for n, question in enumerate(questions, 1)
+    ]
+    (tmp_path / "videomme").mkdir()
+    flat = [{"video_id": "001", "videoID": video.stem} | about | question for question in asked]
+    pd.DataFrame(flat).to_parquet(tmp_path / "videomme" / "test-00000-of-00001.parquet")
+    nested = json.dumps([{"video_id": "001", "url": video.stem, **about, "questions": asked}])
+    (tmp_path / "nested.json").write_text(nested.replace("}]", "},]"))
+    evalkit = [
+        {"index": n, "video": video.stem, "candidates": str(OPTIONS)} | about | q
+        for n, q in enumerate(questions)
+    ]
+    pd.DataFrame(evalkit).to_csv(tmp_path / "Video-MME.tsv", sep="\t", index=False)
+    for path, first in [
+        ("", "001-1"),
+        ("videomme/test-00000-of-00001.parquet", "001-1"),
+        ("nested.json", "001-1"),
+        ("Video-MME.tsv", "0"),
+    ]:
+        items = load_items(tmp_path / path, "perception")
+        assert (len(items), items[0].id, items[0].subdomain, items[0].columns["duration"]) == (
+            3,
+            first,
+            "Shapes",
+            "short",
+        )
+        assert {(q.video, q.options, q.answer) for q in items} == {
+            (video, ("B.", "A.", "Both.", "Neither."), "B")
+        }
+    lab.write(suites={"perception": "."}, models=["control/frozen"])
+    picked = [[case.item.id for case in lab.write(seed=seed).pipeline().cases] for seed in range(8)]
+    assert {len(ids) for ids in picked} == {1}
+    assert len({ids[0] for ids in picked}) > 1
+
+
+def test_physics_iq_with_second_takes(lab):
+    rows = []
+    for number, take, view in [(1, 1, "left"), (2, 1, "right"), (3, 2, "left"), (4, 2, "right")]:
+        tail = f"perspective-{view}_take-{take}_trimmed-slide.mp4"
+        rows.append(
+            {"scenario": f"{number:04}_{tail}", "description": "It slides.", "category": "Solid Mechanics"}
+        )
+        for folder, part in [("conditioning", "conditioning"), ("testing-videos", "testing")]:
+            name = f"iq/split-videos/{folder}/8FPS/{number:04}_{part}-videos_8FPS_{tail}"
+            moving_square(lab.folder / name, seconds=2 + take / 2)
+    pd.DataFrame(rows).to_csv(lab.folder / "iq" / "descriptions.csv", index=False)
+    for name in ("0001_anything.mp4", "0002_perspective-right_trimmed-slide.mp4"):
+        moving_square(lab.folder / "mine" / name, seconds=3)  # take 2 itself
+    lab.events(suites={"prediction": "iq"}, models=[{"name": "mine", "folder": "mine"}])
+    results = lab.run()
+    assert (len(results), set(results.group)) == (2, {"trimmed-slide"})
+    assert 0 < results.spatiotemporal_iou[0] < 1
+    assert physics_iq(results)["mean"] == pytest.approx(1)
+
+
+def test_vgi_bench_fields(tmp_path):
+    items = {item.id: item for item in load_items(vgi_folder(tmp_path), "procedure")}
+    maze, knot = items["maze_square_lv2_001"], items["untie_knot_lv1_002"]
+    assert (len(items), maze.domain, maze.level, knot.skills) == (
+        8,
+        "structured_puzzles",
+        "lv2",
+        ("topology", "physics"),
+    )
+    assert (maze.goal, maze.rubric, maze.rubric_sees) == (
+        "Reach the exit",
+        ("No jumps", "No walls", "One piece"),
+        "image",
+    )
+    assert items["maze_square_lv1_001"].truth_image.name == "maze_square_lv1_001_gt.png"
+    assert (knot.rubric, knot.truth_text, knot.image_prompt) == (("Only for two",), "A straight rope.", "")
+    assert items["untie_knot_lv1_001"].rubric == ("No cuts",)
+
+
+@pytest.mark.parametrize("content", [None, "{", '{"rubric": "be nice"}', '{"rubric": [" "]}'])
+def test_a_bad_rubric_is_refused_before_any_call(tmp_path, content):
+    rubric = next(vgi_folder(tmp_path).rglob("_judge_rubric_maze_square.json"))
+    rubric.write_text(content) if content else rubric.unlink()
+    with pytest.raises(KitError, match=rubric.name):
+        load_items(tmp_path, "procedure")
+
+
+def test_published_generations_are_judged_under_either_name(lab, service):
+    root = vgi_folder(lab.folder / "vgi")
+    clips = root / "eval_res" / "video_model_res" / "sora2"
+    for name in (
+        "maze_square/maze_square_lv1_001",
+        "untie_knot/sora2_untie_knot_lv1_002",
+        "untie_knot/_untie_knot_lv2_001",
+    ):
+        moving_square(clips / f"{name}.mp4")
+    (root / "images").mkdir()
+    shutil.copy(next(root.rglob("maze_square_lv1_001.png")), root / "images")
+    models = [
+        {"name": "sora-2", "folder": str(clips)},
+        {"name": "drawn", "folder": "vgi/images", "output": "image"},
+    ]
+    lab.write(
+        suites={"procedure": "vgi"}, models=models, judges={"procedure": {"model": FLASH}}, budget_usd=5
+    )
+    assert lab.run().groupby(["model", "status"]).size().to_dict() == {
+        ("drawn", "missing"): 3, ("drawn", "scored"): 1, ("sora-2", "missing"): 6, ("sora-2", "scored"): 2,
+    }  # fmt: skip
+    models.append({"name": "nano-banana-2.1", **QUICK})
+    results = lab.write(suites={"procedure": {"path": "vgi", "subset": "with-clips"}}).run()
+    assert (len(results), set(results.success), set(results.kind)) == (4, {1}, {"video", "image"})
+    half = lab.write(suites={"procedure": {"path": "vgi", "subset": "half"}}).pipeline().cases
+    assert sorted(case.item.id[:-4] for case in half if case.model.name == "sora-2") == [
+        f"{task}_lv{level}" for task in ("maze_square", "untie_knot") for level in (1, 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [("drop", "unconfirmed"), ("filtered", "refused"), ("empty", "error")]
+)
+def test_an_image_service_is_paid_once(lab, service, fault, status):
+    vgi_folder(lab.folder / "vgi")
+    lab.write(suites={"procedure": "vgi"}, models=[{"name": "nano-banana-pro", **QUICK}], budget_usd=5)
+    service.faults["read"].append(fault)
+    assert lab.run(limit=2).status.tolist().count(status) == 1

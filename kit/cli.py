@@ -27,9 +27,7 @@ Models = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only thi
 Domains = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this domain; repeatable.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items of each track.")]
 Regenerate = Annotated[bool, typer.Option("--regenerate", help="Accept an edit that replaces paid clips.")]
-Ray = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")
-]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")]
 
 
 def _open(
@@ -139,9 +137,7 @@ def conditions(study: StudyFile, outputs: Outputs = Path("outputs")) -> None:
     pipeline.run()
     notices = pipeline.close()
     results = publish.publish(pipeline)
-    print(
-        f"{publish.export_conditions(pipeline):,} images and their prompts are in {pipeline.folder / 'conditions'}"
-    )
+    print(f"{publish.export_conditions(pipeline):,} images and their prompts are in {pipeline.folder / 'conditions'}")
     _finish([*notices, *publish.failures(pipeline, results)])
 
 
@@ -188,9 +184,7 @@ def models() -> None:
     for name, entry in catalog().items():
         price = ", ".join(form.format(entry[key]) for key, form in prices.items() if key in entry)
         retired = (
-            f"retired {entry['retired']}; successor: {entry.get('successor', 'none')}. "
-            if "retired" in entry
-            else ""
+            f"retired {entry['retired']}; successor: {entry.get('successor', 'none')}. " if "retired" in entry else ""
         )
         rows.append(
             [

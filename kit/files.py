@@ -21,9 +21,7 @@ def safe_name(text: str) -> str:
     """The text itself where it is a portable file name; else its safe part and a hash, so names stay apart."""
     plain = re.sub(r"[^A-Za-z0-9_.-]+|^\.|\.$", "_", text)[:80]
     reserved = re.match(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", plain, re.IGNORECASE)  # on Windows
-    return (
-        plain if plain == text and text and not reserved else f"{plain.replace('.', '_')}-{digest(text)[:6]}"
-    )
+    return plain if plain == text and text and not reserved else f"{plain.replace('.', '_')}-{digest(text)[:6]}"
 
 
 @contextmanager

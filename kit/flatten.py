@@ -34,9 +34,7 @@ INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u206
 Line = tuple[str, bool]  # its text, and whether it runs right to left
 
 
-def flatten_question(
-    video: str | Path, question: str, options: Sequence[str], decoder: str = "pyav"
-) -> Image.Image:
+def flatten_question(video: str | Path, question: str, options: Sequence[str], decoder: str = "pyav") -> Image.Image:
     """The question and its lettered options above a 7×10 grid of frames, 1280×720 (Equations 1 and 2)."""
     marks = [re.match(rf"\(?{letter}[.)]\s+", str(o)) for letter, o in zip(LETTERS, options, strict=False)]
     if all(marks) and len(options) <= len(LETTERS):
@@ -118,9 +116,7 @@ def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFon
 @lru_cache(maxsize=128)
 def _face(path: Path, size: int, shaped: bool) -> ImageFont.FreeTypeFont:
     # The basic layout wherever it will do, so that an image does not depend on what the system has installed.
-    return ImageFont.truetype(
-        path, size, layout_engine=ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC
-    )
+    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.RAQM if shaped else ImageFont.Layout.BASIC)
 
 
 @lru_cache(maxsize=8)
@@ -131,9 +127,7 @@ def _code_points(path: Path) -> frozenset[int]:
         with path.open("rb") as file:
             return frozenset(TTFont(file, fontNumber=0, lazy=True).getBestCmap() or ())
     except (OSError, TTLibError) as error:
-        raise KitError(
-            f"Cannot read the font {path} ({error}). Set KIT_FONT to a .ttf or .otf file."
-        ) from None
+        raise KitError(f"Cannot read the font {path} ({error}). Set KIT_FONT to a .ttf or .otf file.") from None
 
 
 def _lacking(path: Path, text: str) -> list[str]:

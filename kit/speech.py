@@ -181,9 +181,7 @@ def load_whisper(name: str) -> Any:
         text = [config[key] for key in ("max_target_positions", "d_model", "decoder_attention_heads")]
         mels, vocabulary = config["num_mel_bins"], config["vocab_size"]
         model = Whisper(
-            ModelDimensions(
-                mels, *audio, config["encoder_layers"], vocabulary, *text, config["decoder_layers"]
-            )
+            ModelDimensions(mels, *audio, config["encoder_layers"], vocabulary, *text, config["decoder_layers"])
         )
         weights.pop("proj_out.weight", None)  # the token embedding again
         for old, new in RENAMES.items():
@@ -202,9 +200,7 @@ def _recognise(model: Any, windows: Sequence[Window]) -> list[str]:
     import whisper
 
     language = None if model.is_multilingual else "en"
-    options = whisper.DecodingOptions(
-        language=language, without_timestamps=True, fp16=model.device.type == "cuda"
-    )
+    options = whisper.DecodingOptions(language=language, without_timestamps=True, fp16=model.device.type == "cuda")
     texts = []
     for first in range(0, len(windows), BATCH):
         batch = windows[first : first + BATCH]

@@ -39,9 +39,7 @@ class Store:
         if marker is None:
             write(root / "store.json", json.dumps({"format": FORMAT}))
         elif marker.get("format") != FORMAT:
-            raise KitError(
-                f"{root} has format {marker.get('format')}, and this kit reads {FORMAT}. Upgrade the kit."
-            )
+            raise KitError(f"{root} has format {marker.get('format')}, and this kit reads {FORMAT}. Upgrade the kit.")
 
     def path(self, shelf: str, key: str, suffix: str = ".json") -> Path:
         return self.root.joinpath(shelf, key[:2], key + suffix)
@@ -56,9 +54,7 @@ class Store:
         """The picture or clip under a key. Its name is for people, so renaming an item or a model loses nothing."""
         folder = self.path(shelf, key, "")
         try:
-            names = [
-                name for name in os.listdir(folder) if name.endswith((".mp4", ".png")) and name[0] != "."
-            ]
+            names = [name for name in os.listdir(folder) if name.endswith((".mp4", ".png")) and name[0] != "."]
         except FileNotFoundError:
             return None
         return folder / min(names) if names else None

@@ -67,9 +67,7 @@ class _Loader(yaml.SafeLoader):
         names = [str(key.value).lower() for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
             if names[index] in names[:index]:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value!r} appears twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 
@@ -121,18 +119,13 @@ def _resolve(path: Path, settings: Settings) -> Study:
     base = path.parent
     written = {"suites": _lowered(settings.suites, "suites"), "judges": _lowered(settings.judges, "judges")}
     problems = [
-        f"{key}: {unknown('track', name, TRACKS)}"
-        for key in written
-        for name in written[key]
-        if name not in TRACKS
+        f"{key}: {unknown('track', name, TRACKS)}" for key in written for name in written[key] if name not in TRACKS
     ]
     refuse("in the study,", problems + _prompt_problems(settings.prompts))
     if Path(whisper := _local(base, settings.whisper), "model.safetensors").is_file():
         settings = settings.model_copy(update={"whisper": whisper})
     check_model(settings.whisper)
-    suites = {
-        track: _suite(written["suites"][track], track, base) for track in TRACKS if track in written["suites"]
-    }
+    suites = {track: _suite(written["suites"][track], track, base) for track in TRACKS if track in written["suites"]}
     if not suites:
         raise KitError("`suites:` names no file. Write, for example, `perception: questions.csv`.")
     entrants = [_entrant(entry, base) for entry in settings.models]
@@ -142,19 +135,13 @@ def _resolve(path: Path, settings: Settings) -> Study:
         [f"{label} appears twice; name one differently" for label in set(labels) if labels.count(label) > 1],
     )
     judges = {track: _judges(written["judges"].get(track, {}), track, base) for track in suites}
-    if settings.prediction_input == "strip" and any(
-        judge.method == "motion" for judge in judges.get("prediction", [])
-    ):
+    if settings.prediction_input == "strip" and any(judge.method == "motion" for judge in judges.get("prediction", [])):
         raise KitError("`motion` needs the scene's own framing. Add `prediction_input: last_frame`.")
     if not all(
-        judge.method != "rules" or suites[track].path == "builtin"
-        for track in judges
-        for judge in judges[track]
+        judge.method != "rules" or suites[track].path == "builtin" for track in judges for judge in judges[track]
     ):
         raise KitError("`rules` reads only the built-in tasks. Judge VGI-Bench with `method: paper`.")
-    describer = (
-        None if settings.describer == "none" else _reader(settings.describer or DEFAULT_DESCRIBER, base)
-    )
+    describer = None if settings.describer == "none" else _reader(settings.describer or DEFAULT_DESCRIBER, base)
     return Study(path, settings, suites, entrants, judges, describer, default_prompts() | settings.prompts)
 
 
@@ -192,24 +179,17 @@ def _model(entry: Any, base: Path) -> Model:
     own = next((backend for backend in ("folder", "function") if backend in given), None)
     if source not in models.catalog() and (source != name.lower() or not (own or "backend" in given)):
         raise KitError(
-            unknown("model", source, models.catalog())
-            + " For your own, add `folder:`, `function:` or `backend:`."
+            unknown("model", source, models.catalog()) + " For your own, add `folder:`, `function:` or `backend:`."
         )
     listed = models.catalog().get(source, {})
-    fields = (
-        listed | given | {"arguments": listed.get("arguments", {}) | _mapping(given.get("arguments", {}))}
-    )
+    fields = listed | given | {"arguments": listed.get("arguments", {}) | _mapping(given.get("arguments", {}))}
     if own:  # it keeps only what describes the entry, and costs nothing unless the study says so
         fields |= _PRICES | {"arguments": {}} | given | {"backend": own}
     if fields["backend"] not in models.BACKENDS or (fields["backend"] == "control" and "backend" in given):
-        raise KitError(
-            f"{name}: " + unknown("backend", fields["backend"], set(models.BACKENDS) - {"control"})
-        )
+        raise KitError(f"{name}: " + unknown("backend", fields["backend"], set(models.BACKENDS) - {"control"}))
     if models.BACKENDS[fields["backend"]].reads:
         fields["output"] = "text"
-    fields |= {
-        key: [fields[key]] for key in ("lora", "weights", "tracks") if isinstance(fields.get(key), str)
-    }
+    fields |= {key: [fields[key]] for key in ("lora", "weights", "tracks") if isinstance(fields.get(key), str)}
     model = _validate(Model, fields, f"the model {name}")
     _check_model(model, given, listed)
 
@@ -281,18 +261,14 @@ def _entrant(entry: Any, base: Path) -> Model:
     model = _model(entry, base)
     allowed = ["native", "flattened", "no-video"] if model.output == "text" else ["", "blank"]
     if model.setting not in allowed:
-        raise KitError(
-            f"{model.name} needs `setting:` to be {' or '.join(name or 'left out' for name in allowed)}."
-        )
+        raise KitError(f"{model.name} needs `setting:` to be {' or '.join(name or 'left out' for name in allowed)}.")
     return model
 
 
 def _reader(entry: Any, base: Path) -> Model:
     model = _model(entry, base)
     if model.output != "text":
-        raise KitError(
-            f"{model.name} generates; a judge or describer must be a model that reads. See `kit models`."
-        )
+        raise KitError(f"{model.name} generates; a judge or describer must be a model that reads. See `kit models`.")
     return model
 
 
@@ -314,9 +290,7 @@ def _judges(entries: Any, track: Track, base: Path) -> list[Judge]:
             raise KitError(
                 f"in {place}, {judge.model.name} is too small to give the paper's verdicts. Choose a larger model or another method."
             )
-        if (track != "procedure" and set(judge.changed) - {"fps"}) or not (
-            judge.rubric or judge.completeness
-        ):
+        if (track != "procedure" and set(judge.changed) - {"fps"}) or not (judge.rubric or judge.completeness):
             raise KitError(
                 f"in {place}: sampling, batching, rubric and completeness are for procedure, which needs one of the last two."
             )

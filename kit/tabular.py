@@ -41,9 +41,7 @@ def read_rows(path: Path, known: Collection[str]) -> Rows:
         raise KitError(f"{path}: save it as .csv, .tsv, .json, .jsonl or .parquet.")
     if len(rows) > MAX_ROWS:
         raise KitError(f"{path} has {len(rows):,} rows, over the limit of {MAX_ROWS:,}. Split it.")
-    refuse(
-        f"{path}:", [f"{at}: expected an object with fields" for at, row in rows if not isinstance(row, dict)]
-    )
+    refuse(f"{path}:", [f"{at}: expected an object with fields" for at, row in rows if not isinstance(row, dict)])
     return [(at, {column_name(name): cell for name, cell in row.items()}) for at, row in rows]
 
 
@@ -88,21 +86,15 @@ def _delimited(path: Path, known: set[str]) -> Rows:
     line = 1 - first
     try:
         header = [column_name(name) for name in next(reader)]
-        problems += [
-            f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1
-        ]
+        problems += [f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1]
         line += 1
         for cells in reader:
             cells = [cell.strip() for cell in cells]
             if any(cells[len(header) :]):
-                problems.append(
-                    f"line {line}: more cells than the header. Quote text that holds {separator!r}."
-                )
+                problems.append(f"line {line}: more cells than the header. Quote text that holds {separator!r}.")
             elif any(cells) and list(map(column_name, cells)) != header:
                 cells += [""] * (len(header) - len(cells))
-                rows.append(
-                    (f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name})
-                )
+                rows.append((f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name}))
             line = reader.line_num - first + 1
     except csv.Error as error:
         problems.append(f"line {line}: {error}. Check its quotation marks.")
@@ -113,18 +105,14 @@ def _delimited(path: Path, known: set[str]) -> Rows:
 def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
     table, regex = table.copy(), re.compile(pattern)
     for name in table.select_dtypes(include=["object", "string"]):
-        changes = {
-            cell: regex.sub(replacement, cell) for cell in table[name].unique() if isinstance(cell, str)
-        }
+        changes = {cell: regex.sub(replacement, cell) for cell in table[name].unique() if isinstance(cell, str)}
         if any(old != new for old, new in changes.items()):
             table[name] = [changes.get(cell, cell) for cell in table[name]]
     return table
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    safe = _replace_in_text(table, _RUNNABLE, "'").rename(
-        columns=lambda name: re.sub(_RUNNABLE, "'", str(name))
-    )
+    safe = _replace_in_text(table, _RUNNABLE, "'").rename(columns=lambda name: re.sub(_RUNNABLE, "'", str(name)))
     write(path, safe.to_csv(index=False, lineterminator="\r\n"))  # with \r\n, a lone \r in a cell is quoted
 
 
@@ -132,7 +120,5 @@ def read_csv(path: Path, numeric: Mapping[str, str]) -> pd.DataFrame:
     """Undo `write_csv`. Columns are text, with "" for empty cells, except those in `numeric` (name: dtype)."""
     table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False), "^'", "")
     for name in table.columns.intersection(list(numeric)):
-        table[name] = (
-            table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
-        )
+        table[name] = table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
     return table

@@ -51,9 +51,7 @@ def jupyter(folder, height=1900):
     """`folder` holds notebooks/, params/ and outputs/."""
     home = folder / ".jupyter"
     for name, values in SETTINGS.items():
-        (path := home / f"settings/@jupyterlab/{name}.jupyterlab-settings").parent.mkdir(
-            parents=True, exist_ok=True
-        )
+        (path := home / f"settings/@jupyterlab/{name}.jupyterlab-settings").parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     places = {"JUPYTER_RUNTIME_DIR": "run", "JUPYTER_DATA_DIR": "data", "JUPYTER_CONFIG_DIR": "config"}
     places |= {"JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces"}

@@ -106,9 +106,7 @@ class FakeService:
         return name, self.jobs[name]
 
     def _video(self, fault):
-        return {"half": self.clip[: len(self.clip) // 2], "html": b"<html>Bad gateway</html>"}.get(
-            fault, self.clip
-        )
+        return {"half": self.clip[: len(self.clip) // 2], "html": b"<html>Bad gateway</html>"}.get(fault, self.clip)
 
     def poll(self, path, body, fault):
         name, job = self._job(path, body)
@@ -179,17 +177,13 @@ class FakeService:
             finish = {"cut": "length", "filtered": "content_filter"}.get(fault, "stop")
             choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}
             return {"choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
-        usage = {
-            "usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 40, "thoughtsTokenCount": 60}
-        }
+        usage = {"usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 40, "thoughtsTokenCount": 60}}
         if fault == "filtered":
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, **usage}
         parts = [{"text": text}]
         if "IMAGE" in body["generationConfig"].get("responseModalities", ()) and fault != "empty":
             Image.new("RGB", (64, 36), "teal").save(png := io.BytesIO(), "PNG")
-            parts = [
-                {"inlineData": {"mimeType": "image/png", "data": base64.b64encode(png.getvalue()).decode()}}
-            ]
+            parts = [{"inlineData": {"mimeType": "image/png", "data": base64.b64encode(png.getvalue()).decode()}}]
         finish = "MAX_TOKENS" if fault == "cut" else "STOP"
         return {
             "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],

@@ -44,21 +44,14 @@ class Lab:
     def events(self, count=2, described=True, **settings):
         moving_square(self.folder / "event.mp4")
         rows = [f"e{n},event.mp4,{'XY'[n % 2]},0.5,{f'Scene {n}.' * described},g{n}" for n in range(count)]
-        (self.folder / "events.csv").write_text(
-            "\n".join(["id,video,domain,inflection_s,description,group", *rows])
-        )
+        (self.folder / "events.csv").write_text("\n".join(["id,video,domain,inflection_s,description,group", *rows]))
         defaults = {"judges": {"prediction": "motion"}, "prediction_input": "last_frame", "budget_usd": 100}
         return self.write(**{"suites": {"prediction": "events.csv"}} | defaults | settings)
 
     def questions(self, count=2, **settings):
         moving_square(self.folder / "asked.mp4")
-        rows = [
-            f"q{n},asked.mp4,{'XY'[n % 2]},What moves in take {n}?,A ring,A square,A star,B"
-            for n in range(count)
-        ]
-        (self.folder / "questions.csv").write_text(
-            "\n".join(["id,video,domain,question,A,B,C,answer", *rows])
-        )
+        rows = [f"q{n},asked.mp4,{'XY'[n % 2]},What moves in take {n}?,A ring,A square,A star,B" for n in range(count)]
+        (self.folder / "questions.csv").write_text("\n".join(["id,video,domain,question,A,B,C,answer", *rows]))
         defaults = {"judges": {"perception": {"model": FLASH}}, "questions": "all", "budget_usd": 100}
         return self.write(**{"suites": {"perception": "questions.csv"}} | defaults | settings)
 

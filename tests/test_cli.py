@@ -121,9 +121,7 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
     assert not (lab.outputs / "store" / "clips").exists()
     assert notebooks.execute(track, lab.folder / "out.ipynb", given) == ""
     results = load_results(lab.results_folder)
-    assert results.query("status == 'scored'")[["model", "domain"]].to_numpy().tolist() == [
-        ["control/frozen", domain]
-    ]
+    assert results.query("status == 'scored'")[["model", "domain"]].to_numpy().tolist() == [["control/frozen", domain]]
     assert len(results) in (8, 12)
     assert "data:image/jpeg" in (lab.folder / "out.ipynb").read_text()
 
@@ -131,9 +129,7 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
 def test_the_budget_holds_in_a_notebook(lab, service):
     lab.events(4, models=[OMNI], budget_usd=1.2)
     assert (
-        notebooks.execute(
-            "prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)}
-        )
+        notebooks.execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)})
         == ""
     )
     assert len(service.jobs) == 2

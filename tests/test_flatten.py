@@ -82,9 +82,7 @@ def test_only_a_very_long_question_takes_rows_from_the_grid():
 
 
 def test_text_that_looks_the_same_is_drawn_the_same():
-    assert add_question(GRID, "cafe\u0301\u200b\tnoir\r\n\r\n①", OPTIONS) == add_question(
-        GRID, "café noir\n①", OPTIONS
-    )
+    assert add_question(GRID, "cafe\u0301\u200b\tnoir\r\n\r\n①", OPTIONS) == add_question(GRID, "café noir\n①", OPTIONS)
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,7 @@ def silence(seconds):
 def tune(seed):
     random, time = np.random.default_rng(seed), np.arange(RATE // 2) / RATE
     pitches = 110 * 2 ** (random.integers(24, size=8) / 12)
-    notes = [
-        sum(np.sin(2 * np.pi * h * pitch * time) / h for h in range(1, 2 + seed % 11)) for pitch in pitches
-    ]
+    notes = [sum(np.sin(2 * np.pi * h * pitch * time) / h for h in range(1, 2 + seed % 11)) for pitch in pitches]
     return (0.2 * np.ravel(notes * np.exp(-time * (seed % 4) * 3))).astype(np.float32)
 
 

@@ -32,9 +32,7 @@ def vgi_folder(root, instances=2):
         write(spec / "_completeness_judge.txt", "2 is done, 1 is part of the way, 0 is nothing.")
         for level, number in product((1, 2), range(1, instances + 1)):
             (levels := folder / f"input_image/lv{level}").mkdir(parents=True, exist_ok=True)
-            Image.new("RGB", (320, 180), (level * 90, number * 8, 0)).save(
-                levels / f"{task}_lv{level}_{number:03}.png"
-            )
+            Image.new("RGB", (320, 180), (level * 90, number * 8, 0)).save(levels / f"{task}_lv{level}_{number:03}.png")
     write(maze / "prompt/image_gen_prompt/maze_square.txt", "Draw the solved maze.")
     Image.new("RGB", (320, 180), "white").save(maze / "input_image/lv1/maze_square_lv1_001_gt.png")
     write(knot / "_gt_desc_untie_knot.json", json.dumps({"description": "A straight rope."}))

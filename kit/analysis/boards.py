@@ -147,9 +147,7 @@ def _audited(audit: pd.DataFrame) -> str:
 NAMES = ["block", "row", "model", "setting", "kind"]
 
 
-def measure(
-    rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list[str] = NAMES
-) -> pd.DataFrame:
+def measure(rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list[str] = NAMES) -> pd.DataFrame:
     """A column of estimates for each series, over the rows in its index. Unscored rows lower coverage."""
     slim, parts = rows[list(dict.fromkeys([*by, "group", "score"]))], []
     for column, series in values.items():
@@ -203,6 +201,4 @@ def pair_name(name: str, asked: Board, rendered: Board) -> str:
 
 
 def pair_judged(asked: Board, rendered: Board) -> str:
-    return " ".join(
-        board.judged.replace("Judge:", f"Judge of {board.track}:", 1) for board in (asked, rendered)
-    )
+    return " ".join(board.judged.replace("Judge:", f"Judge of {board.track}:", 1) for board in (asked, rendered))

@@ -57,9 +57,7 @@ def audit(study: Study) -> Parts:
         twice = rows[rows.groupby(JUDGE).score_again.transform("count") > 0]
         flips = {"Flips when asked again": (passes(twice) - passes(twice, "score_again")).abs()}
         caption = "How often each judge gets a scripted clip of known verdict wrong (%)."
-        yield estimates(
-            "audit", caption, measure(rows, audit_errors(rows) | flips, ["block", "row"]), corner="Judge"
-        )
+        yield estimates("audit", caption, measure(rows, audit_errors(rows) | flips, ["block", "row"]), corner="Judge")
     for track, own in rows.groupby("track", sort=False):
         values = {}
         for judge, judged in own.groupby("row", sort=False):
@@ -75,14 +73,10 @@ def audit(study: Study) -> Parts:
     records = []
     for source, table in (("the audit's clips", study.audit), ("the study's clips", study.results)):
         for track, own in table[table.kind != "baseline"].groupby("track", sort=False):
-            judges = {
-                judge_name(*map(str, key)): part for key, part in own.groupby(["method", "judge"], sort=False)
-            }
+            judges = {judge_name(*map(str, key)): part for key, part in own.groupby(["method", "judge"], sort=False)}
             for (first, a), (second, b) in combinations(judges.items(), 2):
                 pairs = a.merge(b[[*CLIP, "score"]].rename(columns={"score": "label"}), on=CLIP)
-                records += _agreement(
-                    pairs, f"{str(track).title()}, on {source}", f"{first} against {second}"
-                )
+                records += _agreement(pairs, f"{str(track).title()}, on {source}", f"{first} against {second}")
     if records:
         shown = pd.DataFrame(records).query("column not in ('Sensitivity', 'Specificity')")
         yield estimates("judge-agreement", "Agreement between two judges (× 100).", shown, corner="Judges")
@@ -135,12 +129,8 @@ def humans(study: Study) -> Parts:
             pairs = rows.merge(own.groupby(CLIP, as_index=False).label.mean(), on=CLIP)
             row = "Random sample" if sample == "random" else "Labels not drawn at random"
             records += _agreement(pairs, "Judge against raters", row)
-        rated = rows[[*CLIP, "group"]].merge(
-            labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP
-        )
-        pairs = rated.merge(rated.rename(columns={"label": "score"}), on=[*CLIP, "group"]).query(
-            "rater_x < rater_y"
-        )
+        rated = rows[[*CLIP, "group"]].merge(labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP)
+        pairs = rated.merge(rated.rename(columns={"label": "score"}), on=[*CLIP, "group"]).query("rater_x < rater_y")
         between = _agreement(pairs, "Between raters", "Pairs of raters")
         records += [record for record in between if record["column"] not in ("Sensitivity", "Specificity")]
         if records:
@@ -204,13 +194,9 @@ def scenes(study: Study) -> Parts:
                 (0, 1): "Only rendered right",
                 (0, 0): "Neither",
             }
-            data = measure(
-                rows, {name: (rows.right == a) & (rows.right_future == b) for (a, b), name in names.items()}
-            )
+            data = measure(rows, {name: (rows.right == a) & (rows.right_future == b) for (a, b), name in names.items()})
             caption = f"The same scene, asked about and continued (% of scenes). {_rule(rendered)}"
-            yield estimates(
-                pair_name("scenes", asked, rendered), f"{caption} {pair_judged(asked, rendered)}", data
-            )
+            yield estimates(pair_name("scenes", asked, rendered), f"{caption} {pair_judged(asked, rendered)}", data)
 
 
 def twins(study: Study) -> Parts:
@@ -224,15 +210,9 @@ def twins(study: Study) -> Parts:
         pairs = pairs.assign(score=pairs.right.where(pairs.known == 2))
         shares = {"Both right": pairs.right == 2, "One right": pairs.right == 1, "Neither": pairs.right == 0}
         data = measure(pairs, shares)
-        guess = (
-            (1 / rows.options).groupby(rows.twin).mean() if board.track == "perception" else pd.Series([0.5])
-        )
-        chance = data.drop_duplicates("row")[NAMES].assign(
-            column="Chance of both", text=number((guess**2).mean())
-        )
-        caption = (
-            f"Twin pairs in {board.track} (%). Replaying one ending for both twins gets one right at most."
-        )
+        guess = (1 / rows.options).groupby(rows.twin).mean() if board.track == "perception" else pd.Series([0.5])
+        chance = data.drop_duplicates("row")[NAMES].assign(column="Chance of both", text=number((guess**2).mean()))
+        caption = f"Twin pairs in {board.track} (%). Replaying one ending for both twins gets one right at most."
         if board.track == "prediction":
             caption += f" {_rule(board)} Chance is a coin toss between the two futures."
         yield board.table("-twins", caption, data, chance, percent=True)

@@ -43,9 +43,7 @@ def _legend(figure: Any, entries: dict[str, dict[str, Any]]) -> None:
     columns = min(3, 54 // (max(map(len, names)) + 5))
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * -(-len(names) // columns))
     handles = [Line2D([], [], **{"linestyle": "none", **look}) for look in entries.values()]
-    figure.legend(
-        handles, names, loc="outside lower center", ncols=columns, columnspacing=1, handletextpad=0.4
-    )
+    figure.legend(handles, names, loc="outside lower center", ncols=columns, columnspacing=1, handletextpad=0.4)
 
 
 def _bars(data: Any, scale: float) -> Any:
@@ -97,9 +95,7 @@ def gap(
     for row in (row for row in up.index if row in across.index):
         x, y = across.loc[row], up.loc[row]
         look = entries[row] = looks[str(y["model"])]
-        axes.errorbar(
-            100 * x["mean"], y["mean"], _bars(y, 1), _bars(x, 100), color=look["color"], alpha=0.45, lw=0.8
-        )
+        axes.errorbar(100 * x["mean"], y["mean"], _bars(y, 1), _bars(x, 100), color=look["color"], alpha=0.45, lw=0.8)
         axes.plot(100 * x["mean"], y["mean"], zorder=3, **look)
     frozen, oracle = (up["mean"].get(f"control/{control}", np.nan) for control in ("frozen", "oracle"))
     guides = {
@@ -150,10 +146,7 @@ def distribution(name: str, caption: str, counts: pd.DataFrame, most: int = 14) 
         for domain, total in own.groupby("Domain").Items.sum().nlargest(most).items():
             bars.append((str(domain), total, "#3d5a73"))
             if len(parts) + own.Domain.nunique() <= most:
-                bars += [
-                    (p["Subdomain"], p["Items"], "#b4c4d1")
-                    for _, p in parts[parts.Domain == domain].iterrows()
-                ]
+                bars += [(p["Subdomain"], p["Items"], "#b4c4d1") for _, p in parts[parts.Domain == domain].iterrows()]
     longest = max(map(len, tracks.values()))
     figure, panels = _canvas(COLUMN if len(tracks) == 1 else PAGE, 0.4 + 0.18 * longest, len(tracks))
     for axes, (title, bars) in zip(np.atleast_1d(panels), tracks.items(), strict=True):

@@ -25,9 +25,7 @@ def load_labels(path: str | Path) -> pd.DataFrame:
     """A labels file, or no rows if there is none. A label is `browsed` unless its sample says `random`."""
     path = Path(path)
     rows = read_rows(path, LABEL_COLUMNS) if path.exists() and path.stat().st_size else []
-    unescaped = [
-        (at, {name: _text(cell).removeprefix("'") for name, cell in row.items()}) for at, row in rows
-    ]
+    unescaped = [(at, {name: _text(cell).removeprefix("'") for name, cell in row.items()}) for at, row in rows]
     return _parse(unescaped, str(path), "browsed")
 
 
@@ -45,9 +43,7 @@ def _number(text: str) -> float:
 def _parse(rows: Rows, source: str, sample: str) -> pd.DataFrame:
     if absent := [name for name in LABEL_COLUMNS[:3] if rows and not any(name in row for _, row in rows)]:
         found = ", ".join(rows[0][1])
-        raise KitError(
-            f"{source} has no column {', '.join(absent)} (found: {found}). Use model, item, label, rater."
-        )
+        raise KitError(f"{source} has no column {', '.join(absent)} (found: {found}). Use model, item, label, rater.")
     records, problems = [], []
     seen: dict[tuple[str, ...], tuple[str, float]] = {}
     for at, row in rows:
@@ -63,9 +59,7 @@ def _parse(rows: Rows, source: str, sample: str) -> pd.DataFrame:
             f"the same rater gave this clip another label on {earlier}; keep one": abs(label - before) > 0,
         }
         problems += [f"{at}: {fault}" for fault, found in faults.items() if found]
-        records.append(
-            cells | {"label": label, "repeat": repeat, "sample": drawn, "track": cells["track"].lower()}
-        )
+        records.append(cells | {"label": label, "repeat": repeat, "sample": drawn, "track": cells["track"].lower()})
     refuse(f"{source}:", problems)
     return pd.DataFrame(records, columns=LABEL_COLUMNS).astype({"label": float, "repeat": float})
 
@@ -83,17 +77,13 @@ def save_label(path: str | Path, row: Any, label: float, rater: str, sample: str
         old = load_labels(path)
         same = pd.Series(True, old.index)
         for name in _IDENTITY:  # a typed label may leave these three open
-            unsaid = (
-                old[name].isna() | (old[name] == "") if name in ("track", "repeat", "clip_hash") else False
-            )
+            unsaid = old[name].isna() | (old[name] == "") if name in ("track", "repeat", "clip_hash") else False
             same &= (old[name] == new[name][0]) | unsaid
         if (old["sample"][same] == "random").any():
             new["sample"] = "random"  # a second look does not undo the draw
         # Columns that people added, such as notes, stay as typed.
         typed = pd.DataFrame([cells for _, cells in read_rows(path, LABEL_COLUMNS)] if len(old) else [])
-        extra = typed.drop(columns=LABEL_COLUMNS, errors="ignore").map(
-            lambda cell: _text(cell).removeprefix("'")
-        )
+        extra = typed.drop(columns=LABEL_COLUMNS, errors="ignore").map(lambda cell: _text(cell).removeprefix("'"))
         write_csv(path, pd.concat([old.join(extra)[~same], new]).astype({"repeat": "Int64"}))
 
 
@@ -101,9 +91,7 @@ def match_labels(results: pd.DataFrame, labels: pd.DataFrame | str | Path) -> pd
     """The labels with their clip's columns filled in, and a `state`: matched, lapsed or unmatched."""
     if isinstance(labels, pd.DataFrame):
         records = enumerate(labels.rename(columns=str).to_dict("records"), 1)
-        labels = _parse(
-            [(f"row {at}", {str(k): v for k, v in row.items()}) for at, row in records], "labels", "random"
-        )
+        labels = _parse([(f"row {at}", {str(k): v for k, v in row.items()}) for at, row in records], "labels", "random")
     elif Path(labels).exists():
         labels = load_labels(labels)
     else:
@@ -123,9 +111,7 @@ def match_labels(results: pd.DataFrame, labels: pd.DataFrame | str | Path) -> pd
         fits = [c for c in named if not label["clip_hash"] or c["clip_hash"] in ("", label["clip_hash"])]
         if len(fits) > 1:
             columns = " and ".join(name for name in CLIP if len({clip[name] for clip in fits}) > 1)
-            problems.append(
-                f"{label['model']}, {label['item']} fits {len(fits)} clips: add the column {columns}"
-            )
+            problems.append(f"{label['model']}, {label['item']} fits {len(fits)} clips: add the column {columns}")
         state = "matched" if fits else "lapsed" if named else "unmatched"
         matched.append(label | (fits[0] if fits else {}) | {"state": state})
     refuse("Each label must belong to one clip:", list(dict.fromkeys(problems)))
@@ -163,9 +149,7 @@ def kappa(first: Codes, second: Codes, weights: Codes) -> float:
 def spearman(first: Codes, second: Codes, weights: Codes) -> float:
     """Rank correlation for two lists of whole numbers. Weights save sorting each resample."""
     counts = [np.bincount(codes, weights) for codes in (first, second)]
-    a, b = (
-        (n.cumsum() - n / 2 - n.sum() / 2)[codes] for n, codes in zip(counts, (first, second), strict=True)
-    )
+    a, b = ((n.cumsum() - n / 2 - n.sum() / 2)[codes] for n, codes in zip(counts, (first, second), strict=True))
     spread = np.sqrt((a * a @ weights) * (b * b @ weights))
     return float(a * b @ weights / spread) if spread else np.nan
 
@@ -177,9 +161,7 @@ def alignment(pairs: pd.DataFrame) -> dict[str, tuple[Estimate, int]]:
     judged, truth = passes(pairs).to_numpy(), passes(pairs, "label").to_numpy()
     agree = (judged == truth).astype(float)
     subsets = {"Agreement": truth >= 0, "Sensitivity": truth == 1, "Specificity": truth == 0}
-    figures = {
-        name: (mean_interval(agree[kept], groups[kept]), int(kept.sum())) for name, kept in subsets.items()
-    }
+    figures = {name: (mean_interval(agree[kept], groups[kept]), int(kept.sum())) for name, kept in subsets.items()}
     figures["Kappa"] = _bootstrap(kappa, judged.astype(int), truth.astype(int), groups), len(pairs)
     if not np.isin([scores, labels], [0, 1]).all():
         first, second = (np.unique(values, return_inverse=True)[1] for values in (scores, labels))

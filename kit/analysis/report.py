@@ -89,9 +89,7 @@ class Report:
         audit = load_results(audited, "audit.csv") if audited else results[:0]
         audit = audit.reindex(columns=audit.columns.union(["expected", "score_again"], sort=False))
         labels = match_labels(results, pd.concat([load_labels(folder / "labels.csv") for folder in folders]))
-        notes = {
-            tuple(map(judge.get, JUDGE)): judge.get("note", "") for run in runs for judge in run["judges"]
-        }
+        notes = {tuple(map(judge.get, JUDGE)): judge.get("note", "") for run in runs for judge in run["judges"]}
         self.study = Study(results, split(results, audit, notes), audit, labels, runs, published)
         self._sections: dict[str, Section] = {}
 
@@ -107,19 +105,13 @@ class Report:
 
     def __repr__(self) -> str:
         results = self.study.results
-        return "\n".join(
-            [f"{results.score.count():,} of {len(results):,} results are scored.", *self._cautions()]
-        )
+        return "\n".join([f"{results.score.count():,} of {len(results):,} results are scored.", *self._cautions()])
 
     def _cautions(self) -> list[str]:
         first, *others = ({**run["settings"], **run["prompts"]} for run in self.study.runs)
         shaping = ["prediction_input", "whisper", *self.study.runs[0]["prompts"]]
-        differing = [
-            k for k in shaping if k in first and any(run.get(k, first[k]) != first[k] for run in others)
-        ]
-        return [f"Caution: these studies differ in {', '.join(differing)}, which can move scores."] * bool(
-            differing
-        )
+        differing = [k for k in shaping if k in first and any(run.get(k, first[k]) != first[k] for run in others)]
+        return [f"Caution: these studies differ in {', '.join(differing)}, which can move scores."] * bool(differing)
 
     def section(self, name: str) -> Section:
         if name not in SECTIONS:
@@ -127,9 +119,7 @@ class Report:
         if name not in self._sections:
             title, make, fill = SECTIONS[name]
             with style():
-                self._sections[name] = Section(
-                    name, title, list(make(self.study)) or [f"No data yet. {fill}"]
-                )
+                self._sections[name] = Section(name, title, list(make(self.study)) or [f"No data yet. {fill}"])
         return self._sections[name]
 
     def save(self) -> Path:
@@ -158,9 +148,7 @@ class Report:
 
 def overview(results: pd.DataFrame) -> Section:
     """Scores by domain for any part of the results, to display in a notebook."""
-    tables: list[Table | Figure | str] = [
-        leaderboard(board.with_leaks(), ranked=False) for board in split(results)
-    ]
+    tables: list[Table | Figure | str] = [leaderboard(board.with_leaks(), ranked=False) for board in split(results)]
     return Section("overview", "Scores", tables or ["No results yet."])
 
 
@@ -176,8 +164,6 @@ def headline(results: pd.DataFrame) -> str:
             mean, *rest = cell(record, board.percent).replace("–", "-").split("\n")
             interval = rest.pop(0) if record["n"] else ""
             kind = record["kind"] if record["kind"] in (*SCRIPTED, "baseline") else ""
-            lines.append(
-                f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}"
-            )
+            lines.append(f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}")
         blocks.append("\n".join(lines))
     return "\n\n".join([*blocks, key(pd.concat(averages))]) if blocks else "No results yet."

@@ -99,9 +99,7 @@ def _clashes(rows: pd.DataFrame, key: list[str], columns: list[str]) -> list[str
         distinct = rows[rows[column].notna() & (rows[column] != "")].drop_duplicates([*key, column])
         for *name, value, study in distinct[distinct.duplicated(key)][[*key, column, "study"]].to_numpy():
             words = " ".join(part for part in name if part and isinstance(part, str))
-            problems.append(
-                f"{words}: {column} is {value!r} in {study}, and something else in an earlier study"
-            )
+            problems.append(f"{words}: {column} is {value!r} in {study}, and something else in an earlier study")
     return problems
 
 
@@ -149,9 +147,7 @@ def complete(results: pd.DataFrame) -> pd.DataFrame:
     table["score"] = score.where(table.status == "scored")
     if len(outside := table[(table.score < 0) | (table.score > 1)]):
         first = outside.iloc[0]
-        raise KitError(
-            f"Scores run from 0 to 1, but {first['model']} has {first['score']} on {first['item']}."
-        )
+        raise KitError(f"Scores run from 0 to 1, but {first['model']} has {first['score']} on {first['item']}.")
     table["repeat"] = table["repeat"].fillna(0)
     table["group"] = table["group"].where(table["group"] != "", table["item"])
     if (table.kind == "").any():

@@ -32,12 +32,8 @@ def data(study: Study) -> Parts:
     items = study.results.drop_duplicates(["track", "item"]).rename(columns=str.title)
     if items.empty:
         return
-    counts = items.groupby(["Track", "Domain", "Subdomain"]).agg(
-        Items=("Item", "size"), Groups=("Group", "nunique")
-    )
-    yield figures.distribution(
-        "data", "Items in each domain; pale bars are sub-domains.", counts.reset_index()
-    )
+    counts = items.groupby(["Track", "Domain", "Subdomain"]).agg(Items=("Item", "size"), Groups=("Group", "nunique"))
+    yield figures.distribution("data", "Items in each domain; pale bars are sub-domains.", counts.reset_index())
     yield listing("data", "Items, and the groups that intervals are clustered by.", counts.reset_index())
 
 
@@ -53,19 +49,14 @@ def models(study: Study) -> Parts:
                 "Kind": kind,
                 "Source": entry.get("source"),
                 "Resolution": video.get("width") and f"{video['width']}×{video['height']}",
-                "Duration": video.get("seconds")
-                and f"{video['seconds']:g} s" + ", audio" * bool(video.get("audio")),
+                "Duration": video.get("seconds") and f"{video['seconds']:g} s" + ", audio" * bool(video.get("audio")),
                 "Price": f"${video['usd_per_second']:g}/s" if video.get("usd_per_second") else "",
-                "Results": ", ".join(
-                    f"{count:,} {status}" for status, count in rows.status.value_counts().items()
-                ),
+                "Results": ", ".join(f"{count:,} {status}" for status, count in rows.status.value_counts().items()),
                 "Note": entry.get("note"),
             }
         )
     if records:
-        yield listing(
-            "models", "Each model as configured, and what became of its items.", pd.DataFrame(records)
-        )
+        yield listing("models", "Each model as configured, and what became of its items.", pd.DataFrame(records))
 
 
 def _headline(study: Study, board: Board, *extra: pd.DataFrame) -> Parts:
@@ -102,9 +93,7 @@ def prediction(study: Study) -> Parts:
             caption = "Physics-IQ's four metrics (0 to 1). Lower MSE is better; two still frames have IoU 1."
             yield board.table("-motion", caption, measure(rows, metrics))
         if rows[TAKE_2].notna().any(axis=None):
-            records = [
-                {**own.iloc[0][NAMES], **physics_iq(own)} for _, own in rows.groupby("row", sort=False)
-            ]
+            records = [{**own.iloc[0][NAMES], **physics_iq(own)} for _, own in rows.groupby("row", sort=False)]
             caption = "Physics-IQ's official score (0 to 100), over the scored items that have a second take."
             official = pd.DataFrame(records).assign(column="Physics-IQ score")
             yield board.table("-physics-iq", caption, official, percent=True)
@@ -136,9 +125,7 @@ def _gaps(accuracy: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
         shared = pd.concat([scores[name] for name in trio], axis=1).dropna()
         own, floor, ceiling = shared.to_numpy().T
         future = intervals.rescaled_interval(own, floor, ceiling, shared.index.get_level_values(0).to_numpy())
-        lead = intervals.subtract(
-            future, intervals.Estimate(answers["mean"], answers["low"], answers["high"])
-        )
+        lead = intervals.subtract(future, intervals.Estimate(answers["mean"], answers["low"], answers["high"]))
         n, total = len(shared), rows["item"][rows.row == answers["row"]].nunique()
         cells = {
             "Prediction, rescaled": with_coverage(future, n, total, least=np.nan),
@@ -230,7 +217,5 @@ def admission(study: Study) -> Parts:
                 }
             )
         if records:
-            caption = (
-                "At a task's easiest level, a model solves it with one strict success and fails it with none."
-            )
+            caption = "At a task's easiest level, a model solves it with one strict success and fails it with none."
             yield listing(f"{board.name}-admission", f"{caption} {board.judged}", pd.DataFrame(records))

@@ -39,9 +39,7 @@ def summarize(
     """
     rows, by = complete(results), [by] if isinstance(by, str) else list(by)
     if unknown := [name for name in by if name not in rows]:
-        raise KitError(
-            f"The results have no column {', '.join(unknown)}. Choose from: {', '.join(rows.columns)}."
-        )
+        raise KitError(f"The results have no column {', '.join(unknown)}. Choose from: {', '.join(rows.columns)}.")
     within = rows.groupby(by or np.zeros(len(rows)), dropna=False, observed=True)
     by += [name for name in ("track", "setting", "method", "judge") if (within[name].nunique() > 1).any()]
     if labels is None:
@@ -54,9 +52,7 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
     values, groups = rows[value].to_numpy(float), rows["group"].to_numpy()
     labels = rows["label"].to_numpy(float) if corrected else np.full(len(rows), np.nan)
     groups = pd.factorize(groups)[0]
-    cells = (
-        rows.groupby(by or np.zeros(len(rows)), dropna=False, sort=False, observed=True).ngroup().to_numpy()
-    )
+    cells = rows.groupby(by or np.zeros(len(rows)), dropna=False, sort=False, observed=True).ngroup().to_numpy()
     _, first, sizes = np.unique(cells, return_index=True, return_counts=True)
     order, records = np.argsort(cells, kind="stable"), []
     for end, total in zip(sizes.cumsum(), sizes, strict=True):
@@ -65,9 +61,7 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
         estimate = judged = intervals.mean_interval(values[cell], groups[cell])
         if labelled := np.isfinite(labels[cell]).sum():
             estimate = intervals.corrected_interval(values[cell], labels[cell], groups[cell])
-        records.append(
-            {**with_coverage(estimate, len(cell), total), "labels": labelled, "uncorrected": judged.mean}
-        )
+        records.append({**with_coverage(estimate, len(cell), total), "labels": labelled, "uncorrected": judged.mean})
     numbers = pd.DataFrame(records, columns=ESTIMATE + ["labels", "uncorrected"] * corrected)
     return pd.concat([rows[by].iloc[first].reset_index(drop=True), numbers], axis=1)
 
@@ -92,9 +86,7 @@ def paired(differences: "pd.Series[float]") -> dict[Any, Any]:
     """The mean of differences indexed by group, over those that are known, and p for its being 0."""
     shared = differences.dropna()
     values, groups = shared.to_numpy(float), pd.factorize(shared.index.get_level_values("group"))[0]
-    record = with_coverage(
-        intervals.difference_interval(values, groups), len(shared), len(differences), least=-1
-    )
+    record = with_coverage(intervals.difference_interval(values, groups), len(shared), len(differences), least=-1)
     return record | {"p": intervals.difference_p(values, groups)}
 
 
@@ -111,9 +103,7 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
         for a, b in combinations(scores.columns, 2):
             if (scores[a] - scores[b]).mean() < 0:
                 a, b = b, a
-            names = zip(
-                [*family, "model_a", "setting_a", "model_b", "setting_b"], [*key, *a, *b], strict=True
-            )
+            names = zip([*family, "model_a", "setting_a", "model_b", "setting_b"], [*key, *a, *b], strict=True)
             pairs.append(dict(names) | paired(scores[a] - scores[b]))
         adjusted = 0.0
         for position, pair in enumerate(sorted(pairs, key=lambda pair: pair["p"])):
@@ -121,9 +111,7 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
             pair |= {"p_adjusted": adjusted, "real": bool(adjusted < 0.05 and pair["low"] > 0)}
         records += pairs
     columns = [*family, "model_a", "setting_a", "model_b", "setting_b", *ESTIMATE, "p", "p_adjusted", "real"]
-    return (
-        pd.DataFrame(records, columns=columns).astype({"real": bool}).rename(columns={"mean": "difference"})
-    )
+    return pd.DataFrame(records, columns=columns).astype({"real": bool}).rename(columns={"mean": "difference"})
 
 
 def detectable_difference(groups: int) -> float:

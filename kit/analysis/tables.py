@@ -55,14 +55,10 @@ def cell(record: Mapping[Any, Any], percent: bool = True) -> str:
         number(record[name], percent) for name in ("mean", "low", "high", "lowest", "highest")
     )
     lines = [mean, *[f"[{low}, {high}]"] * (low != "–"), f"n={record['n']:.0f}/{record['total']:.0f}"]
-    return "\n".join(
-        lines + [f"({lowest} to {highest})"] * (0 < record["n"] < record["total"] and lowest != "–")
-    )
+    return "\n".join(lines + [f"({lowest} to {highest})"] * (0 < record["n"] < record["total"] and lowest != "–"))
 
 
-def estimates(
-    name: str, caption: str, data: pd.DataFrame, percent: bool = True, corner: str = "Model"
-) -> Table:
+def estimates(name: str, caption: str, data: pd.DataFrame, percent: bool = True, corner: str = "Model") -> Table:
     """Lay out records that have a `block`, `row` and `column`, and either ESTIMATE's columns or a `text`."""
     grid: dict[tuple[str, str], dict[str, str]] = {}
     records = data.to_dict("records")
@@ -83,11 +79,7 @@ def key(data: pd.DataFrame) -> str:
 
 def listing(name: str, caption: str, data: pd.DataFrame) -> Table:
     """A table of plain facts. Its first column names the rows."""
-    text = (
-        data.astype(object)
-        .where(data.notna() & (data != ""), "–")
-        .map(lambda value: " ".join(str(value).split()))
-    )
+    text = data.astype(object).where(data.notna() & (data != ""), "–").map(lambda value: " ".join(str(value).split()))
     return Table(name, caption, text.set_index([pd.Index([""] * len(data)), data.columns[0]]), data)
 
 
@@ -98,9 +90,7 @@ def markdown(table: Table) -> str:
     lines = [list(map(escape, table.header)), ["---"] * len(table.header)]
     for block, name, cells in table.rows():
         lines += [[f"*{escape(block)}*"] + [""] * len(cells)] if block else []
-        texts = [
-            ("**" * best + escape(top) + "**" * best, *map(escape, rest)) for (top, *rest), best in cells
-        ]
+        texts = [("**" * best + escape(top) + "**" * best, *map(escape, rest)) for (top, *rest), best in cells]
         lines.append([escape(name), *map(" ".join, texts)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{escape(table.caption)}\n"
 
@@ -137,9 +127,7 @@ def latex(table: Table, across: int = 8, down: int = 17) -> str:
             out.append(r"\midrule" if opens else r"\addlinespace[2pt]")
             if opens and block:
                 out.append(rf"\multicolumn{{{len(header) + 1}}}{{l}}{{\emph{{{tex(block)}}}}} \\")
-            texts = [
-                _stack(text, max(width, 20), small, best) for (text, *small), best in cells[left:][:across]
-            ]
+            texts = [_stack(text, max(width, 20), small, best) for (text, *small), best in cells[left:][:across]]
             out.append(" & ".join([_stack(name, 24, align="l"), *texts]) + r" \\")
         out += [r"\bottomrule\end{tabular}", r"\end{table*}"]
     return "\n".join(out) + "\n"

@@ -72,9 +72,7 @@ def _read_text(evidence: Evidence, item: Question) -> tuple[set[str], str]:
         image = Picture(encode(letterbox(Image.fromarray(part), (512, 512)), "JPEG"))
         text = evidence.ask.text([image, evidence.prompts["read_text"]], allow_empty=True)
         readings[text] = None if _copies_input(text, item) else parse_choice(text, item.options)
-    return set(
-        filter(None, readings.values())
-    ), f"Text on screen: {quoted(list(readings))}" if readings else ""
+    return set(filter(None, readings.values())), f"Text on screen: {quoted(list(readings))}" if readings else ""
 
 
 def _copies_input(text: str, item: Question) -> bool:

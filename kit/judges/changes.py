@@ -49,9 +49,7 @@ def changed_part(frame: Pixels, picture: Pixels) -> Pixels | None:
 def _drifts(given: NDArray[Any], seen: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Guesses at the zoom, stretch and shift that carry the picture onto the frame; none if the frame lacks it."""
     before, after = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (given, seen))
-    (points, marks), (found, signs) = (
-        cv2.SIFT.create(2000).detectAndCompute(image, None) for image in (before, after)
-    )
+    (points, marks), (found, signs) = (cv2.SIFT.create(2000).detectAndCompute(image, None) for image in (before, after))
     if min(len(points), len(found)) < MATCHES:
         return
     # A grid repeats itself, so keep only features with no close second.
@@ -70,6 +68,4 @@ def _drifts(given: NDArray[Any], seen: NDArray[Any]) -> Iterator[NDArray[Any]]:
             with suppress(cv2.error):  # the features may all lie in the text, so refine over every pixel
                 stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-4)
                 back = cv2.invertAffineTransform(motion).astype(np.float32)
-                yield cv2.invertAffineTransform(
-                    cv2.findTransformECC(after, before, back, cv2.MOTION_AFFINE, stop)[1]
-                )
+                yield cv2.invertAffineTransform(cv2.findTransformECC(after, before, back, cv2.MOTION_AFFINE, stop)[1])

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from kit.items import LETTERS
 
 _SPOKEN = {
-    **dict(
-        zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False)
-    ),
+    **dict(zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False)),
     **{"alfa": "A", "ay": "A", "be": "B", "bee": "B", "see": "C", "sea": "C", "dee": "D"},
 }
 _ENDS = r"(?=\s*(?:$|[.,;:!?)\]\n–—]|- ))"
@@ -28,27 +26,23 @@ _CUE = (
 )
 _CLAUSE_START = r"(?:^|(?<=[.!?,:]\s)|(?<=\bit's )|(?<=\bit is ))"
 _PRAISE = r"\s+(?:is|seems|looks) (?:the )?(?:correct|right|best|answer)\b"
-_DENIED_BEFORE = r"(?:\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|if|whether|rule out)|n['’]t)\b(?: [\w']+){0,3} ?$"
-_DENIED_AFTER = r"\s*(?:\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b|(?:isn|can|doesn)['’]t|cannot|does not)"
-_CORRECTION = (
-    r"(?i)\b(?:final(?:ly)?|actually|wait|but|however|correction|instead|rather|therefore|thus|so)\b"
+_DENIED_BEFORE = (
+    r"(?:\b(?:not|never|no|neither|nor|cannot|wrong|incorrect|if|whether|rule out)|n['’]t)\b(?: [\w']+){0,3} ?$"
 )
+_DENIED_AFTER = (
+    r"\s*(?:\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b|(?:isn|can|doesn)['’]t|cannot|does not)"
+)
+_CORRECTION = r"(?i)\b(?:final(?:ly)?|actually|wait|but|however|correction|instead|rather|therefore|thus|so)\b"
 
 
 def parse_choice(text: str, options: Sequence[str]) -> str | None:
     """The letter of the one option that `text` commits to. Of two explicit answers, only a correction counts."""
-    options = [
-        re.sub(rf"^\(?{letter}[.):]\s+", "", option) for letter, option in zip(LETTERS, options, strict=False)
-    ]
+    options = [re.sub(rf"^\(?{letter}[.):]\s+", "", option) for letter, option in zip(LETTERS, options, strict=False)]
     text = re.sub(r"<think>.*?(</think>|$)", "", text, flags=re.DOTALL)
     text = re.sub(r"\\boxed|<answer>", " answer: ", text)
     text = re.sub(r"\\text\w*|</\w+>|[*_`#${}\"“”]", "", text).strip()[-4000:]
     valid = set(LETTERS[: len(options)])
-    whole = [
-        letter
-        for letter, option in zip(LETTERS, options, strict=False)
-        if _words(option) == _words(text) != " "
-    ]
+    whole = [letter for letter, option in zip(LETTERS, options, strict=False) if _words(option) == _words(text) != " "]
     if whole and not re.fullmatch(r"\W*[A-Z]\W*", text):
         return whole[0] if len(whole) == 1 else None
 
@@ -108,18 +102,14 @@ def _words(text: str) -> str:
 
 def _spelled_out(text: str, options: Sequence[str]) -> set[str]:
     """Options whose text is in `text`, other than inside a longer option's or after a denial."""
-    clauses = " " + "| ".join(
-        _words(clause) for clause in re.split(r"[!?;\n]|\.\s", re.sub(r"n['’]t", " not", text))
-    )
+    clauses = " " + "| ".join(_words(clause) for clause in re.split(r"[!?;\n]|\.\s", re.sub(r"n['’]t", " not", text)))
     found_letters = set()
     for wording in sorted({_words(option) for option in options} - {" "}, key=len, reverse=True):
         if len(wording) > 2 or wording[0].isdigit():
             pattern = "(?<= )" + r"(?: \|)? ".join(map(re.escape, wording.split())) + "(?= )"
             if _affirmed(pattern, clauses):
                 found_letters |= {
-                    letter
-                    for letter, option in zip(LETTERS, options, strict=False)
-                    if _words(option) == wording
+                    letter for letter, option in zip(LETTERS, options, strict=False) if _words(option) == wording
                 }
             clauses = re.sub(pattern, "|", clauses)
     return found_letters

@@ -38,9 +38,7 @@ class Judge(BaseModel):
 
     @property
     def name(self) -> str:
-        return " ".join(
-            [*([self.model.name] if self.model else []), *(f"{k}={v}" for k, v in self.changed.items())]
-        )
+        return " ".join([*([self.model.name] if self.model else []), *(f"{k}={v}" for k, v in self.changed.items())])
 
 
 class Ask(Protocol):
@@ -48,9 +46,7 @@ class Ask(Protocol):
 
     def text(self, parts: Sequence[Part], allow_empty: bool = False) -> str: ...
 
-    def form(
-        self, parts: Sequence[Part], form: type[Form], check: Callable[[Form], None] | None = None
-    ) -> Form:
+    def form(self, parts: Sequence[Part], form: type[Form], check: Callable[[Form], None] | None = None) -> Form:
         """`check` raises ValueError for a reply that fits the form and still makes no sense."""
 
 
@@ -72,10 +68,7 @@ class Evidence:
 
 @cache
 def default_prompts() -> dict[str, str]:
-    return {
-        file.stem: read_text(file).strip()
-        for file in sorted(Path(__file__).with_name("prompts").glob("*.txt"))
-    }
+    return {file.stem: read_text(file).strip() for file in sorted(Path(__file__).with_name("prompts").glob("*.txt"))}
 
 
 def fill(template: str, **values: object) -> str:

@@ -51,9 +51,7 @@ def judge(clip: Path, event: Event) -> Verdict:
     made = motion_of(_scene(clip, gold.frames[0], size, count))
     score = iou(made.masks, gold.masks)
     columns: dict[str, float | str | None] = {**metrics(made, gold), "right": float(score >= RIGHT_ALONE)}
-    reason = (
-        f"Motion overlaps the gold clip's by {score:.2f}" if made.masks.any() else "Nothing moves in the clip"
-    )
+    reason = f"Motion overlaps the gold clip's by {score:.2f}" if made.masks.any() else "Nothing moves in the clip"
     if event.twin_gold:
         twin = iou(made.masks, _filmed(event.twin_gold, size, count).masks)
         columns["right"] = float(score > twin and score >= RIGHT_WITH_TWIN)
@@ -74,9 +72,7 @@ def motion_of(frames: Pixels) -> Motion:
         if index == 0:
             background = grey.astype(np.float32)
         cv2.accumulateWeighted(grey, background, 0.3)
-        _, mask = cv2.threshold(
-            cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY
-        )
+        _, mask = cv2.threshold(cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY)
         mask = cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_OPEN, square), cv2.MORPH_CLOSE, square)
         masks[index] = cv2.resize(mask, small) > 127
     return Motion(np.stack([cv2.resize(frame, small) for frame in frames]), masks)

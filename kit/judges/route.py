@@ -96,9 +96,7 @@ class Film:
         self.overview = sample_times(info.duration, self.last, COMPLETENESS_FPS)
         # An interval starts half a second before a coarse sample, and may run to the clip's end.
         starts = {max(time - ZOOM_REACH_S, 0) for time in self.coarse}
-        zoomed = {
-            start + k / ZOOM_FPS for start in starts for k in range(math.ceil((self.last - start) * ZOOM_FPS))
-        }
+        zoomed = {start + k / ZOOM_FPS for start in starts for k in range(math.ceil((self.last - start) * ZOOM_FPS))}
         ends = {min(time + ZOOM_REACH_S, self.last) for time in self.coarse}
         times = sorted({round(time, 6) for time in {*self.coarse, *self.overview, *zoomed, *ends}})
         pixels = dict(zip(times, frames_at(evidence.clip, times, (FRAME_PX, FRAME_PX)).pixels, strict=True))
@@ -109,19 +107,13 @@ class Film:
 
     def parts(self, times: Iterable[float]) -> list[Part]:
         labelled = self.numbered(times).items()
-        return [
-            part
-            for number, time in labelled
-            for part in (f"Frame {number}, at {time:.3f} s:", self.picture(time))
-        ]
+        return [part for number, time in labelled for part in (f"Frame {number}, at {time:.3f} s:", self.picture(time))]
 
 
 def references(task: Task, evidence: Evidence) -> list[Part]:
     """The input picture with its label, then the solved one if there is any."""
     parts: list[Part] = ["The input picture:", picture(evidence.condition, REFERENCE_PX)]
-    return (
-        [*parts, "One solved state:", picture(task.truth_image, REFERENCE_PX)] if task.truth_image else parts
-    )
+    return [*parts, "One solved state:", picture(task.truth_image, REFERENCE_PX)] if task.truth_image else parts
 
 
 def numbered_rules(task: Task) -> str:
@@ -159,9 +151,7 @@ def _comments(evidence: Evidence, task: Task, film: Film, given: list[Part]) -> 
 
     def inspect(name: str, runs: Sequence[Sequence[float]]) -> set[float]:
         """One round, its calls overlapping. Returns the nominated times."""
-        batches = (
-            runs if evidence.settings.batching == "all_at_once" else [w for run in runs for w in windows(run)]
-        )
+        batches = runs if evidence.settings.batching == "all_at_once" else [w for run in runs for w in windows(run)]
 
         def ask(index: int) -> WindowReply:
             def check(reply: WindowReply) -> None:
@@ -189,12 +179,8 @@ def _comments(evidence: Evidence, task: Task, film: Film, given: list[Part]) -> 
             for evaluation in reply.evaluations:
                 times = [frames[frame] for frame in evaluation.frame_indices if frame in frames] or batch
                 window, span = ([round(min(some), 3), round(max(some), 3)] for some in (batch, times))
-                comments.append(
-                    {"round": name, "window_s": window, "span_s": span, "comment": evaluation.comment}
-                )
-            valid = [
-                frames[frame] for frame in dict.fromkeys(reply.frames_to_inspect_closely) if frame in frames
-            ]
+                comments.append({"round": name, "window_s": window, "span_s": span, "comment": evaluation.comment})
+            valid = [frames[frame] for frame in dict.fromkeys(reply.frames_to_inspect_closely) if frame in frames]
             nominated.update(valid[: math.ceil(len(frames) / 2)])
         return nominated
 

@@ -110,9 +110,7 @@ def _picture_faults(
         for colour, blobs in sight.blobs.items():
             if blobs and colour not in owned:
                 yield LASTING, f"something {colour} appears", frame
-        boxes = [
-            around(centre, *piece.size) for centre, piece in zip(centres[frame], puzzle.pieces, strict=True)
-        ]
+        boxes = [around(centre, *piece.size) for centre, piece in zip(centres[frame], puzzle.pieces, strict=True)]
         for index, piece in enumerate(puzzle.pieces):
             others = (box for other, box in enumerate(boxes) if other != index and paint[frame, other])
             hidden = any(overlap(boxes[index], box) > 16 for box in others)

@@ -159,9 +159,7 @@ def _blobs(picture: Array) -> dict[Colour, list[Blob]]:
         if not width:
             continue
         window = np.s_[top : top + height, left : left + width]
-        count, bodies = cv2.connectedComponents(
-            cv2.dilate(mask[window], np.ones((GAP // SHRINK,) * 2, np.uint8))
-        )
+        count, bodies = cv2.connectedComponents(cv2.dilate(mask[window], np.ones((GAP // SHRINK,) * 2, np.uint8)))
         for body in range(1, count):
             paint = vividness[window] * mask[window] * (bodies == body)
             if np.count_nonzero(paint) * SHRINK**2 >= SPECK:

@@ -21,9 +21,7 @@ class Verdict:
     violations: tuple[Violation, ...] = ()
 
 
-def route_verdict(
-    tier: int | None, violations: Sequence[Violation] | None, items: int, reason: str
-) -> Verdict:
+def route_verdict(tier: int | None, violations: Sequence[Violation] | None, items: int, reason: str) -> Verdict:
     """Completeness (tier / 2) times the rubric score (mean of 1 / (x + 1) for x violations of an item).
 
     A factor given as None was switched off for an ablation, and counts as 1.

@@ -38,9 +38,7 @@ def encode(image: Image.Image, format: str = "PNG", longest: int | None = None, 
     if longest and max(image.size) > longest:
         image = image.resize(fit(image.size, (longest, longest)), Image.Resampling.LANCZOS)
     buffer = BytesIO()
-    (image if image.mode == "RGB" else image.convert("RGB")).save(
-        buffer, format, quality=quality, compress_level=3
-    )
+    (image if image.mode == "RGB" else image.convert("RGB")).save(buffer, format, quality=quality, compress_level=3)
     return buffer.getvalue()
 
 

@@ -56,9 +56,7 @@ class Display:
             threads=1,
         )
         pixels = rgb.to_ndarray()
-        return self.upright(
-            _tone_map(pixels.astype(np.uint16), self.transfer) if hdr else np.asarray(pixels, np.uint8)
-        )
+        return self.upright(_tone_map(pixels.astype(np.uint16), self.transfer) if hdr else np.asarray(pixels, np.uint8))
 
 
 def fit(shape: Size, box: Size) -> Size:
@@ -75,9 +73,7 @@ def _light(transfer: int) -> NDArray[np.float32]:
         root = code ** (1 / 78.84375)
         nits = 10000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578)
     else:
-        scene = np.where(
-            code <= 0.5, code**2 / 3, (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12
-        )
+        scene = np.where(code <= 0.5, code**2 / 3, (np.exp((code - 0.55991073) / 0.17883277) + 0.28466892) / 12)
         nits = 1000 * scene**1.2
     return np.asarray(nits / WHITE_NITS, np.float32)
 

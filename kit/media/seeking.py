@@ -64,9 +64,7 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
     return [(source.time(stamp), pictures[stamp]) for stamp in chosen]
 
 
-def _decode_group(
-    stream: VideoStream, group: list[Packet], wanted: set[int]
-) -> Iterator[tuple[int, VideoFrame]]:
+def _decode_group(stream: VideoStream, group: list[Packet], wanted: set[int]) -> Iterator[tuple[int, VideoFrame]]:
     needed = max(index for index, packet in enumerate(group) if packet.pts in wanted) + 1
     codec = stream.codec_context
     # With several temporal layers, an HEVC frame marked as unreferenced may still be needed by a higher one.

@@ -59,9 +59,7 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
         raise unreadable(path, "its video codec is not supported")
     stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
     if stream.width * stream.height > MAX_PIXELS:
-        raise KitError(
-            f"{path} is {stream.width}×{stream.height}, over the limit of 8192×8192. Scale it down."
-        )
+        raise KitError(f"{path} is {stream.width}×{stream.height}, over the limit of 8192×8192. Scale it down.")
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
 
@@ -133,9 +131,7 @@ def _from_keyframe(container: InputContainer, stream: VideoStream, timestamp: in
     raise CannotSeek
 
 
-def keyframe_group(
-    container: InputContainer, stream: VideoStream, timestamp: int
-) -> tuple[list[Packet], int | None]:
+def keyframe_group(container: InputContainer, stream: VideoStream, timestamp: int) -> tuple[list[Packet], int | None]:
     """Packets from the last keyframe at or before `timestamp`, and the next keyframe's timestamp.
 
     They cover every frame shown before that next keyframe, though an open group stores some after it.

@@ -42,17 +42,13 @@ def write_video(
         raise KitError(f"Cannot write {path} at {fps} frames a second. Give a rate above 0 and up to 1000.")
     samples = np.atleast_2d(np.asarray([] if audio is None else audio, np.float32))
     if samples.ndim > 2 or len(samples) > 8:
-        raise KitError(
-            f"Cannot write {path}: its sound has shape {samples.shape}. Give (n,) or (channels, n)."
-        )
+        raise KitError(f"Cannot write {path}: its sound has shape {samples.shape}. Give (n,) or (channels, n).")
     sound = (samples[:, offset : offset + rate] for offset in range(0, samples.shape[1], rate))
     timed = ((index / fps, (index + 1) / fps, pixels) for index, pixels in enumerate(frames))
     _encode(Path(path), str(path), timed, fps, sound, rate, crf)
 
 
-def playable(
-    video: str | Path, start: float = 0.0, end: float | None = None, size: Size = (1280, 720)
-) -> bytes:
+def playable(video: str | Path, start: float = 0.0, end: float | None = None, size: Size = (1280, 720)) -> bytes:
     """A span with its sound, as an MP4 no larger than `size`. It holds nothing from `end` on."""
     source = read_source(video)
     stop = source.duration if end is None else min(end, source.duration)
@@ -176,17 +172,13 @@ def _encode(
         output.mux(list(voice))
 
 
-def _encode_sound(
-    stream: av.AudioStream, sound: Iterable[Samples], rate: int
-) -> Iterator["av.Packet[av.AudioStream]"]:
+def _encode_sound(stream: av.AudioStream, sound: Iterable[Samples], rate: int) -> Iterator["av.Packet[av.AudioStream]"]:
     position = 0
     for piece in sound:
         samples = np.clip(np.nan_to_num(np.atleast_2d(piece)), -1, 1)
         if len(samples) != stream.layout.nb_channels:
             samples = samples.mean(axis=0, keepdims=True)
-        frame = av.AudioFrame.from_ndarray(
-            np.ascontiguousarray(samples, np.float32), "fltp", stream.layout.name
-        )
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", stream.layout.name)
         frame.rate, frame.pts, frame.time_base = rate, position, Fraction(1, rate)
         position += frame.samples
         yield from stream.encode(frame)

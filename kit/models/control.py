@@ -112,11 +112,7 @@ def wrong(request: Request) -> Clip:
 
 def talker(request: Request) -> Clip:
     item = request.item
-    return (
-        _answer(request, _wrong_letter(item), item.answer)
-        if isinstance(item, Question)
-        else reversed_(request)
-    )
+    return _answer(request, _wrong_letter(item), item.answer) if isinstance(item, Question) else reversed_(request)
 
 
 def shortcut(request: Request) -> Clip:
@@ -178,9 +174,7 @@ def voice(request: Request) -> Clip:
 
 def recompressed(request: Request) -> Clip:
     clip = oracle(request)
-    return replace(
-        clip, frames=(np.asarray(Image.fromarray(frame).reduce(2)) for frame in clip.frames), crf=32
-    )
+    return replace(clip, frames=(np.asarray(Image.fromarray(frame).reduce(2)) for frame in clip.frames), crf=32)
 
 
 def opens_on_input(request: Request) -> Clip:
@@ -218,9 +212,7 @@ SCRIPTS = {
 
 def applies(model: Model, item: Item) -> bool:
     script = SCRIPTS[model.id]
-    return isinstance(item, script.kinds) and not (
-        isinstance(item, Task) and script.solves and not item.puzzle
-    )
+    return isinstance(item, script.kinds) and not (isinstance(item, Task) and script.solves and not item.puzzle)
 
 
 def check(model: Model) -> None:

@@ -13,16 +13,12 @@ from kit.models.diffusion import Diffusion, explained, parameters
 FAMILIES = ("WanImageToVideoPipeline", "HunyuanVideo15ImageToVideoPipeline")
 
 
-def trace(
-    generator: Generator, request: Request, target: Path, steps: Sequence[int], folder: Path
-) -> dict[int, Path]:
+def trace(generator: Generator, request: Request, target: Path, steps: Sequence[int], folder: Path) -> dict[int, Path]:
     """Generate `target` as usual, and write the clean estimate at each of `steps` (from 1) into `folder`."""
     import torch
 
     if not isinstance(generator, Diffusion) or type(generator.pipe).__name__ not in FAMILIES:
-        raise KitError(
-            "Denoising can be traced only in local Wan and HunyuanVideo 1.5 models. Choose one of those."
-        )
+        raise KitError("Denoising can be traced only in local Wan and HunyuanVideo 1.5 models. Choose one of those.")
     _check(generator, steps)
     pipe, model = generator.pipe, generator.model
     estimates: dict[int, Any] = {}
@@ -52,26 +48,17 @@ def _check(generator: Diffusion, steps: Sequence[int]) -> None:
     settings = parameters(generator.pipe) | generator.model.arguments
     total = len(settings.get("sigmas") or ()) or settings["num_inference_steps"]
     if not steps or not set(steps) <= set(range(1, total + 1)):
-        raise KitError(
-            f"{name} denoises in {total} steps, so choose steps from 1 to {total}, not {list(steps)}."
-        )
+        raise KitError(f"{name} denoises in {total} steps, so choose steps from 1 to {total}, not {list(steps)}.")
     kind = type(scheduler).__name__
-    if (
-        kind != "FlowMatchEulerDiscreteScheduler"
-        and scheduler.config.get("prediction_type") != "flow_prediction"
-    ):
-        raise KitError(
-            f"Cannot trace {name} under {kind}. Use a flow scheduler: Euler, or UniPC in flow mode."
-        )
+    if kind != "FlowMatchEulerDiscreteScheduler" and scheduler.config.get("prediction_type") != "flow_prediction":
+        raise KitError(f"Cannot trace {name} under {kind}. Use a flow scheduler: Euler, or UniPC in flow mode.")
 
 
 def _decode(pipe: Any, estimate: Any, final: Any) -> Any:
     """Decode as the pipeline does. `final` is what it gave its VAE."""
     latents, config = estimate.to(final), pipe.vae.config
     if type(pipe).__name__.startswith("Wan"):
-        mean, std = (
-            final.new_tensor(config[key]).view(-1, 1, 1, 1) for key in ("latents_mean", "latents_std")
-        )
+        mean, std = (final.new_tensor(config[key]).view(-1, 1, 1, 1) for key in ("latents_mean", "latents_std"))
         latents = latents / (1 / std) + mean  # rounded as in the pipeline, so the last step is its very clip
         if pipe.config.expand_timesteps:  # TI2V-5B is given its first frame, and predicts nothing there
             latents[:, :, 0] = final[:, :, 0]

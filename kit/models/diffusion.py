@@ -98,9 +98,7 @@ def check(model: Model) -> None:
         )
     for source in (model.id, *model.lora):
         if not Path(source).exists() and not re.fullmatch(r"\w[\w.-]*/\w.*", source):
-            raise KitError(
-                f"{model.name}: '{source}' is neither on disk nor a hub id (owner/name). Fix the path."
-            )
+            raise KitError(f"{model.name}: '{source}' is neither on disk nor a hub id (owner/name). Fix the path.")
     if model.pipeline or Path(model.id).exists():
         pipeline_class(model)
 
@@ -149,24 +147,18 @@ def precision(gpu: Gpu | None) -> str:
     return "float32" if gpu is None else "bfloat16" if gpu.bfloat16 else "float16"
 
 
-def placement(
-    gpu: Gpu, weights_gb: list[float], pixels: int
-) -> tuple[Literal["", "model", "sequential"], bool]:
+def placement(gpu: Gpu, weights_gb: list[float], pixels: int) -> tuple[Literal["", "model", "sequential"], bool]:
     """What waits on the CPU (nothing, idle networks or idle layers), and whether the VAE works in tiles."""
     spare = gpu.gb - sum(weights_gb)
     if spare >= 2 * WORKING_GB:  # offloading whole networks costs little, so be sure before doing without
         return "", spare < pixels * DECODING_BYTES / GB
-    offload: Literal["model", "sequential"] = (
-        "model" if gpu.gb - max(weights_gb) >= WORKING_GB else "sequential"
-    )
+    offload: Literal["model", "sequential"] = "model" if gpu.gb - max(weights_gb) >= WORKING_GB else "sequential"
     return offload, pixels * DECODING_BYTES / GB > WORKING_GB
 
 
 def frame_count(model: Model) -> int:
     """By default the nearest 8n + 1, which every video VAE here can pack."""
-    return (
-        1 if model.output == "image" else model.frames or max(1, round(model.seconds * model.fps / 8)) * 8 + 1
-    )
+    return 1 if model.output == "image" else model.frames or max(1, round(model.seconds * model.fps / 8)) * 8 + 1
 
 
 def parameters(pipeline: Any) -> dict[str, Any]:
@@ -182,11 +174,7 @@ def explained(what: str) -> Iterator[None]:
         raise
     except Exception as error:  # torch, the hub, safetensors and peft share no narrower class
         memory = "out of memory" in str(error)
-        fix = (
-            "Free the GPU, or lower `width`, `height` or `seconds`."
-            if memory
-            else "Check its entry in the study."
-        )
+        fix = "Free the GPU, or lower `width`, `height` or `seconds`." if memory else "Check its entry in the study."
         raise KitError(f"{what}: {type(error).__name__}: {str(error)[:500].rstrip('.')}. {fix}") from error
 
 
@@ -197,9 +185,7 @@ def pipeline_class(model: Model) -> Any:
     name = model.pipeline or _declared(model)
     siblings = [] if model.pipeline else ["ImageToVideo", "Image2Video", "I2V"]
     names = [name, *(name.replace("Pipeline", f"{task}Pipeline") for task in siblings)]
-    known = [
-        getattr(diffusers, each) for each in names if each.endswith("Pipeline") and hasattr(diffusers, each)
-    ]
+    known = [getattr(diffusers, each) for each in names if each.endswith("Pipeline") and hasattr(diffusers, each)]
     if not known:
         raise KitError(
             f"{model.name}: diffusers {diffusers.__version__} has no pipeline '{name}'. "
@@ -238,9 +224,7 @@ def _check_settings(model: Model, cls: Any) -> None:
     if model.audio and "vocoder" not in inspect.signature(cls).parameters:
         raise KitError(f"{model.name}: {cls.__name__} has no vocoder to make sound. Set `audio: false`.")
     if cls.__name__.startswith(("Wan", "SkyReels")) and not find_spec("ftfy"):
-        raise KitError(
-            f"{model.name}: {cls.__name__} fails on any prompt without ftfy. Run `pip install ftfy`."
-        )
+        raise KitError(f"{model.name}: {cls.__name__} fails on any prompt without ftfy. Run `pip install ftfy`.")
 
 
 def _guided(cls: Any) -> bool:
@@ -295,9 +279,7 @@ def _add_loras(pipe: Any, files: list[Path]) -> None:
     from safetensors import safe_open
 
     def layers() -> list[Any]:
-        return [
-            layer for network in _networks(pipe) for layer in network.modules() if hasattr(layer, "lora_A")
-        ]
+        return [layer for network in _networks(pipe) for layer in network.modules() if hasattr(layer, "lora_A")]
 
     adapters: list[str] = []
     for file in files:

@@ -35,9 +35,7 @@ class Fal:
             "$audio": self.model.audio,
             "$seed": request.seed,
         }
-        body: dict[str, Any] = {
-            name: filled.get(str(value), value) for name, value in self.model.arguments.items()
-        }
+        body: dict[str, Any] = {name: filled.get(str(value), value) for name, value in self.model.arguments.items()}
         body |= {
             "prompt": request.prompt,
             self.model.image_key: self.sdk.encode(request.image.read_bytes(), "image/png"),

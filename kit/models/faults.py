@@ -20,9 +20,7 @@ _FILTERED = re.compile(
     r"content[_ ](policy|filter)|safety|moderation|responsible ai|usage guidelines|prohibited|blocked",
     re.IGNORECASE,
 )
-_ACCOUNT = re.compile(
-    r"API_KEY_INVALID|API key (not valid|expired)|insufficient_quota|PerDay|credits are depleted"
-)
+_ACCOUNT = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|insufficient_quota|PerDay|credits are depleted")
 
 
 def describe(error: BaseException) -> str:

@@ -51,9 +51,7 @@ class Folder:
             self.files.setdefault((track, item, repeat), []).append(file)
 
     def expected(self, track: Track, item: str, repeat: int = 0) -> Path:
-        return (
-            self.root / track / f"{self.names[track, item]}{f'.{repeat + 1}' if repeat else ''}{self.suffix}"
-        )
+        return self.root / track / f"{self.names[track, item]}{f'.{repeat + 1}' if repeat else ''}{self.suffix}"
 
     def clip(self, track: Track, item: str, repeat: int) -> Path | KitError:
         files = self.files.get((track, item, repeat))
@@ -62,9 +60,7 @@ class Folder:
         if len(files) > 1:
             return KitError(f"{files[0]} and {files[1]} both claim this item. Remove one.")
         if files[0] in self.unclear:
-            return KitError(
-                f"{files[0]} fits items of two tracks. Move it to {self.expected(track, item, repeat)}."
-            )
+            return KitError(f"{files[0]} fits items of two tracks. Move it to {self.expected(track, item, repeat)}.")
         return files[0]
 
 

@@ -45,9 +45,7 @@ class Function:
         # Import afresh: a notebook's kernel, or a .pyc from the same second, may hold the code before an edit.
         for file in code(model):
             Path(cache_from_source(str(file))).unlink(missing_ok=True)
-        for loaded in [
-            loaded for loaded in sys.modules if loaded.partition(".")[0] == module.partition(".")[0]
-        ]:
+        for loaded in [loaded for loaded in sys.modules if loaded.partition(".")[0] == module.partition(".")[0]]:
             del sys.modules[loaded]
         if sys.path[0] != model.folder:
             sys.path.insert(0, model.folder)
@@ -58,9 +56,7 @@ class Function:
             raise KitError(f"cannot call {model.function}(image, prompt, seed): {error!r}") from error
 
     def generate(self, request: Request, target: Path) -> None:
-        made: Any = self.function(
-            read_image(request.image), request.prompt, request.seed, **self.model.arguments
-        )
+        made: Any = self.function(read_image(request.image), request.prompt, request.seed, **self.model.arguments)
         if isinstance(made, str | Path):
             shutil.copyfile(made, target)
         elif self.model.output == "image":

@@ -113,9 +113,7 @@ class Gemini:
                 with span.video.open("rb") as source:
                     file = self.api.files.upload(file=source, config={"mime_type": mime})
             else:
-                data = (
-                    playable(span.video, span.start, span.end) if part.sound else _silent(part, fps, seconds)
-                )
+                data = playable(span.video, span.start, span.end) if part.sound else _silent(part, fps, seconds)
                 if len(data) <= INLINE_BYTES:
                     return types.Part(inline_data=types.Blob(data=data, mime_type="video/mp4"), **settings)
                 file = self.api.files.upload(file=io.BytesIO(data), config={"mime_type": "video/mp4"})

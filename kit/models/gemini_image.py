@@ -30,9 +30,7 @@ class GeminiImage:
             ),
         )
         # Drafts made while thinking come first.
-        images = [
-            part.inline_data.data for part in response.parts or () if part.inline_data and not part.thought
-        ]
+        images = [part.inline_data.data for part in response.parts or () if part.inline_data and not part.thought]
         if not images:
             problem, filtered = obstacle(response)
             raise (Refused if filtered else JobFailed)(problem or "Gemini returned no image.")

@@ -14,9 +14,7 @@ from kit.models.base import Model, Part, Picture, Reel, Reply
 
 def check(model: Model) -> None:
     if Path(model.id).is_absolute() and not Path(model.id, "config.json").is_file():
-        raise KitError(
-            f"{model.id} holds no config.json. Give a hub id, or a folder written by save_pretrained."
-        )
+        raise KitError(f"{model.id} holds no config.json. Give a hub id, or a folder written by save_pretrained.")
 
 
 def _image(picture: Picture) -> Image.Image:
@@ -77,9 +75,7 @@ class LocalReader:
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
         inputs = self.inputs(parts).to(self.network.device, dtype=self.network.dtype)
         sent = inputs["input_ids"].shape[1]
-        tokens = self.network.generate(**inputs, max_new_tokens=self.model.max_tokens, do_sample=False)[
-            0, sent:
-        ]
+        tokens = self.network.generate(**inputs, max_new_tokens=self.model.max_tokens, do_sample=False)[0, sent:]
         # Decoding is greedy, so a cut-off reply would only repeat. Plain text is read as far as it goes.
         cut = "cut off at max_tokens" if schema and len(tokens) >= self.model.max_tokens else ""
         return Reply(self.processor.decode(tokens, skip_special_tokens=True).strip(), sent, len(tokens), cut)

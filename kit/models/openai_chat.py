@@ -63,9 +63,7 @@ class OpenAIChat:
         message, finish = response.choices[0].message, response.choices[0].finish_reason
         if message.refusal or finish == "content_filter":
             return Reply("", sent, received, f"the model declined: {message.refusal or finish}", True)
-        return Reply(
-            message.content or "", sent, received, "cut off at max_tokens" if finish == "length" else ""
-        )
+        return Reply(message.content or "", sent, received, "cut off at max_tokens" if finish == "length" else "")
 
 
 load = OpenAIChat

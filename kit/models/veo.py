@@ -29,9 +29,7 @@ def _config(model: Model, seed: int) -> types.GenerateVideosConfig:
 
 def check(model: Model) -> None:
     if not os.environ.get("GOOGLE_CLOUD_PROJECT"):
-        raise KitError(
-            "Veo runs on Vertex AI. Set GOOGLE_CLOUD_PROJECT, or use gemini-omni, which takes an API key."
-        )
+        raise KitError("Veo runs on Vertex AI. Set GOOGLE_CLOUD_PROJECT, or use gemini-omni, which takes an API key.")
     if "output_gcs_uri" in model.arguments:
         raise KitError("remove output_gcs_uri: the kit stores the clips itself.")
     try:
@@ -50,9 +48,7 @@ class Veo:
             os.environ["GOOGLE_CLOUD_PROJECT"],
             os.environ.get("GOOGLE_CLOUD_LOCATION", "us-central1"),
         )
-        self.api = genai.Client(
-            enterprise=True, project=project, location=location, http_options=options(model)
-        )
+        self.api = genai.Client(enterprise=True, project=project, location=location, http_options=options(model))
 
     def submit(self, request: Request) -> str:
         image = types.Image(image_bytes=request.image.read_bytes(), mime_type="image/png")
@@ -69,9 +65,7 @@ class Veo:
             target.write_bytes(video.video_bytes or b"")
             return True
         if response.rai_media_filtered_count or response.rai_media_filtered_reasons:
-            raise Refused(
-                f"Veo's filter: {'; '.join(response.rai_media_filtered_reasons or ['no reason given'])}"
-            )
+            raise Refused(f"Veo's filter: {'; '.join(response.rai_media_filtered_reasons or ['no reason given'])}")
         raise ended(f"Veo ended with no video: {operation.error or 'no reason given'}")
 
 

@@ -34,9 +34,7 @@ def input_tokens(parts: Sequence[Part], model: Model) -> float:
             fps, seconds = rate_and_length(part, model)
             tokens += (fps * seconds + 1) * VIDEO_TOKENS[0] + seconds * VIDEO_TOKENS[1]
         else:
-            tokens += (frame_count(part, model) if isinstance(part, Video) else 1) * (
-                model.tokens_per_image + 20
-            )
+            tokens += (frame_count(part, model) if isinstance(part, Video) else 1) * (model.tokens_per_image + 20)
     return tokens
 
 
@@ -60,9 +58,7 @@ class Asker:
 
         return self._ask(parts, None, parse)
 
-    def form(
-        self, parts: Sequence[Part], form: type[Form], check: Callable[[Form], None] | None = None
-    ) -> Form:
+    def form(self, parts: Sequence[Part], form: type[Form], check: Callable[[Form], None] | None = None) -> Form:
         def parse(text: str) -> Form:
             reply = form.model_validate_json(re.sub(r"^\s*```\w*|```\s*$", "", text), strict=True)
             if check:
@@ -76,9 +72,7 @@ class Asker:
 
     def _ask(self, parts: Sequence[Part], schema: dict[str, Any] | None, parse: Callable[[str], T]) -> T:
         store, model = self.shop.store, self.model
-        key = digest(
-            [self.shop.stored.model_recipe(model), self.take, [self._identity(part) for part in parts]]
-        )
+        key = digest([self.shop.stored.model_recipe(model), self.take, [self._identity(part) for part in parts]])
         usd = 0.0
         with self.shop.lock(key):
             call = store.get("calls", key)
@@ -93,9 +87,7 @@ class Asker:
                 except ValueError as error:
                     problem = f"{model.name} gave no usable reply: {str(error)[:300]}. It wrote: {reply.text[:500]!r}"
                     continue
-                shown = [
-                    part if isinstance(part, str) else f"[{type(part).__name__.lower()}]" for part in parts
-                ]
+                shown = [part if isinstance(part, str) else f"[{type(part).__name__.lower()}]" for part in parts]
                 call = {"model": model.id, "prompt": "\n".join(shown), **asdict(reply), "usd": usd}
                 store.put("calls", key, call)
                 break
@@ -115,9 +107,7 @@ class Asker:
         shop, model = self.shop, self.model
         if hosted := models.lane(model) == "service":
             shop.gate(model).check_open(model)
-        highest = (
-            model.tokens_usd(input_tokens(parts, model), model.max_tokens) if models.is_paid(model) else 0
-        )
+        highest = model.tokens_usd(input_tokens(parts, model), model.max_tokens) if models.is_paid(model) else 0
         if not models.BACKENDS[model.backend].takes_video_files:
             parts = [self._reel(part) if isinstance(part, Video) else part for part in parts]
         reader = shop.load(model)
@@ -138,11 +128,7 @@ class Asker:
                 return reply
             except Exception as error:
                 # An error from the service is free. With no reply, the call may have been billed in full.
-                cost = (
-                    highest
-                    if classify(error) in ("dropped", "other") and not isinstance(error, KitError)
-                    else 0
-                )
+                cost = highest if classify(error) in ("dropped", "other") and not isinstance(error, KitError) else 0
                 if classify(error) == "rejected" and isinstance(ended(describe(error)), Refused):
                     return Reply("", problem=describe(error), refused=True)
                 raise

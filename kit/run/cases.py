@@ -49,23 +49,14 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
     seconds = partial(store.fact, name="seconds", measure=video_seconds)
     seed = study.settings.seed
     suites = {
-        track: load_suite(suite, track, store.root / "builtin", seed, seconds)
-        for track, suite in study.suites.items()
+        track: load_suite(suite, track, store.root / "builtin", seed, seconds) for track, suite in study.suites.items()
     }
-    names = {
-        (track, item): name for track, items in suites.items() for item, name in _file_names(items).items()
-    }
-    folders = {
-        model.label: Folder(model, suites, names) for model in study.models if model.backend == "folder"
-    }
+    names = {(track, item): name for track, items in suites.items() for item, name in _file_names(items).items()}
+    folders = {model.label: Folder(model, suites, names) for model in study.models if model.backend == "folder"}
     per_track, audited = [], audit_size(study, store)
     for track, items in suites.items():
         if study.suites[track].subset == "with-clips":
-            items = [
-                item
-                for item in items
-                if any((track, item.id, 0) in folder.files for folder in folders.values())
-            ]
+            items = [item for item in items if any((track, item.id, 0) in folder.files for folder in folders.values())]
         elif study.settings.questions == "one":
             items = _one_per_video(items, seed)
         items = _in_order(items, seed)
@@ -123,15 +114,9 @@ def _round_robin(rows: Iterable[Sequence[T]]) -> list[T]:
 def _in_order(items: list[Item], seed: int) -> list[Item]:
     """By hash, so that adding an item moves no other. Twins stay together."""
     by_domain: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
-    for item in sorted(
-        items, key=lambda item: (digest([seed, "order", item.columns.get("twin", item.id)]), item.id)
-    ):
+    for item in sorted(items, key=lambda item: (digest([seed, "order", item.columns.get("twin", item.id)]), item.id)):
         by_domain[item.domain][item.columns.get("twin", item.id)].append(item)
-    return [
-        item
-        for twins in _round_robin(list(domain.values()) for domain in by_domain.values())
-        for item in twins
-    ]
+    return [item for twins in _round_robin(list(domain.values()) for domain in by_domain.values()) for item in twins]
 
 
 def _answers(model: Model, track: Track, item: Item) -> bool:
@@ -144,27 +129,19 @@ def _answers(model: Model, track: Track, item: Item) -> bool:
     return model.output == "video" or track == "perception"
 
 
-def _attempts(
-    study: Study, track: Track, item: Item, name: str, folders: dict[str, Folder]
-) -> Iterator[Case]:
+def _attempts(study: Study, track: Track, item: Item, name: str, folders: dict[str, Folder]) -> Iterator[Case]:
     for model in study.models:
         if _answers(model, track, item):
             generates = models.kind(model) in ("video", "image")
             for repeat in range(study.settings.repeats if generates else 1):
                 folder = folders.get(model.label)
-                yield Case(
-                    track, item, name, model, repeat, folder.clip(track, item.id, repeat) if folder else None
-                )
+                yield Case(track, item, name, model, repeat, folder.clip(track, item.id, repeat) if folder else None)
 
 
 def _key_of(item: Item) -> object:
     if isinstance(item, Question):
         return item.answer
-    return (
-        (item.columns.get("task") or item.gold.video)
-        if isinstance(item, Event)
-        else getattr(item, "task", "")
-    )
+    return (item.columns.get("task") or item.gold.video) if isinstance(item, Event) else getattr(item, "task", "")
 
 
 _PROBES = [Model(name=name, backend="control", id=name) for name in control.SCRIPTS]

@@ -15,9 +15,7 @@ from kit.store import Damaged, read_record
 
 
 def _slot(shop: Workshop, case: Case) -> Path:
-    return (
-        shop.records / "recipes" / f"{digest([case.track, case.model.label, case.item.id, case.repeat])}.json"
-    )
+    return shop.records / "recipes" / f"{digest([case.track, case.model.label, case.item.id, case.repeat])}.json"
 
 
 def remember(shop: Workshop, case: Case) -> None:
@@ -56,11 +54,7 @@ def replaced(shop: Workshop, cases: Iterable[Case]) -> list[str]:
             counts[case.model.label, "its record of the earlier recipe is damaged"] += 1
             continue
         if before and _bought(shop, digest(before)):
-            names = (
-                [name for name in {**before, **recipe} if before.get(name) != recipe.get(name)]
-                if recipe
-                else []
-            )
+            names = [name for name in {**before, **recipe} if before.get(name) != recipe.get(name)] if recipe else []
             change = (case.model.label, f"{', '.join(names) or 'the describer or its input'} changed")
             counts[change] += 1
             if names:
@@ -68,6 +62,5 @@ def replaced(shop: Workshop, cases: Iterable[Case]) -> list[str]:
                     change, f" (for {case.item.id}: {before.get(names[0])!r} is now {recipe.get(names[0])!r})"
                 )
     return [
-        f"{label}, {count} clips: {what}{examples.get((label, what), '')}"
-        for (label, what), count in counts.items()
+        f"{label}, {count} clips: {what}{examples.get((label, what), '')}" for (label, what), count in counts.items()
     ]

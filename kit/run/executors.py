@@ -76,9 +76,7 @@ class OnRay:
         import ray
 
         try:
-            ray.init(
-                address, logging_level="ERROR", **({"include_dashboard": False} if address == "local" else {})
-            )
+            ray.init(address, logging_level="ERROR", **({"include_dashboard": False} if address == "local" else {}))
         except (ConnectionError, ValueError) as error:
             raise KitError(f"No Ray cluster answers at {address}: {error}") from None
         self.ray, self.context = ray, (uuid.uuid4().hex, shop.study, shop.outputs)
@@ -100,9 +98,7 @@ class OnRay:
         paths, look = [token, *needed], self.ray.remote(num_cpus=0)(_unseen)
         try:
             pinned = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
-            answers = self.ray.get(
-                [look.options(scheduling_strategy=place).remote(paths) for place in pinned]
-            )
+            answers = self.ray.get([look.options(scheduling_strategy=place).remote(paths) for place in pinned])
             refuse(
                 "Put the store and the videos on a file system that every worker mounts at the same path:",
                 [
@@ -127,9 +123,7 @@ class OnRay:
         for _ in range(DEATHS):
             keeper = self._idle.get() if lane == "gpu" else None
             try:
-                result = self.ray.get(
-                    (keeper.run if keeper else self._task).remote(*self.context, work, argument)
-                )
+                result = self.ray.get((keeper.run if keeper else self._task).remote(*self.context, work, argument))
             except self.ray.exceptions.RayError as error:
                 cause = error
                 if keeper:

@@ -41,9 +41,7 @@ class Gate:
             )
 
         return Retrying(
-            retry=retry_if_exception(
-                lambda error: not isinstance(error, KitError) and classify(error) in faults
-            ),
+            retry=retry_if_exception(lambda error: not isinstance(error, KitError) and classify(error) in faults),
             wait=wait_random_exponential(model.poll_s / 2, max=model.poll_s * 15),
             stop=exhausted,
             sleep=self.pause,

@@ -65,9 +65,7 @@ class Purchase:
     def _send(self, request: Request) -> None:
         self.gate.check_open(self.model)
         if self.job.get("state") != "ready":
-            earlier = self.job.get(
-                "usd", 0
-            )  # an earlier ticket stays charged: the provider may have billed it
+            earlier = self.job.get("usd", 0)  # an earlier ticket stays charged: the provider may have billed it
             self.note("ready", ticket=uuid.uuid4().hex, earlier_usd=earlier, usd=earlier, detail="")
         ticket, usd = self.job["ticket"], self.model.clip_usd
         if usd:
@@ -132,9 +130,7 @@ class Purchase:
                     self.note("gone", detail=f"The service does not know job {job}. {describe(error)}")
                     raise Unconfirmed(self.job["detail"]) from None
                 raise
-        raise KitError(
-            f"Job {job} was still running after {self.model.deadline_s:g} s. The next run collects it."
-        )
+        raise KitError(f"Job {job} was still running after {self.model.deadline_s:g} s. The next run collects it.")
 
 
 class _Running(Exception):
@@ -152,9 +148,7 @@ def release(stored: Stored, cases: Iterable[Case]) -> int:
             with FileLock(stored.store.path("locks", key, ".lock"), timeout=0):
                 job = stored.job(key)
                 if job.get("state") in ("sending", "gone") and not stored.store.file("clips", key):
-                    write(
-                        stored.job_path(key), json.dumps(job | {"state": "released"}, indent=1), durable=True
-                    )
+                    write(stored.job_path(key), json.dumps(job | {"state": "released"}, indent=1), durable=True)
                     stored.store.path("failures", key).unlink(missing_ok=True)
                     released += 1
     return released

@@ -15,9 +15,7 @@ from filelock import FileLock
 
 from kit.errors import KitError, Stopped
 
-SHORTFALL = (
-    "The budget does not cover the rest. See the cost with `kit plan`, raise `budget_usd` and run again."
-)
+SHORTFALL = "The budget does not cover the rest. See the cost with `kit plan`, raise `budget_usd` and run again."
 
 
 class Ledger:

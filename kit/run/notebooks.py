@@ -50,13 +50,10 @@ def execute_all(pipeline: Pipeline, results: pd.DataFrame) -> list[str]:
         if (track, model, domain) in wanted:
             name = f"{track}_{safe_name(str(model).replace('/', '-'))}_{safe_name(str(domain).replace(' & ', '-').replace(' ', '-'))}.ipynb"
             # A notebook whose rows are unchanged would come out the same.
-            stamp = digest(
-                [rows.to_csv(index=False), (template("notebooks") / f"{track}.ipynb").read_text("utf-8")]
-            )
+            stamp = digest([rows.to_csv(index=False), (template("notebooks") / f"{track}.ipynb").read_text("utf-8")])
             if not (
                 (folder / name).is_file()
-                and (pipeline.shop.store.get("notebooks", digest(str(folder / name))) or {}).get("rows")
-                == stamp
+                and (pipeline.shop.store.get("notebooks", digest(str(folder / name))) or {}).get("rows") == stamp
             ):
                 jobs.append(
                     (

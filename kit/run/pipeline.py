@@ -45,9 +45,7 @@ def _source(todo: Todo) -> Hashable:
 
 
 class Pipeline:
-    def __init__(
-        self, study: Study, outputs: Path, selection: Selection, empty_folders: bool = False
-    ) -> None:
+    def __init__(self, study: Study, outputs: Path, selection: Selection, empty_folders: bool = False) -> None:
         self.shop = Workshop(study, outputs.resolve())
         self.study, self.stored = self.shop.study, self.shop.stored
         self.folder = self.shop.outputs / self.study.name
@@ -85,16 +83,12 @@ class Pipeline:
         """Only models with work left need a key or a GPU."""
         return list({todo.worker.name: todo.worker for todo in self.left if todo.worker}.values())
 
-    def prepare(
-        self, regenerate: bool = False, ray: str | None = None, stages_wanted: Sequence[Stage] = ()
-    ) -> None:
+    def prepare(self, regenerate: bool = False, ray: str | None = None, stages_wanted: Sequence[Stage] = ()) -> None:
         self.shop.reopen()
         self.notices.clear()
         self.admitted.clear()
         self.plan()
-        self.left = {
-            todo: None for todo in self.left if not stages_wanted or todo.step.stage in stages_wanted
-        }
+        self.left = {todo: None for todo in self.left if not stages_wanted or todo.step.stage in stages_wanted}
         changes = edits.replaced(self.shop, self.cases)
         if not regenerate:
             refuse(
@@ -103,9 +97,7 @@ class Pipeline:
                 changes,
             )
         if self.study.settings.decoder == "decord" and not find_spec("decord"):
-            raise KitError(
-                '`decoder: decord` needs the `decord` extra. In the kit\'s folder: pip install ".[decord]"'
-            )
+            raise KitError('`decoder: decord` needs the `decord` extra. In the kit\'s folder: pip install ".[decord]"')
         if ray:
             self.executor = OnRay(self.shop, ray, self._files())
         problems = [self._run(models.lane(model), stages.check, model) for model in self._workers()]
@@ -114,14 +106,11 @@ class Pipeline:
     def _files(self) -> set[Path]:
         values = [getattr(case.item, field.name) for case in self.cases for field in fields(case.item)]
         values += [case.given for case in self.cases]
-        values += [
-            Path(path) for model in self._workers() for path in (model.id, *model.lora, *model.weights)
-        ]
+        values += [Path(path) for model in self._workers() for path in (model.id, *model.lora, *model.weights)]
         return {
             path
             for value in values
-            if isinstance(path := value.video if isinstance(value, Span) else value, Path)
-            and path.is_absolute()
+            if isinstance(path := value.video if isinstance(value, Span) else value, Path) and path.is_absolute()
         }
 
     def admit(self) -> bool:
@@ -147,9 +136,7 @@ class Pipeline:
         if only:  # after admission, which keeps money back for the later stages
             self.left = {todo: None for todo in self.left if todo.step.stage in only}
         while True:
-            self._map(
-                "flatten", [[same] for same in grouped(self._ready("flatten"), _source)]
-            )  # one decode a video
+            self._map("flatten", [[same] for same in grouped(self._ready("flatten"), _source)])  # one decode a video
             self._map("describe", [[[todo]] for todo in self._ready("describe")])
             # Local models take turns, so that each is loaded once.
             local = [todo for todo in self._ready("generate") if lane(todo) != "service"]
@@ -191,9 +178,7 @@ class Pipeline:
 
     def _ready(self, *wanted: Stage) -> list[Todo]:
         return [
-            todo
-            for todo in self.left
-            if todo.step.stage in wanted and (not todo.usd or _item(todo) in self.admitted)
+            todo for todo in self.left if todo.step.stage in wanted and (not todo.usd or _item(todo) in self.admitted)
         ]
 
     def _run(self, where: models.Lane, work: Work[T], argument: object) -> T:

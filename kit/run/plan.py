@@ -48,22 +48,15 @@ def tasks(shop: Workshop, cases: Iterable[Case]) -> list[Todo]:
 def _task(shop: Workshop, step: Step) -> Todo:
     case, stored = step.case, shop.stored
     worker = (
-        step.judge.model
-        if step.judge
-        else {"describe": shop.study.describer, "generate": case.model}.get(step.stage)
+        step.judge.model if step.judge else {"describe": shop.study.describer, "generate": case.model}.get(step.stage)
     )
     try:
         stored.find(step)
     except Absent as absent:
-        job = (
-            stored.job(absent.key)
-            if absent.stage == "generate" and models.lane(case.model) == "service"
-            else {}
-        )
+        job = stored.job(absent.key) if absent.stage == "generate" and models.lane(case.model) == "service" else {}
         has_id = job.get("state") in ("accepted", "gone")
         if not has_id and (
-            stored.obstacle(absent, case.model)
-            or (not job and stored.why(absent, case.model)[0] == "refused")
+            stored.obstacle(absent, case.model) or (not job and stored.why(absent, case.model)[0] == "refused")
         ):
             return Todo(step, worker, "held")
         if not (worker and models.is_paid(worker)):
@@ -106,6 +99,6 @@ def table(planned: Iterable[Todo]) -> pd.DataFrame:
         row = rows.setdefault((owner, stage), {"stored": 0, "left": 0, "held": 0, "usd": 0.0})
         row[task.state] += 1
         row["usd"] += task.usd
-    return pd.DataFrame(
-        [{"model": owner, "stage": stage, **row} for (owner, stage), row in rows.items()]
-    ).sort_values("model", kind="stable")
+    return pd.DataFrame([{"model": owner, "stage": stage, **row} for (owner, stage), row in rows.items()]).sort_values(
+        "model", kind="stable"
+    )

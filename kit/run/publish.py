@@ -64,9 +64,7 @@ def _about(stored: Stored, case: Case, folder: Path) -> dict[str, Any]:
         if isinstance(item, Event):
             row["gold"] = json.dumps([_relative(item.gold.video, folder), item.gold.start, item.gold.end])
             row["question"] = stored.description(case)
-            row["description_source"] = (
-                "supplied" if item.description else "made" if row["question"] else "none"
-            )
+            row["description_source"] = "supplied" if item.description else "made" if row["question"] else "none"
     with suppress(KitError):
         if stored.sees_condition(case):
             row["condition"] = _relative(stored.condition(case), folder)
@@ -97,9 +95,7 @@ def _rows(stored: Stored, case: Case, folder: Path) -> Iterator[dict[str, Any]]:
                 "status": "scored",
                 "score": verdict["score"],
                 "reason": verdict["reason"],
-                "violations": json.dumps(verdict["violations"], ensure_ascii=False)
-                if verdict["violations"]
-                else "",
+                "violations": json.dumps(verdict["violations"], ensure_ascii=False) if verdict["violations"] else "",
                 "verdict": _relative(stored.store.path("verdicts", verdict["key"]), folder),
                 "cost_usd": round(row["cost_usd"] + sum(call["usd"] for call in verdict["calls"]), 6),
             }
@@ -111,12 +107,8 @@ def _rows(stored: Stored, case: Case, folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def results(pipeline: Pipeline, cases: Iterable[Case], audit: bool = False) -> pd.DataFrame:
-    rows = [
-        row for case in cases if case.audit == audit for row in _rows(pipeline.stored, case, pipeline.folder)
-    ]
-    return pd.DataFrame(
-        rows, columns=[*COLUMNS, "prompt", "gold", *(["expected", "score_again"] if audit else [])]
-    )
+    rows = [row for case in cases if case.audit == audit for row in _rows(pipeline.stored, case, pipeline.folder)]
+    return pd.DataFrame(rows, columns=[*COLUMNS, "prompt", "gold", *(["expected", "score_again"] if audit else [])])
 
 
 def publish(pipeline: Pipeline) -> pd.DataFrame:
@@ -155,9 +147,7 @@ def _run_record(pipeline: Pipeline) -> dict[str, Any]:
     if "prediction" in study.suites:
         used.add(f"prediction_{study.settings.prediction_input}")
     used |= {"describe" for case in pipeline.all_cases if pipeline.stored.uses_describer(case)}
-    used |= {
-        f"baseline_{model.setting.replace('-', '_')}" for model in study.models if model.output == "text"
-    }
+    used |= {f"baseline_{model.setting.replace('-', '_')}" for model in study.models if model.output == "text"}
     judges = [(track, judge) for track, listed in study.judges.items() for judge in listed]
     used |= {name for track, judge in judges for name in METHODS[track, judge.method].prompts}
     shown = {
@@ -177,15 +167,12 @@ def _run_record(pipeline: Pipeline) -> dict[str, Any]:
         "study_file": _relative(study.path, pipeline.folder),
         "settings": study.settings.model_dump(mode="json", exclude={"prompts"}),
         "prompts": {name: study.prompts[name] for name in sorted(used)},
-        "versions": {"python": platform.python_version()}
-        | {name: version(name) for name in PACKAGES.split()},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES.split()},
         "models": [
             # The size and length of clips made elsewhere are known only if the study or the catalog gives them.
             {
                 "kind": models.kind(model),
-                **model.model_dump(
-                    mode="json", include=shown, exclude_unset=model.backend in ("folder", "function")
-                ),
+                **model.model_dump(mode="json", include=shown, exclude_unset=model.backend in ("folder", "function")),
             }
             for model in study.models
         ],
@@ -220,13 +207,9 @@ def export_conditions(pipeline: Pipeline) -> int:
                 shutil.copy2(source, scratch)
         if not text.is_file() or text.read_bytes() != prompt:
             write(text, prompt)
-    for prompt_file in (
-        set(root.glob("*/*.txt")) - current
-    ):  # of items that changed or left; a user's clips stay
+    for prompt_file in set(root.glob("*/*.txt")) - current:  # of items that changed or left; a user's clips stay
         if (
-            image := prompt_file.with_name(
-                prompt_file.name.removesuffix(".txt").removesuffix(".image") + ".png"
-            )
+            image := prompt_file.with_name(prompt_file.name.removesuffix(".txt").removesuffix(".image") + ".png")
         ).exists():
             prompt_file.unlink()
             if image not in current:

@@ -62,9 +62,7 @@ class Stored:
 
     def judges(self, case: Case) -> list[Judge]:
         return (
-            [Judge(method="choice", model=case.model)]
-            if case.model.output == "text"
-            else self.study.judges[case.track]
+            [Judge(method="choice", model=case.model)] if case.model.output == "text" else self.study.judges[case.track]
         )
 
     def steps(self, case: Case) -> list[Step]:
@@ -74,9 +72,7 @@ class Stored:
             "generate": case.model.output != "text" and case.model.backend != "folder",
             "transcribe": self.is_heard(case),
         }
-        judged = [
-            Step("judge", case, judge, take) for judge in self.judges(case) for take in range(1 + case.audit)
-        ]
+        judged = [Step("judge", case, judge, take) for judge in self.judges(case) for take in range(1 + case.audit)]
         return [Step(stage, case) for stage in needed if needed[stage]] + judged
 
     def sees_condition(self, case: Case) -> bool:
@@ -90,11 +86,7 @@ class Stored:
         if not isinstance(case.item, Event) or case.item.description or not self.study.describer:
             return False
         read_by_judge = any(judge.model for judge in self.judges(case))
-        return (
-            bool(self.study.settings.describer)
-            or read_by_judge
-            or case.model.backend not in ("control", "folder")
-        )
+        return bool(self.study.settings.describer) or read_by_judge or case.model.backend not in ("control", "folder")
 
     def find(self, step: Step) -> object:
         """The step's result. Raises Absent for the earliest stage that has none."""
@@ -118,9 +110,7 @@ class Stored:
 
     def item_recipe(self, item: Item) -> dict[str, Any]:
         return {
-            field.name: self.content(getattr(item, field.name))
-            for field in fields(item)
-            if field.name not in _LABELS
+            field.name: self.content(getattr(item, field.name)) for field in fields(item) if field.name not in _LABELS
         }
 
     def model_recipe(self, model: Model, fresh: bool = False) -> dict[str, Any]:
@@ -134,9 +124,7 @@ class Stored:
             recipe |= {"id": local[0], "weights": local[1:]}
             if model.backend == "function":
                 recipe["code"] = [self.store.hash(file) for file in function.code(model)]
-            if (
-                model.base_url and model.backend == "openai_chat"
-            ):  # two servers may give different weights one id
+            if model.base_url and model.backend == "openai_chat":  # two servers may give different weights one id
                 recipe["name"] = model.name
             if fresh:
                 return recipe
@@ -268,9 +256,7 @@ class Stored:
         """What forbids a request for this clip, if anything does."""
         job = self.job(absent.key) if absent.stage == "generate" and models.lane(model) == "service" else {}
         if job.get("state") in ("sending", "gone"):
-            return Unconfirmed(
-                f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}"
-            )
+            return Unconfirmed(f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}")
         if job.get("state") == "refused" and job["refusals"] > model.filter_retries:
             return Refused(f"{job['detail']} (attempts: {job['refusals']})")
         return None

@@ -96,9 +96,7 @@ class Workshop:
         """A generator gets the whole GPU. Readers share it with Whisper and the study's judges."""
         staying = {judge.id for judge in self._judges} if model.output == "text" else set()
         self._loaded = {
-            name: held
-            for name, held in self._loaded.items()
-            if models.lane(held[0]) != "gpu" or held[0].id in staying
+            name: held for name, held in self._loaded.items() if models.lane(held[0]) != "gpu" or held[0].id in staying
         }
         if model.output != "text":
             speech.load_whisper.cache_clear()

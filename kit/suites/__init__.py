@@ -70,8 +70,6 @@ def _half(items: Sequence[Item], seed: int) -> list[Item]:
     """Half of each task and level (or domain), rounded up."""
     strata: dict[tuple[str, ...], list[Item]] = {}
     for item in sorted(items, key=lambda item: digest([seed, "half", item.id])):
-        strata.setdefault((item.domain, getattr(item, "task", ""), getattr(item, "level", "")), []).append(
-            item
-        )
+        strata.setdefault((item.domain, getattr(item, "task", ""), getattr(item, "level", "")), []).append(item)
     kept = {item.id for stratum in strata.values() for item in stratum[::2]}
     return [item for item in items if item.id in kept]

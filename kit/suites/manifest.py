@@ -85,19 +85,13 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
             problems.append("it needs " + ", or ".join(names.replace(" ", " and ") for names in need))
             wanted += [name for name in need[0].split() if name not in sources]
     for name in ("domain", "subdomain", "description", "end_s"):  # optional, so a slip would pass unseen
-        if (
-            name in COLUMNS[track]
-            and name not in sources
-            and (near := get_close_matches(name, spare, 1, 0.75))
-        ):
+        if name in COLUMNS[track] and name not in sources and (near := get_close_matches(name, spare, 1, 0.75)):
             problems.append(f"its column {near[0]!r} looks like {name!r}: rename it or map it")
             wanted.append(name)
     if problems:
         guesses = (f"{name}: {next(iter(get_close_matches(name, spare, 1, 0.3)), '...')}" for name in wanted)
         problems.append(f"its columns are: {', '.join(found)}")
-        problems.append(
-            f"in the study, write  {track}: {{path: {path.name}, columns: {{{', '.join(guesses)}}}}}"
-        )
+        problems.append(f"in the study, write  {track}: {{path: {path.name}, columns: {{{', '.join(guesses)}}}}}")
     refuse(f"{path} does not fit the {track} track:", problems)
     return sources
 
@@ -111,9 +105,7 @@ def _file(cells: Mapping[str, str], column: str, folder: Path) -> Path | None:
         return None
     path = folder / Path(cells[column].replace("\\", "/")).expanduser()
     if not path.is_file():
-        raise Missing(
-            f"no {column} at {path}. Fix the path, or set `videos:` or `subset: present` in the study"
-        )
+        raise Missing(f"no {column} at {path}. Fix the path, or set `videos:` or `subset: present` in the study")
     return path.resolve()
 
 
@@ -170,14 +162,11 @@ def _options(listed: Any) -> tuple[str, ...]:
     while options and not options[-1]:
         options.pop()
     if not 2 <= len(options) <= len(LETTERS):
-        raise KitError(
-            f"it has {len(options)} options; give 2 to 26, in columns A, B, … or as a list in `options`"
-        )
+        raise KitError(f"it has {len(options)} options; give 2 to 26, in columns A, B, … or as a list in `options`")
     if "" in options:
         raise KitError(f"option {LETTERS[options.index('')]} is empty, but a later one is not")
     bare = [
-        re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", o, re.DOTALL)
-        for letter, o in zip(LETTERS, options, strict=False)
+        re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", o, re.DOTALL) for letter, o in zip(LETTERS, options, strict=False)
     ]
     return tuple(found[1] for found in bare if found) if all(bare) else tuple(options)
 
@@ -192,22 +181,16 @@ def _answer(typed: str, options: tuple[str, ...]) -> str:
         if plain(typed) == plain(option) or re.fullmatch(spellings, plain(typed), re.IGNORECASE):
             meanings.add(letter)
     if len(meanings) > 1:
-        raise KitError(
-            f"the answer {typed!r} could be {' or '.join(sorted(meanings))}; write the letter as (A)"
-        )
+        raise KitError(f"the answer {typed!r} could be {' or '.join(sorted(meanings))}; write the letter as (A)")
     if not meanings:
-        raise KitError(
-            f"the answer {typed!r} is no option; give a letter from A to {LETTERS[len(options) - 1]}"
-        )
+        raise KitError(f"the answer {typed!r} is no option; give a letter from A to {LETTERS[len(options) - 1]}")
     return meanings.pop()
 
 
 def seconds_in(cells: Mapping[str, str], column: str) -> float | None:
     if not (typed := cells.get(column)):
         return None
-    found = re.fullmatch(
-        r"(?:(?:(\d+):)?(\d+):)?(\d*[.,]?\d+(?:e[+-]?\d+)?) ?(?:s|secs?|seconds?)?", typed.lower()
-    )
+    found = re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d*[.,]?\d+(?:e[+-]?\d+)?) ?(?:s|secs?|seconds?)?", typed.lower())
     if not found:
         raise KitError(f"{column} is {typed!r}; give seconds, such as 3.5 or 0:03.5")
     return int(found[1] or 0) * 3600 + int(found[2] or 0) * 60 + float(found[3].replace(",", "."))
@@ -231,9 +214,7 @@ def _event(cells: Mapping[str, str], folder: Path, seconds: Callable[[Path], flo
     with suppress(KitError):  # an unreadable video costs its own item later, not the whole file now
         length = seconds(video)
     if not 0 < inflection < length:
-        raise KitError(
-            f"inflection_s is {inflection:g}, outside {video.name} (after 0 and before {length:.2f} s)"
-        )
+        raise KitError(f"inflection_s is {inflection:g}, outside {video.name} (after 0 and before {length:.2f} s)")
     if end is not None and end <= inflection:
         raise KitError(f"end_s is {end:g}, which is not after inflection_s ({inflection:g})")
     return Event(

@@ -22,9 +22,7 @@ def load(path: Path, videos: Path | None, skip_absent: bool) -> list[Event]:
     places = [path, *(folder / name for folder in (path, path / "descriptions") for name in names)]
     table = next((place for place in places if place.is_file()), None)
     if table is None or not is_descriptions(table):
-        raise KitError(
-            f"{path} holds no descriptions.csv of Physics-IQ. For other data, name the manifest file."
-        )
+        raise KitError(f"{path} holds no descriptions.csv of Physics-IQ. For other data, name the manifest file.")
     before, gold = _videos(root, "conditioning"), _videos(root, "testing")
     stills = {still.name[:4]: still for still in root.glob("switch-frames/*.jpg")}
     events, problems = [], []
@@ -50,12 +48,8 @@ def load(path: Path, videos: Path | None, skip_absent: bool) -> list[Event]:
                 )
             )
         elif not skip_absent:
-            problems.append(
-                f"{place}: {number} lacks its testing video, or both conditioning video and switch frame"
-            )
-    refuse(
-        f"{table} does not match {root / 'split-videos'} (`subset: present` leaves such rows out):", problems
-    )
+            problems.append(f"{place}: {number} lacks its testing video, or both conditioning video and switch frame")
+    refuse(f"{table} does not match {root / 'split-videos'} (`subset: present` leaves such rows out):", problems)
     return events
 
 

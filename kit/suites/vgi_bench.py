@@ -23,9 +23,7 @@ _RUBRIC_SEES: dict[Literal["image", "text", "both"], str] = {
 def load(path: Path) -> list[Task]:
     data = next((at for at in (path / "data", path, path.parent) if (at / "task_names.yaml").is_file()), None)
     if data is None:
-        raise KitError(
-            f"{path} holds no data/task_names.yaml. The procedure suite is `builtin` or VGI-Bench's folder."
-        )
+        raise KitError(f"{path} holds no data/task_names.yaml. The procedure suite is `builtin` or VGI-Bench's folder.")
     taxonomy = _taxonomy(data / "task_names.yaml")
     tasks: list[Task] = []
     problems = []
@@ -106,9 +104,7 @@ def _instances(folder: Path, task: str, domain: str, skills: tuple[str, ...]) ->
                 tiers=tiers,
                 truth_image=_first(image.with_name(f"{name}_gt.png"), *pictures),
                 truth_text="\n\n".join(filter(None, truths)),
-                rubric_sees=next(
-                    (sees for sees, names in _RUBRIC_SEES.items() if task in names.split()), "none"
-                ),
+                rubric_sees=next((sees for sees, names in _RUBRIC_SEES.items() if task in names.split()), "none"),
             )
         )
     if len({instance.id for instance in tasks}) < len(tasks):
@@ -120,9 +116,7 @@ def _rubric(content: Any, keys: list[str], path: Path) -> list[str]:
     """The goal, then the items. A rubric that cannot be scored is refused before any call is paid for."""
     if isinstance(content, list):
         content = {entry["id"]: entry for entry in content if isinstance(entry, dict) and "id" in entry}
-    elif (
-        not isinstance(content, dict) or "answer" in content or isinstance(content.get("rubric"), list | str)
-    ):
+    elif not isinstance(content, dict) or "answer" in content or isinstance(content.get("rubric"), list | str):
         content = {"default": content}
     keys = [*keys, *content] if len(content) == 1 else keys
     entry = next((content[key] for key in keys if key in content), None)

@@ -14,16 +14,13 @@ def find_file(folder: Path) -> Path:
     for pattern in ("videomme/*.parquet", "test-*.parquet", "Video-MME.tsv"):
         if found := sorted(folder.glob(pattern)):
             return found[0]
-    raise KitError(
-        f"{folder} holds neither videomme/*.parquet nor Video-MME.tsv. Name the manifest file itself."
-    )
+    raise KitError(f"{folder} holds neither videomme/*.parquet nor Video-MME.tsv. Name the manifest file itself.")
 
 
 def fits(rows: Rows) -> bool:
     names = set(rows[0][1]) if rows else set()
     return any(
-        names >= form
-        for form in ({"videoid", "question_id"}, {"video_id", "questions"}, {"candidates", "video"})
+        names >= form for form in ({"videoid", "question_id"}, {"video_id", "questions"}, {"candidates", "video"})
     )
 
 
@@ -45,9 +42,7 @@ def as_manifest(rows: Rows, videos: Path) -> Rows:
 def _row(row: dict[str, Any], files: dict[str, Path], videos: Path) -> dict[str, Any]:
     # Files are named by YouTube id. The nested form has that only in `url`, if at all.
     from_url = re.split(r"v=|/", str(row.get("url") or ""))[-1]
-    names = [
-        str(name) for name in (row.get("videoid"), row.get("video"), from_url, row.get("video_id")) if name
-    ]
+    names = [str(name) for name in (row.get("videoid"), row.get("video"), from_url, row.get("video_id")) if name]
     name = next((name for name in names if name in files), next(iter(names), ""))
     return {
         "id": row.get("question_id", row.get("index")),

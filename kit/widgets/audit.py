@@ -47,9 +47,7 @@ class Audit:
         notices = [] if self.stored_only else work(self.pipeline)
         rows = self._scored()
         examples = rows[rows.kind == "probe"].drop_duplicates("model")
-        return Html(
-            text("\n".join(notices)) + (self._cards(examples, False) or "No probe has been judged yet.")
-        )
+        return Html(text("\n".join(notices)) + (self._cards(examples, False) or "No probe has been judged yet."))
 
     def tables(self) -> object:
         return Report(self.pipeline.folder).section("audit")

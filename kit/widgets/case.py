@@ -55,9 +55,7 @@ class CaseView:
             row,
             {
                 "Case": f"{name_of(row)} on {row['item']} ({row['domain']})",
-                {"perception": "Question", "prediction": "Input", "procedure": "Goal"}[row["track"]]: row[
-                    "question"
-                ],
+                {"perception": "Question", "prediction": "Input", "procedure": "Goal"}[row["track"]]: row["question"],
                 "Key": row["answer"],
                 "Transcript": heard and clip and (row["transcript"] or "(no speech)"),
                 "Said": heard and (row["said"] or "no answer"),
@@ -88,16 +86,8 @@ class CaseView:
         self.calls.value = or_error(lambda: self._prompts(row))
 
     def _prompts(self, row: Row) -> str:
-        sent = (
-            {"Prompt for the generator": facts({"Sent": prompt_of(self.folder, row)})}
-            if row.get("prompt")
-            else {}
-        )
+        sent = {"Prompt for the generator": facts({"Sent": prompt_of(self.folder, row)})} if row.get("prompt") else {}
         verdict = read_record(self.folder / row["verdict"]) if row["verdict"] else None
         for number, call in enumerate((verdict or {}).get("calls", []), 1):
-            sent[f"Call {number}, to {call['model']}"] = facts(
-                {"Sent": call["prompt"], "Reply": call["text"]}
-            )
-        return "".join(
-            f"<details><summary>{text(title)}</summary>{body}</details>" for title, body in sent.items()
-        )
+            sent[f"Call {number}, to {call['model']}"] = facts({"Sent": call["prompt"], "Reply": call["text"]})
+        return "".join(f"<details><summary>{text(title)}</summary>{body}</details>" for title, body in sent.items())

@@ -30,10 +30,7 @@ def suggest_inflection(video: Path) -> float:
     count, window = 60, 6
     frames = sample_frames(video, count, (96, 96))
     motion = np.abs(np.diff(frames.pixels.astype(np.float32), axis=0)).mean(axis=(1, 2, 3))
-    rises = [
-        motion[at : at + window].mean() - motion[at - window : at].mean()
-        for at in range(window, count - window)
-    ]
+    rises = [motion[at : at + window].mean() - motion[at - window : at].mean() for at in range(window, count - window)]
     return float(frames.times[window + int(np.argmax(rises))])
 
 
@@ -41,9 +38,7 @@ class Cutter:
     def __init__(self, videos: str, manifest_file: str | None = None) -> None:
         self.folder = anchored(videos)
         self.path = anchored(manifest_file) if manifest_file else self.folder / "events.csv"
-        files = [
-            file for file in sorted(self.folder.rglob("[!.]*")) if file.suffix.lower() in SUFFIXES["video"]
-        ]
+        files = [file for file in sorted(self.folder.rglob("[!.]*")) if file.suffix.lower() in SUFFIXES["video"]]
         self.message = ui.HTML()
         if not files:
             self.widget = ui.HTML(
@@ -56,9 +51,7 @@ class Cutter:
             description="Video",
             layout=wide,
         )
-        self.cut = ui.FloatRangeSlider(
-            description="Gold (s)", step=0.01, continuous_update=False, layout=wide
-        )
+        self.cut = ui.FloatRangeSlider(description="Gold (s)", step=0.01, continuous_update=False, layout=wide)
         self.domain = ui.Combobox(
             description="Domain", options=["Natural Sciences", "Sociology & Humanities"], layout=wide
         )
@@ -91,11 +84,7 @@ class Cutter:
     def _place(self, saved: dict[str, dict[str, Any]]) -> str:
         here = self.video.value.resolve()
         return next(
-            (
-                place
-                for place, row in saved.items()
-                if (self.path.parent / row.get("video", "")).resolve() == here
-            ),
+            (place for place, row in saved.items() if (self.path.parent / row.get("video", "")).resolve() == here),
             "",
         )
 

@@ -39,13 +39,9 @@ class Denoising:
         self.model = model or next(
             (each.name for each in entrants if each.backend == "diffusion" and each.output == "video"), ""
         )
-        self.judge = next(
-            (judge for judge in self.pipeline.study.judges.get("procedure", []) if judge.model), None
-        )
+        self.judge = next((judge for judge in self.pipeline.study.judges.get("procedure", []) if judge.model), None)
         ready = self.model and self.judge
-        self.cases = (
-            select(self.pipeline.all_cases, Selection([self.model], (), limit, "procedure")) if ready else []
-        )
+        self.cases = select(self.pipeline.all_cases, Selection([self.model], (), limit, "procedure")) if ready else []
         self.paths: list[tuple[Case, dict[int, Path]]] = []
         self.table = pd.DataFrame(columns=["item", "repeat", "pair", "label", "detail"])
 
@@ -102,9 +98,7 @@ class Denoising:
         """The share of each label for each pair of steps, with its interval and coverage."""
         known = self.table.label != ""
         shares = [
-            self.table.assign(
-                model=self.model, label=name, score=(self.table.label == name).astype(float).where(known)
-            )
+            self.table.assign(model=self.model, label=name, score=(self.table.label == name).astype(float).where(known))
             for name in denoising.LABELS
         ]
         return summarize(pd.concat(shares), ["pair", "label"])
@@ -126,9 +120,7 @@ class Denoising:
                 errors = [100 * (own["mean"] - own.low), 100 * (own.high - own["mean"])]
                 places = [at + (index - 2) * 0.09 for at in range(len(own))]
                 axes.errorbar(places, 100 * own["mean"], errors, marker=marker, elinewidth=0.6, label=name)
-            axes.set_xticks(
-                range(len(own)), [f"{pair}\nn={n}" for pair, n in zip(own.pair, own.n, strict=True)]
-            )
+            axes.set_xticks(range(len(own)), [f"{pair}\nn={n}" for pair, n in zip(own.pair, own.n, strict=True)])
             axes.set(xlabel="Denoising steps", ylabel="Share of clips (%)", ylim=(-3, 103))
             figure.legend(loc="outside upper center", ncols=2)
             for suffix in ("pdf", "png"):

@@ -46,7 +46,7 @@ class Explorer:
             for name in FILTERS
         }
         self.scores = ui.FloatRangeSlider(
-            (0, 1), min=0, max=1, step=0.05, description="Score", continuous_update=False
+            value=(0, 1), min=0, max=1, step=0.05, description="Score", continuous_update=False
         )
         self.search = ui.Text(
             placeholder="Search questions, transcripts and reasons",
@@ -73,9 +73,7 @@ class Explorer:
             for index in range(PAGE)
         ]
         moves = {"Previous page": -PAGE, "Previous": -1, "Next": 1, "Next page": PAGE}
-        steps = [
-            button(name, lambda by=by: self.go(self.at + by), self.message) for name, by in moves.items()
-        ]
+        steps = [button(name, lambda by=by: self.go(self.at + by), self.message) for name, by in moves.items()]
         self.tags = ui.Text(
             description="Tags", placeholder="failure kinds, separated by commas", layout={"width": "380px"}
         )
@@ -122,9 +120,7 @@ class Explorer:
             tile.layout.display = None if index < len(page) else "none"
             if index < len(page):
                 self._fill(tile, page[index], first + index == self.at)
-        self.position.value = (
-            f"&ensp;Case {self.at + 1:,} of {len(self.found):,}" if page else "&ensp;No case matches."
-        )
+        self.position.value = f"&ensp;Case {self.at + 1:,} of {len(self.found):,}" if page else "&ensp;No case matches."
         self.detail.layout.display = None if page else "none"
         if page:
             self.case.show(self.row)
@@ -146,9 +142,7 @@ class Explorer:
         if options != list(self.figure.options):
             self.figure.options, self.figure.value = options, ""
         labels = load_labels(self.folder / "labels.csv")
-        labels = match_labels(
-            self.results, labels[(labels["item"] == row["item"]) & (labels.rater == self.rater)]
-        )
+        labels = match_labels(self.results, labels[(labels["item"] == row["item"]) & (labels.rater == self.rater)])
         own = labels[(labels.state == "matched") & (labels[CLIP] == [row[name] for name in CLIP]).all(axis=1)]
         lines = [f"Your label: {label:g}" for label in own.label] + [
             ", ".join(f"{tag}: {count}" for tag, count in counts.items())
@@ -157,11 +151,7 @@ class Explorer:
 
     def _tagged(self) -> Any:
         tagged = tags.load_tags(self.folder)
-        return (
-            self.results[self.results["item"].isin(tagged["item"])]
-            .drop_duplicates(CLIP)
-            .merge(tagged, on=tags.KEY)
-        )
+        return self.results[self.results["item"].isin(tagged["item"])].drop_duplicates(CLIP).merge(tagged, on=tags.KEY)
 
     def save_tags(self) -> None:
         names = dict.fromkeys(filter(None, (name.strip().lower() for name in self.tags.value.split(","))))

@@ -38,8 +38,7 @@ class Labeller:
         self.progress, self.task, self.estimates, self.message = ui.HTML(), ui.HTML(), ui.HTML(), ui.HTML()
         self.clip, self.gold = Player(), Player()
         self.grades = [
-            button(f"{grade:g}", lambda grade=grade: self.label(grade), self.message, "70px")
-            for grade in GRADES
+            button(f"{grade:g}", lambda grade=grade: self.label(grade), self.message, "70px") for grade in GRADES
         ]
         self.names = ui.Checkbox(
             description="Show model names (this ends the blinding)", indent=False, layout={"width": "auto"}
@@ -47,9 +46,7 @@ class Labeller:
         self.names.observe(lambda _: self._show_estimates(), "value")
         # No way to skip: leaving out hard clips would bias the sample.
         choices = ui.HBox([*self.grades, button("Back", lambda: self.go(self.at - 1), self.message)])
-        note = ui.HTML(
-            "This study has no generator, so these are the controls' clips, for practice." * practice
-        )
+        note = ui.HTML("This study has no generator, so these are the controls' clips, for practice." * practice)
         players = ui.HBox([self.clip.widget, self.gold.widget], layout={"max_width": "1100px"})
         self.widget = ui.VBox(
             [note, self.progress, self.task, players, choices, self.message, self.estimates, self.names]
@@ -61,9 +58,7 @@ class Labeller:
 
     def _first_unlabelled(self) -> int:
         labels = match_labels(self.results, load_labels(self.path))
-        own = labels[
-            (labels.rater == self.rater) & (labels.state == "matched") & (labels["sample"] == "random")
-        ]
+        own = labels[(labels.rater == self.rater) & (labels.state == "matched") & (labels["sample"] == "random")]
         done = set(own[CLIP].itertuples(index=False))
         return next(
             (at for at, clip in enumerate(self.order[CLIP].itertuples(index=False)) if clip not in done),
@@ -74,9 +69,7 @@ class Labeller:
         self.at = max(at, 0)
         row = self.order.iloc[self.at].to_dict() if self.at < len(self.order) else {}
         self.progress.value = (
-            f"<b>Clip {self.at + 1:,} of {len(self.order):,}</b>"
-            if row
-            else "<b>No clip is left to label.</b>"
+            f"<b>Clip {self.at + 1:,} of {len(self.order):,}</b>" if row else "<b>No clip is left to label.</b>"
         )
         asked = row and {
             "Task": prompt_of(self.folder, row) if row["track"] == "procedure" else row["question"],
@@ -113,4 +106,6 @@ class Labeller:
                 f"labels: {row['labels']}",
             ]
             lines.append("".join(f'<td style="padding-right:14px">{cell}</td>' for cell in cells))
-        self.estimates.value = f"<b>Corrected scores, with 95% intervals</b><table><tr>{'</tr><tr>'.join(sorted(lines))}</tr></table>"
+        self.estimates.value = (
+            f"<b>Corrected scores, with 95% intervals</b><table><tr>{'</tr><tr>'.join(sorted(lines))}</tr></table>"
+        )

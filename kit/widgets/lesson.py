@@ -83,9 +83,7 @@ class Lesson:
         return self._show(self._do("generate"), body)
 
     def transcribe(self) -> Html:
-        return self._show(
-            self._do("transcribe"), lambda case: text(self.stored.transcript(case) or "(no speech)")
-        )
+        return self._show(self._do("transcribe"), lambda case: text(self.stored.transcript(case) or "(no speech)"))
 
     def judge(self) -> Html:
         def body(case: Case) -> str:
@@ -93,9 +91,7 @@ class Lesson:
             for judge in self.stored.judges(case):
                 verdict = self.stored.verdict(case, judge)
                 key = f" The key is {answer}." if (answer := getattr(case.item, "answer", "")) else ""
-                lines.append(
-                    f"<b>{verdict['score']:.2f}</b> by {text(judge.method)}. {text(verdict['reason'] + key)}"
-                )
+                lines.append(f"<b>{verdict['score']:.2f}</b> by {text(judge.method)}. {text(verdict['reason'] + key)}")
                 lines += [
                     text(f"{v['start_s']:.1f}–{v['end_s']:.1f} s, rule {v['item']}: {v['reason']}")
                     for v in verdict["violations"]

@@ -39,4 +39,6 @@ def filmstrip(video: Path, count: int = 6, start: float | None = None, end: floa
 
 
 def card(title: str, body: str) -> str:
-    return f'<div style="margin:0 0 14px"><div style="font-weight:600;margin-bottom:4px">{text(title)}</div>{body}</div>'
+    return (
+        f'<div style="margin:0 0 14px"><div style="font-weight:600;margin-bottom:4px">{text(title)}</div>{body}</div>'
+    )

@@ -53,9 +53,7 @@ class Player:
         if span is not self.span:  # the user has moved on
             return
         try:
-            data, more = (
-                (b"", image(span.video)) if still else (_bytes(span, span.video.stat().st_ctime_ns), "")
-            )
+            data, more = (b"", image(span.video)) if still else (_bytes(span, span.video.stat().st_ctime_ns), "")
         except (KitError, OSError) as error:
             data, more = b"", text(error)
         if span is self.span:

@@ -48,9 +48,7 @@ class Finder:
         columns = self.results[["question", "transcript", "reason", "violations", "detail"]]
         return self.results["item"].str.cat(columns, sep="\n").str.lower()
 
-    def find(
-        self, view: str, equal: Mapping[str, str], scores: tuple[float, float], search: str
-    ) -> pd.DataFrame:
+    def find(self, view: str, equal: Mapping[str, str], scores: tuple[float, float], search: str) -> pd.DataFrame:
         rows = self.results
         keep = VIEWS[view](rows)
         for name, value in equal.items():

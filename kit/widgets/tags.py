@@ -30,9 +30,7 @@ def of_row(tags: pd.DataFrame, row: Row) -> "pd.Series[bool]":
 def save_tags(folder: Path, row: Row, names: Sequence[str]) -> None:
     with FileLock(folder / ".tags.lock"):
         tags = load_tags(folder)
-        new = pd.DataFrame(
-            [{**{name: row[name] for name in KEY}, "tag": tag} for tag in names], columns=[*KEY, "tag"]
-        )
+        new = pd.DataFrame([{**{name: row[name] for name in KEY}, "tag": tag} for tag in names], columns=[*KEY, "tag"])
         write_csv(folder / "tags.csv", pd.concat([tags[~of_row(tags, row)], new]))
 
 
@@ -45,17 +43,14 @@ def export(folder: Path, rows: Sequence[Row], name: str) -> Path:
         figure = Figure(figsize=(PAGE, 0.98 * len(rows)), layout="constrained")
         for row, line in zip(rows, figure.subfigures(len(rows), 1, squeeze=False)[:, 0], strict=True):
             score = f"score {row['score']:.2f}" if row["status"] == "scored" else row["status"]
-            line.suptitle(
-                drawable(f"{name_of(row)} on {row['item']}: {score}", 110), x=0.005, ha="left", size=7
-            )
+            line.suptitle(drawable(f"{name_of(row)} on {row['item']}: {score}", 110), x=0.005, ha="left", size=7)
             pictures = [("input", read_image(folder / row["condition"]))] if row["condition"] else []
             if Path(row["clip"]).suffix.lower() in SUFFIXES["image"]:
                 pictures.append(("output", read_image(folder / row["clip"])))
             elif row["clip"]:
                 frames = sample_frames(folder / row["clip"], FRAMES, (640, 640))
                 pictures += [
-                    (f"{time:.1f} s", pixels)
-                    for time, pixels in zip(frames.times, frames.pixels, strict=True)
+                    (f"{time:.1f} s", pixels) for time, pixels in zip(frames.times, frames.pixels, strict=True)
                 ]
             for index, axes in enumerate(line.subplots(1, FRAMES + 1)):
                 axes.set(xticks=[], yticks=[], visible=index < len(pictures))

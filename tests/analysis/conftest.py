@@ -24,20 +24,14 @@ def rows(rng, track, model, skill, items, kind="video", setting="", audio=1):
     right = rng.random(items) < skill
     table = pd.DataFrame({"item": [f"{number:04}" for number in index], "score": right.astype(float)})
     method, judge = ("choice", "") if kind == "baseline" else JUDGES[track]
-    table = table.assign(
-        track=track, model=model, kind=kind, setting=setting, repeat=0, method=method, judge=judge
-    )
+    table = table.assign(track=track, model=model, kind=kind, setting=setting, repeat=0, method=method, judge=judge)
     table = table.assign(status="scored", domain=np.take(DOMAINS[track], index // 2, mode="wrap"))
     table["clip_hash"] = "" if kind == "baseline" else f"{track}{model}{setting}" + table["item"]
     if track != "procedure":
-        table = table.assign(
-            scene=table["item"], twin=[f"pair{n // 2}" for n in index], group=lambda t: t.twin
-        )
+        table = table.assign(scene=table["item"], twin=[f"pair{n // 2}" for n in index], group=lambda t: t.twin)
     if track == "perception":
         said = np.where(rng.random(items) < skill**0.5, "A", "B") if audio else ""
-        table = table.assign(
-            answer="A", shown=np.where(right, "A", "C"), said=said, has_audio=audio, options=4
-        )
+        table = table.assign(answer="A", shown=np.where(right, "A", "C"), said=said, has_audio=audio, options=4)
         table["duration"] = np.take(["short", "medium", "long"], index // 12, mode="wrap")
     elif track == "prediction":
         score = (0.05 + 0.85 * skill + rng.normal(0, 0.1, items)).clip(0, 1)
@@ -47,12 +41,8 @@ def rows(rng, track, model, skill, items, kind="video", setting="", audio=1):
     else:
         tier = rng.binomial(2, skill ** (0.7 + 0.3 * (index % 3))) / 2
         rubric = np.where(right, 1, 0.6111)
-        table = table.assign(
-            completeness=tier, rubric=rubric, score=tier * rubric, success=1.0 * (tier * rubric == 1)
-        )
-        table = table.assign(
-            level=[f"lv{n % 3 + 1}" for n in index], task=[f"task_{n // 2 % 8}" for n in index]
-        )
+        table = table.assign(completeness=tier, rubric=rubric, score=tier * rubric, success=1.0 * (tier * rubric == 1))
+        table = table.assign(level=[f"lv{n % 3 + 1}" for n in index], task=[f"task_{n // 2 % 8}" for n in index])
         table["skills"] = [f"{SKILLS[n // 2 % 8 % 7]};{SKILLS[(n // 2 % 8 + 3) % 7]}" for n in index]
         if kind == "image":
             table["score"] = table.success
@@ -86,9 +76,7 @@ def write_study(folder, models=("sim-a", "sim-b"), items=96, seed=0):
     drawn = labelling_order(results[results.track == "perception"]).head(40 * len(models))
     labels = pd.concat([drawn.assign(rater="simulated 1"), drawn.head(20).assign(rater="simulated 2")])
     labels = labels.assign(label=abs(labels.score - (rng.random(len(labels)) < 0.1)), sample="random")
-    write_csv(
-        folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample"]]
-    )
+    write_csv(folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample"]])
     entry = {
         "kind": "video",
         "source": "open",

@@ -39,9 +39,7 @@ def test_a_file_as_people_type_it(tmp_path):
 
 
 def test_all_bad_rows_are_refused_at_once(tmp_path):
-    path = typed(
-        tmp_path, "model,item,label,sample\nm,1,7,\nm,2,,\n,3,1,\nm,4,1,randm\nm,5,1,\nm,5,0,\nm,6,nan,\n"
-    )
+    path = typed(tmp_path, "model,item,label,sample\nm,1,7,\nm,2,,\n,3,1,\nm,4,1,randm\nm,5,1,\nm,5,0,\nm,6,nan,\n")
     with pytest.raises(kit.KitError) as caught:
         load_labels(path)
     assert [n for n in range(2, 9) if f"line {n}:" in str(caught.value)] == [2, 3, 4, 5, 7, 8]
@@ -103,9 +101,7 @@ def test_a_label_must_fit_one_clip():
 
 def test_the_sample_goes_round_the_models_whatever_the_scores():
     def order(count, seed=0, **columns):
-        parts = [
-            results(count, model=m, judge=j, **columns) for m in ("a", "b", "control/oracle") for j in "xy"
-        ]
+        parts = [results(count, model=m, judge=j, **columns) for m in ("a", "b", "control/oracle") for j in "xy"]
         drawn = labelling_order(pd.concat(parts).sample(frac=1, random_state=count), seed)
         return list(zip(drawn.model, drawn["item"], strict=True))
 
@@ -120,9 +116,7 @@ def test_alignment_matches_statsmodels_and_scipy():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 5, 150) / 4
     scores = (labels + rng.normal(0, 0.3, 150)).clip(0, 1)
-    figures = {
-        name: value for name, (value, _) in alignment(results(150, score=scores, label=labels)).items()
-    }
+    figures = {name: value for name, (value, _) in alignment(results(150, score=scores, label=labels)).items()}
     peer = cohens_kappa(pd.crosstab(scores >= 0.5, labels >= 0.5))
     assert figures["Kappa"].mean == pytest.approx(peer.kappa)
     assert figures["Kappa"][1:] == pytest.approx((peer.kappa_low, peer.kappa_upp), abs=0.04)

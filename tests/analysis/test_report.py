@@ -32,9 +32,7 @@ def saved(simulate, tmp_path_factory):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures are built but not rendered, which is most of their time."""
-    monkeypatch.setattr(
-        figures, "_saved", lambda _, name, caption: figures.Figure(name, caption, b"", b"", 3)
-    )
+    monkeypatch.setattr(figures, "_saved", lambda _, name, caption: figures.Figure(name, caption, b"", b"", 3))
 
 
 def rows(model, scores, **columns):
@@ -124,9 +122,7 @@ def test_the_gap_is_rescaled_between_the_controls(tmp_path, undrawn):
 
 
 def test_said_does_not_apply_to_silent_clips(tmp_path, undrawn):
-    talker = rows(
-        "talker", [0] * 4, answer="A", said=["A", "A", "A", ""], shown=["B", "B", "", "A"], has_audio=1
-    )
+    talker = rows("talker", [0] * 4, answer="A", said=["A", "A", "A", ""], shown=["B", "B", "", "A"], has_audio=1)
     silent = rows("silent", [1, 0], answer="A", shown=["A", ""], has_audio=0)
     (table,) = tables(report_of(tmp_path, talker, silent), "misalignment").values()
     assert list(values(table, "talker").values()) == ["25.0", "75.0", "50.0", "50.0"]
@@ -152,18 +148,14 @@ def test_admission_looks_at_models_on_the_easiest_level(tmp_path):
         "level": ["lv1", "lv1", "lv2", "lv1"],
     }
     scores = {"a": [1, 0.9, 1, 1], "b": [0.5, 0, 0, 1], "control/oracle": [1] * 4, "control/frozen": [0] * 4}
-    (table,) = tables(
-        report_of(tmp_path, *(rows(m, s, **common) for m, s in scores.items())), "admission"
-    ).values()
+    (table,) = tables(report_of(tmp_path, *(rows(m, s, **common) for m, s in scores.items())), "admission").values()
     admitted = table.data.set_index("Task").Admitted.to_dict()
     assert admitted == {"even": "yes", "hard": "no: none solves", "easy": "no: none fails"}
 
 
 def test_the_audit_counts_errors_flips_and_agreement(tmp_path):
     audit = rows("probe/x", [1, 0, 0, 0, 1, 0], expected=[0, 0, 0, 0, 1, 1], score_again=[1, 0, 0, 1, 0, 1])
-    write_csv(
-        tmp_path / "audit.csv", pd.concat([audit, audit.assign(method="paper", score=0, score_again=np.nan)])
-    )
+    write_csv(tmp_path / "audit.csv", pd.concat([audit, audit.assign(method="paper", score=0, score_again=np.nan)]))
     found = tables(report_of(tmp_path, rows("m", [1])), "audit")
     assert list(values(found["audit"], "blind").values()) == ["25.0", "50.0", "50.0"]
     assert list(values(found["audit"], "paper").values()) == ["0.0", "100.0", "–"]
@@ -217,9 +209,7 @@ def test_any_part_of_a_study_can_be_reported(saved, tmp_path, undrawn, seed):
 
 def test_no_results_is_said_plainly(tmp_path):
     nothing = rows("m", [1])[:0]
-    assert report_of(tmp_path, nothing).save().read_text(encoding="utf-8").count("No data yet") == len(
-        SECTIONS
-    )
+    assert report_of(tmp_path, nothing).save().read_text(encoding="utf-8").count("No data yet") == len(SECTIONS)
     assert headline(nothing) == "No results yet."
 
 

@@ -15,9 +15,7 @@ def frame(model, scores, **columns):
 def test_failures_lower_coverage_and_bound_the_mean():
     status = ["scored"] * 4 + ["refused"]
     row = kit.summarize(frame("m", [1, 1, 1, 0, 0], status=status)).iloc[0]
-    assert row[["mean", "n", "coverage", "lowest", "highest"]].tolist() == pytest.approx(
-        [0.75, 4, 0.8, 0.6, 0.8]
-    )
+    assert row[["mean", "n", "coverage", "lowest", "highest"]].tolist() == pytest.approx([0.75, 4, 0.8, 0.6, 0.8])
 
 
 def test_a_model_with_no_score_keeps_its_row():

@@ -59,9 +59,7 @@ def footage(codec="h264", height=720, seconds=FOOTAGE_SECONDS):
     inputs = [part for name in FOOTAGE for part in ("-i", DATA / "camera" / f"sam2_{name}.mp4")]
     graph = f"concat=n={len(FOOTAGE)},fps=30,scale=-2:{height},format=yuv420p"
     name = f"{codec}-{height}p-{seconds}s.{'webm' if codec == 'vp9' else 'mp4'}"
-    return made(
-        name, *inputs, "-filter_complex", graph, "-an", "-t", seconds, "-g", 150, *ENCODERS[codec].split()
-    )
+    return made(name, *inputs, "-filter_complex", graph, "-an", "-t", seconds, "-g", 150, *ENCODERS[codec].split())
 
 
 def looped(video, times):

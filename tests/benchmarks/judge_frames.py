@@ -33,6 +33,4 @@ def rows():
     a, b = ([np.asarray(Image.open(BytesIO(jpeg)), np.float32) for jpeg in side] for side in (images, theirs))
     same = sum(np.argmin([np.abs(frame - other).mean() for other in b]) == i for i, frame in enumerate(a))
     note = f"{same}/{len(a)} frames match the peer's for the same instant"
-    yield Row(
-        "judge's frames, 5 s of 720p", ours_s, "one ffmpeg launch per frame", peer_s, 10, note, same == len(a)
-    )
+    yield Row("judge's frames, 5 s of 720p", ours_s, "one ffmpeg launch per frame", peer_s, 10, note, same == len(a))

@@ -25,9 +25,7 @@ def masks_and_frames(path):
         grey = cv2.GaussianBlur(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), (5, 5), 0)
         background = grey.astype(float) if background is None else background
         cv2.accumulateWeighted(grey, background, 0.3)
-        mask = cv2.threshold(cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY)[
-            1
-        ]
+        mask = cv2.threshold(cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY)[1]
         for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
             mask = cv2.morphologyEx(mask, operation, np.ones((5, 5), np.uint8))
         masks.append(cv2.resize(mask, small) > 127)
@@ -43,8 +41,7 @@ def plain(clip, gold):
     return {
         "spatial_iou": overlap(a.any(axis=0), b.any(axis=0)),
         "spatiotemporal_iou": np.mean([overlap(x, y) for x, y in zip(a, b, strict=True)]),
-        "weighted_spatial_iou": np.minimum(a.mean(0), b.mean(0)).sum()
-        / np.maximum(a.mean(0), b.mean(0)).sum(),
+        "weighted_spatial_iou": np.minimum(a.mean(0), b.mean(0)).sum() / np.maximum(a.mean(0), b.mean(0)).sum(),
         "mse": np.mean([((x - y) ** 2).mean() for x, y in zip(a_frames, b_frames, strict=True)]),
     }
 

@@ -9,8 +9,7 @@ from .common import DATA, Row, footage, made, timed
 MODEL = "base"
 SPOKEN = {
     "speech/jfk.flac": (
-        "And so my fellow Americans, ask not what your country can do for you, "
-        "ask what you can do for your country"
+        "And so my fellow Americans, ask not what your country can do for you, ask what you can do for your country"
     ),
     "speech/librivox_0880.wav": "he was not an ill disposed young man",
     "generated/ovi_kitchen_speech.mp4": "AI declares: humans obsolete now",
@@ -41,9 +40,7 @@ def clips():
     for index, (file, text) in enumerate(SPOKEN.items()):
         yield clip(index, ("-i", DATA / file), (12, 5, 6)[index]), text
         yield (
-            clip(
-                f"{index}-quiet", ("-i", DATA / file), (12, 8, 10)[index], "adelay=800:all=1,volume=0.2,apad"
-            ),
+            clip(f"{index}-quiet", ("-i", DATA / file), (12, 8, 10)[index], "adelay=800:all=1,volume=0.2,apad"),
             text,
         )
     for index, (name, sound) in enumerate(WORDLESS.items()):

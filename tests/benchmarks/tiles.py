@@ -84,9 +84,7 @@ def apart(path, limit, function, *modules):
     code = f"import sys, {__name__} as tiles; tiles.serve(*sys.argv[1:])"
     command = [sys.executable, "-c", code, str(path), function.__name__, *modules]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    return pickle.loads(
-        subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True).stdout
-    )
+    return pickle.loads(subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True).stdout)
 
 
 @cache
@@ -95,9 +93,7 @@ def every_tile(path):
         container.streams.video[0].thread_type = "AUTO"
         method = Interpolation.AREA | Interpolation.FULL_CHR_H_INT
         frames = container.decode(video=0)
-        return np.stack(
-            [frame.reformat(*TILE, "rgb24", interpolation=method).to_ndarray() for frame in frames]
-        )
+        return np.stack([frame.reformat(*TILE, "rgb24", interpolation=method).to_ndarray() for frame in frames])
 
 
 def row(name, base, loops, goal):

@@ -26,9 +26,7 @@ SMALL = Judge(method="blind", model=Model(name="small", backend="local_reader", 
 
 @pytest.fixture(scope="module")
 def condition(tmp_path_factory):
-    return flatten_question(
-        moving_square(tmp_path_factory.mktemp("blind") / "v.mp4"), ITEM.question, ITEM.options
-    )
+    return flatten_question(moving_square(tmp_path_factory.mktemp("blind") / "v.mp4"), ITEM.question, ITEM.options)
 
 
 class Readings:

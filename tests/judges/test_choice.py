@@ -30,9 +30,7 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize(
-    ("text", "letter"), [(text, letter) for letter, texts in CASES.items() for text in texts]
-)
+@pytest.mark.parametrize(("text", "letter"), [(text, letter) for letter, texts in CASES.items() for text in texts])
 def test_reads_what_models_say(text, letter):
     assert parse_choice(text, OPTIONS) == letter
 

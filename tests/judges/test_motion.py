@@ -79,9 +79,7 @@ def test_only_the_first_five_seconds_of_the_gold_span_count(film):
 
 def test_right_means_nearer_its_own_future_than_the_twins(film):
     gold, twin = film("gold", rolling()), film("twin", rolling(turn=-1))
-    noise = (
-        np.random.default_rng(0).integers(256, size=(16, 6, 8, 3), dtype=np.uint8).repeat(40, 1).repeat(40, 2)
-    )
+    noise = np.random.default_rng(0).integers(256, size=(16, 6, 8, 3), dtype=np.uint8).repeat(40, 1).repeat(40, 2)
     clips = [gold, twin, film("still", rolling(stop=0)), film("noise", noise, 8)]
     assert [judge(clip, event(gold, twin_gold=Span(twin))).columns["right"] for clip in clips] == [1, 0, 0, 0]
 

@@ -138,9 +138,7 @@ def test_tier_0_costs_one_call(judged, service):
 def test_ablations(judged, service, settings, expected):
     change(service, "WindowReply", lambda _: {"frames_to_inspect_closely": [60]})
     row = judged(**settings)
-    assert (
-        tuple(calls(service)[form] for form in ("CompletenessReply", "WindowReply", "MergeReply")) == expected
-    )
+    assert tuple(calls(service)[form] for form in ("CompletenessReply", "WindowReply", "MergeReply")) == expected
     assert row.success == 1
     assert next(iter(settings)) in row.judge
 

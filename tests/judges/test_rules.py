@@ -105,10 +105,7 @@ def test_a_hurried_shaky_detour_passes(task):
 def test_sorting_all_at_once_and_over_each_other_passes(made):
     task = made["sorting_lv3_001"]
     puzzle = puzzle_of(task)
-    assert (
-        play(task, np.linspace(spots(puzzle, puzzle.start), spots(puzzle, solution(puzzle)[-1]), 30)).score
-        == 1
-    )
+    assert play(task, np.linspace(spots(puzzle, puzzle.start), spots(puzzle, solution(puzzle)[-1]), 30)).score == 1
 
 
 def test_clips_that_solve_nothing_score_0(task, legal):
@@ -174,12 +171,8 @@ def test_hanois_own_rules(made):
     onto = moved(puzzle.start, 1, small)
     under = [puzzle.start, (large, large), (large, small)]
     name = puzzle.pieces[1].name
-    assert (PIECES, f"{name} is put on a smaller disc") in reasons(
-        play(task, glide(puzzle, [puzzle.start, onto], 16))
-    )
-    assert (PIECES, f"{name} is taken from under a smaller disc") in reasons(
-        play(task, glide(puzzle, under, 24))
-    )
+    assert (PIECES, f"{name} is put on a smaller disc") in reasons(play(task, glide(puzzle, [puzzle.start, onto], 16)))
+    assert (PIECES, f"{name} is taken from under a smaller disc") in reasons(play(task, glide(puzzle, under, 24)))
     lifted = [np.subtract(spots(puzzle, puzzle.start), (0, rise)) for rise in range(0, 360, 40)]
     assert reasons(play(task, lifted)) == {(PIECES, "more than one disc is off the pegs")}
 

@@ -70,9 +70,7 @@ def test_any_span_of_any_encoding_gives_the_frames_on_screen(numbered, monkeypat
 @pytest.mark.parametrize(("count", "n"), [(300, 70), (70, 70), (9, 16), (1, 3), (50, 1)])
 def test_at_a_constant_rate_sampling_is_the_floor_of_linspace(numbered, count, n):
     path = numbered.write("clip.mkv", np.arange(count) / 30)  # Matroska rounds times to 1 ms
-    assert numbered.read(sample_frames(path, n).pixels) == [
-        k * (count - 1) // max(1, n - 1) for k in range(n)
-    ]
+    assert numbered.read(sample_frames(path, n).pixels) == [k * (count - 1) // max(1, n - 1) for k in range(n)]
 
 
 def test_frames_come_in_the_order_asked_and_the_last_is_held(numbered):
@@ -195,14 +193,10 @@ def test_the_first_frame_is_what_ffmpeg_shows(shared, name, size):
     path = shared / "awkward" / name
     output = ["-frames:v", "1", "-s", "{}x{}".format(*size), "-pix_fmt", "rgb24", "-f", "rawvideo", "-"]
     raw = subprocess.run(["ffmpeg", "-nostdin", "-i", path, *output], capture_output=True, check=True).stdout
-    assert (
-        decibels(sample_frames(path, 1).pixels[0], np.frombuffer(raw, np.uint8).reshape(*size[::-1], 3)) > 30
-    )
+    assert decibels(sample_frames(path, 1).pixels[0], np.frombuffer(raw, np.uint8).reshape(*size[::-1], 3)) > 30
 
 
-@pytest.mark.parametrize(
-    ("transfer", "grey", "white"), [(16, 0.38, 0.58), (18, 0.38, 0.75)], ids=["PQ", "HLG"]
-)
+@pytest.mark.parametrize(("transfer", "grey", "white"), [(16, 0.38, 0.58), (18, 0.38, 0.75)], ids=["PQ", "HLG"])
 def test_hdr_reference_levels_look_like_their_sdr_counterparts(tmp_path, transfer, grey, white):
     """The signal levels of an 18% grey card and of white paper are those of ITU-R BT.2408."""
     with av.open(str(tmp_path / "hdr.mkv"), "w") as output:

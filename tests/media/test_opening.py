@@ -97,9 +97,7 @@ def test_a_script_cannot_open_another_file(numbered, tmp_path, script):
         read_audio(path)
 
 
-@pytest.mark.parametrize(
-    "name", ["-a b.mp4", "vidéo 視頻.mp4", "%03d.mp4", *["concat:x.mp4"] * (os.name != "nt")]
-)
+@pytest.mark.parametrize("name", ["-a b.mp4", "vidéo 視頻.mp4", "%03d.mp4", *["concat:x.mp4"] * (os.name != "nt")])
 def test_a_name_is_only_a_name(numbered, monkeypatch, tmp_path, name):
     monkeypatch.chdir(tmp_path)
     write_video(name, [numbered.picture(5)], 10)
@@ -107,9 +105,7 @@ def test_a_name_is_only_a_name(numbered, monkeypatch, tmp_path, name):
 
 
 def test_limits_are_stated(numbered, monkeypatch):
-    assert_refused(
-        numbered.write("long.mkv", [0, 40_000, 80_000, 120_000], options={"bf": "0"}), "limit is 24"
-    )
+    assert_refused(numbered.write("long.mkv", [0, 40_000, 80_000, 120_000], options={"bf": "0"}), "limit is 24")
     monkeypatch.setattr(source, "MAX_PIXELS", 1000)
     assert_refused(numbered.write("large.mp4", [0]), "over the limit")
 

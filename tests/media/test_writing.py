@@ -48,9 +48,7 @@ def test_odd_sizes_and_colours_survive(tmp_path):
 
 @pytest.mark.parametrize(("channels", "rate"), [(1, 16000), (2, 44100), (6, 48000), (1, 17000)])
 def test_sound_keeps_its_pitch_loudness_and_length(numbered, tmp_path, channels, rate):
-    write_video(
-        tmp_path / "clip.mp4", [numbered.picture(0)] * 8, 8, np.tile(tone(440, 2, rate), (channels, 1)), rate
-    )
+    write_video(tmp_path / "clip.mp4", [numbered.picture(0)] * 8, 8, np.tile(tone(440, 2, rate), (channels, 1)), rate)
     heard = read_audio(tmp_path / "clip.mp4")
     assert (heard.dtype, len(heard)) == (np.float32, pytest.approx(32000, abs=1100))
     assert strength(heard, 440) == pytest.approx(0.5, abs=0.04)

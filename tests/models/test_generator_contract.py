@@ -53,11 +53,7 @@ def test_a_generator_delivers_a_whole_clip_once(name, lab, service):
         sent = json.dumps(service.jobs["job-0"]["body"])
         assert "Scene 0." in sent
         assert base64.b64encode((lab.results_folder / first.condition[0]).read_bytes()).decode() in sent
-        assert (
-            first.cost_usd[0]
-            == pytest.approx(lab.spent())
-            == pytest.approx(lab.pipeline().study.models[0].clip_usd)
-        )
+        assert first.cost_usd[0] == pytest.approx(lab.spent()) == pytest.approx(lab.pipeline().study.models[0].clip_usd)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +150,7 @@ def test_a_job_that_the_service_does_not_know_is_asked_for_again_and_not_bought(
     assert len(service.jobs) == 1
 
 
-@pytest.mark.parametrize(
-    "fault", [(401, f"bad key {KEY}"), (403, "Exhausted balance"), (404, "no such model")]
-)
+@pytest.mark.parametrize("fault", [(401, f"bad key {KEY}"), (403, "Exhausted balance"), (404, "no such model")])
 def test_a_bad_key_or_empty_account_stops_the_service(paid, service, fault):
     service.chaos = lambda route: fault if route == "submit" else None
     results = paid.events(20, models=[paid.settings["models"][0] | {"concurrency": 2}]).run()
@@ -204,7 +198,4 @@ def test_fal_follows_its_sdks_host_variable():
         "print(fal.load(model).sdk.QUEUE_URL_FORMAT)"
     )
     environment = os.environ | {"FAL_KEY": KEY, "FAL_QUEUE_RUN_HOST": "localhost:1"}
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], env=environment).strip()
-        == b"https://localhost:1/"
-    )
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"https://localhost:1/"

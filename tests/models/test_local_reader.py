@@ -59,12 +59,8 @@ def test_qwen_gets_true_frame_times_and_no_special_token_from_text(tiny_qwen, tm
 
 def test_qwen_answers_in_both_settings_from_one_load(tiny_qwen, lab, monkeypatch):
     loads = []
-    monkeypatch.setattr(
-        local_reader, "load", lambda model: loads.append(1) or local_reader.LocalReader(model)
-    )
-    results = lab.questions(
-        2, models=[tiny_qwen | {"setting": name} for name in ("native", "flattened")]
-    ).run()
+    monkeypatch.setattr(local_reader, "load", lambda model: loads.append(1) or local_reader.LocalReader(model))
+    results = lab.questions(2, models=[tiny_qwen | {"setting": name} for name in ("native", "flattened")]).run()
     assert (results.status.tolist(), len(loads)) == (["scored"] * 4, 1), results.detail[0]
 
 

@@ -150,9 +150,7 @@ def test_the_describer_sees_nothing_from_the_inflection_point_on(lab, service):
     [sent] = sent_videos(service.calls["read"][0], lab.folder)
     assert probe(sent).duration == pytest.approx(0.5, abs=0.01)
     last = sample_frames(sent, 2).pixels[-1]
-    assert np.flatnonzero(last[45, :, 0] > 128)[0] == pytest.approx(
-        24, abs=1
-    )  # the frame at 0.5 s has it at 32
+    assert np.flatnonzero(last[45, :, 0] > 128)[0] == pytest.approx(24, abs=1)  # the frame at 0.5 s has it at 32
     assert "A square waits. $description" in json.dumps(service.jobs["job-0"]["body"])
 
 

@@ -103,9 +103,7 @@ def hunyuan():
         image_encoder=transformers.SiglipVisionModel(vision),
         feature_extractor=transformers.SiglipImageProcessor(size={"height": 16, "width": 16}),
         transformer=transformer,
-        vae=diffusers.AutoencoderKLHunyuanVideo15(
-            latent_channels=4, block_out_channels=(8,) * 5, layers_per_block=1
-        ),
+        vae=diffusers.AutoencoderKLHunyuanVideo15(latent_channels=4, block_out_channels=(8,) * 5, layers_per_block=1),
         scheduler=diffusers.FlowMatchEulerDiscreteScheduler(shift=5.0),
         guider=diffusers.ClassifierFreeGuidance(guidance_scale=6.0),
     ), {}
@@ -127,11 +125,7 @@ def ltx():
         connectors=diffusers.LTX2TextConnectors(
             caption_channels=WIDTH,
             text_proj_in_factor=3,
-            **{
-                f"{kind}_connector_{key}": value
-                for kind in ("video", "audio")
-                for key, value in connector.items()
-            },
+            **{f"{kind}_connector_{key}": value for kind in ("video", "audio") for key, value in connector.items()},
         ),
         transformer=diffusers.LTX2VideoTransformer3DModel(
             **stream,
@@ -149,9 +143,7 @@ def ltx():
             spatial_compression_ratio=32,
             temporal_compression_ratio=8,
         ),
-        audio_vae=diffusers.AutoencoderKLLTX2Audio(
-            base_channels=8, num_res_blocks=1, latent_channels=2, mel_bins=16
-        ),
+        audio_vae=diffusers.AutoencoderKLLTX2Audio(base_channels=8, num_res_blocks=1, latent_channels=2, mel_bins=16),
         vocoder=diffusers.LTX2Vocoder(
             in_channels=32, hidden_channels=32, resnet_kernel_sizes=[3], resnet_dilations=[[1]]
         ),

@@ -21,9 +21,7 @@ KLING = {"name": "kling-3.0", **QUICK}  # also $0.56 a clip
 
 def start(lab):
     code = f"from pathlib import Path; from tests.lab import Lab; Lab(Path({str(lab.folder)!r})).run()"
-    return subprocess.Popen(
-        [sys.executable, "-c", code], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL
-    )
+    return subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL)
 
 
 def wait_for(condition, process):
@@ -100,9 +98,7 @@ def test_judges_prices_names_seeds_and_moves_buy_nothing(lab, service, tmp_path_
     manifest.write_text(manifest.read_text().replace("e0,", "renamed,"))
     entry = {"name": "omni", "like": "gemini-omni", "usd_per_second": 1, "concurrency": 1}
     lab.write(models=[entry], judges={"prediction": {"model": FLASH}}, seed=5)
-    moved = Lab(lab.folder.rename(tmp_path_factory.mktemp("elsewhere") / "lab"), "another").write(
-        **lab.settings
-    )
+    moved = Lab(lab.folder.rename(tmp_path_factory.mktemp("elsewhere") / "lab"), "another").write(**lab.settings)
     assert set(moved.run().status) == {"scored"}
     assert len(service.jobs) == 2
 

@@ -74,7 +74,5 @@ def test_the_audit_judges_each_probe_twice_and_catches_an_agreeable_judge(lab, s
     audit = load_results(lab.results_folder, "audit.csv").set_index(["method", "model"])
     assert audit.score_again.notna().all()
     assert len(service.calls["read"]) == 2 * audit.clip_hash.nunique()
-    assert audit.loc[[("paper", "probe/caption"), ("motion", "probe/caption")], "score"].round(
-        1
-    ).tolist() == [0.8, 0]
+    assert audit.loc[[("paper", "probe/caption"), ("motion", "probe/caption")], "score"].round(1).tolist() == [0.8, 0]
     assert audit.expected["motion", "probe/recompressed"] == 1

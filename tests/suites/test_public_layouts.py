@@ -18,17 +18,14 @@ def test_video_mme_in_its_three_forms(tmp_path, lab):
     video = moving_square(tmp_path / "data" / "-abcdefghij.MP4")
     about = {"duration": "short", "domain": "Knowledge", "sub_category": "Shapes"}
     questions = [{"task_type": "Counting", "question": f"Which team {n}?", "answer": "B"} for n in (1, 2, 3)]
-    asked = [
-        question | {"question_id": f"001-{n}", "options": OPTIONS} for n, question in enumerate(questions, 1)
-    ]
+    asked = [question | {"question_id": f"001-{n}", "options": OPTIONS} for n, question in enumerate(questions, 1)]
     (tmp_path / "videomme").mkdir()
     flat = [{"video_id": "001", "videoID": video.stem} | about | question for question in asked]
     pd.DataFrame(flat).to_parquet(tmp_path / "videomme" / "test-00000-of-00001.parquet")
     nested = json.dumps([{"video_id": "001", "url": video.stem, **about, "questions": asked}])
     (tmp_path / "nested.json").write_text(nested.replace("}]", "},]"))
     evalkit = [
-        {"index": n, "video": video.stem, "candidates": str(OPTIONS)} | about | q
-        for n, q in enumerate(questions)
+        {"index": n, "video": video.stem, "candidates": str(OPTIONS)} | about | q for n, q in enumerate(questions)
     ]
     pd.DataFrame(evalkit).to_csv(tmp_path / "Video-MME.tsv", sep="\t", index=False)
     for path, first in [
@@ -44,9 +41,7 @@ def test_video_mme_in_its_three_forms(tmp_path, lab):
             "Shapes",
             "short",
         )
-        assert {(q.video, q.options, q.answer) for q in items} == {
-            (video, ("B.", "A.", "Both.", "Neither."), "B")
-        }
+        assert {(q.video, q.options, q.answer) for q in items} == {(video, ("B.", "A.", "Both.", "Neither."), "B")}
     lab.write(suites={"perception": "."}, models=["control/frozen"])
     picked = [[case.item.id for case in lab.write(seed=seed).pipeline().cases] for seed in range(8)]
     assert {len(ids) for ids in picked} == {1}
@@ -57,9 +52,7 @@ def test_physics_iq_with_second_takes(lab):
     rows = []
     for number, take, view in [(1, 1, "left"), (2, 1, "right"), (3, 2, "left"), (4, 2, "right")]:
         tail = f"perspective-{view}_take-{take}_trimmed-slide.mp4"
-        rows.append(
-            {"scenario": f"{number:04}_{tail}", "description": "It slides.", "category": "Solid Mechanics"}
-        )
+        rows.append({"scenario": f"{number:04}_{tail}", "description": "It slides.", "category": "Solid Mechanics"})
         for folder, part in [("conditioning", "conditioning"), ("testing-videos", "testing")]:
             name = f"iq/split-videos/{folder}/8FPS/{number:04}_{part}-videos_8FPS_{tail}"
             moving_square(lab.folder / name, seconds=2 + take / 2)
@@ -115,9 +108,7 @@ def test_published_generations_are_judged_under_either_name(lab, service):
         {"name": "sora-2", "folder": str(clips)},
         {"name": "drawn", "folder": "vgi/images", "output": "image"},
     ]
-    lab.write(
-        suites={"procedure": "vgi"}, models=models, judges={"procedure": {"model": FLASH}}, budget_usd=5
-    )
+    lab.write(suites={"procedure": "vgi"}, models=models, judges={"procedure": {"model": FLASH}}, budget_usd=5)
     assert lab.run().groupby(["model", "status"]).size().to_dict() == {
         ("drawn", "missing"): 3, ("drawn", "scored"): 1, ("sora-2", "missing"): 6, ("sora-2", "scored"): 2,
     }  # fmt: skip
@@ -130,9 +121,7 @@ def test_published_generations_are_judged_under_either_name(lab, service):
     ]
 
 
-@pytest.mark.parametrize(
-    ("fault", "status"), [("drop", "unconfirmed"), ("filtered", "refused"), ("empty", "error")]
-)
+@pytest.mark.parametrize(("fault", "status"), [("drop", "unconfirmed"), ("filtered", "refused"), ("empty", "error")])
 def test_an_image_service_is_paid_once(lab, service, fault, status):
     vgi_folder(lab.folder / "vgi")
     lab.write(suites={"procedure": "vgi"}, models=[{"name": "nano-banana-pro", **QUICK}], budget_usd=5)

@@ -59,9 +59,7 @@ def test_twins_differ_in_the_last_input_tile_and_move_in_different_places(kind, 
 
 def test_twins_share_all_text_but_not_the_answer(unrendered):
     questions, events = scenes.questions(unrendered, LAP, 3), scenes.events(unrendered, LAP, 3)
-    assert [(q.id, q.video, q.columns) for q in questions] == [
-        (e.id, e.before.video, e.columns) for e in events
-    ]
+    assert [(q.id, q.video, q.columns) for q in questions] == [(e.id, e.before.video, e.columns) for e in events]
     for one, other in zip(questions[::2], questions[1::2], strict=True):
         assert (one.group, one.question, one.options) == (other.group, other.question, other.options)
         assert one.answer != other.answer
@@ -91,9 +89,7 @@ def test_a_larger_count_keeps_earlier_scenes_and_a_seed_changes_them(unrendered)
 def test_videos_are_cut_at_the_inflection_point_and_made_once(tmp_path, monkeypatch):
     events = scenes.events(tmp_path, 2, 0)
     world = next(scenes.pairs(2, 0))[0].world
-    before, gold = (
-        [pixels for _, pixels in iter_frames(s.video)] for s in (events[0].before, events[0].gold)
-    )
+    before, gold = ([pixels for _, pixels in iter_frames(s.video)] for s in (events[0].before, events[0].gold))
     assert (len(before), len(gold), gold[0].shape) == (36, 72, (540, 960, 3))
     for stored, index in [(before[-1], 35), (gold[20], 56)]:
         nearby = frames(world, range(index - 1, index + 2))

@@ -9,9 +9,7 @@ from tests.browser import CHROMIUM, jupyter
 from tests.lab import Lab
 
 
-@pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("KIT_REQUIRE_SHARED"), reason="needs Chromium on PATH"
-)
+@pytest.mark.skipif(not CHROMIUM and not os.environ.get("KIT_REQUIRE_SHARED"), reason="needs Chromium on PATH")
 def test_filter_play_seek_label_and_restart(tmp_path):
     cli.init(tmp_path)
     lab = Lab(tmp_path, "demo")
@@ -33,9 +31,7 @@ def test_filter_play_seek_label_and_restart(tmp_path):
         page.evaluate(f"{video}.play()")
         page.wait_for_function(f"{video}.currentTime > 3 && {video}.videoWidth === 1280")
         page.locator(".kit-violation").first.click()
-        page.wait_for_function(
-            f"{video}.paused && Math.abs({video}.currentTime - {violation['start_s']}) < 0.01"
-        )
+        page.wait_for_function(f"{video}.paused && Math.abs({video}.currentTime - {violation['start_s']}) < 0.01")
 
         app.click("Label wrong")
         app.sees("Your label: 0")

@@ -61,10 +61,7 @@ def test_views(view, expected):
         ["procedure", "a", "t", "rules", 0.5, "", "", "", 1, 0.5],
         ["procedure", "a", "t", "paper", 1, "", "", "", 1, 1],
     ]
-    assert (
-        Finder(complete(pd.DataFrame(rows, columns=columns))).find(view, {}, (0, 1), "").index.tolist()
-        == expected
-    )
+    assert Finder(complete(pd.DataFrame(rows, columns=columns))).find(view, {}, (0, 1), "").index.tolist() == expected
 
 
 def test_search_tag_and_export(studied):
@@ -132,6 +129,6 @@ def test_a_set_built_from_videos_runs(lab):
         5,
         "A square waits.",
     )
-    assert set(
-        lab.events(suites={"prediction": "videos/events.csv"}, models=["control/oracle"]).run().status
-    ) == {"scored"}
+    assert set(lab.events(suites={"prediction": "videos/events.csv"}, models=["control/oracle"]).run().status) == {
+        "scored"
+    }

@@ -62,9 +62,7 @@ def perform(task: Task, how: Literal["legal", "shortcut", "wrong"]) -> Iterator[
         start, end = (draw(puzzle, spots(puzzle, state)) for state in (route[0], route[-1]))
         return (start if frame < FRAMES / 2 else end for frame in range(FRAMES))
     if how == "wrong":
-        as_long = takewhile(
-            lambda r: len(r) <= len(route), routes(puzzle, KINDS[puzzle.kind].can_move, route[0])
-        )
+        as_long = takewhile(lambda r: len(r) <= len(route), routes(puzzle, KINDS[puzzle.kind].can_move, route[0]))
         route = next(r for r in reversed(list(as_long)) if not has_progressed(puzzle, r[-1]))
     elif how != "legal":
         raise KitError(f"Cannot perform {task.id} as {how!r}. Use legal, shortcut or wrong.")
@@ -145,7 +143,5 @@ def _truth(puzzle: Puzzle, route: list[State]) -> str:
         if puzzle.aisle:
             moves.append(f"{piece.name} to position {after[index] + 1} from the left")
         else:
-            moves.append(
-                f"{piece.name} {('left', 'right')[int(dx > 0)] if dx else ('up', 'down')[int(dy > 0)]}"
-            )
+            moves.append(f"{piece.name} {('left', 'right')[int(dx > 0)] if dx else ('up', 'down')[int(dy > 0)]}")
     return f"One solution, in {len(moves)} moves: {'; '.join(moves)}. Any other legal solution counts too."

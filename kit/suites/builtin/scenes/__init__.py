@@ -105,8 +105,7 @@ def _video(folder: Path, scene: Scene, segment: str) -> Path:
     world = scene.world
     # Rounded, so that a machine whose sines differ in the last digit finds the same files.
     layout = [
-        [part.colour, [round(1000 * x) for x in (*world.poses[part.body][0], *part.outline[0])]]
-        for part in world.parts
+        [part.colour, [round(1000 * x) for x in (*world.poses[part.body][0], *part.outline[0])]] for part in world.parts
     ]
     path = folder / f"{scene.id}-{digest([REVISION, layout, scene.outcome])[:10]}-{segment}.mp4"
     if not path.exists():

@@ -114,9 +114,7 @@ def pendulum(world: World, cause: int, rng: Random) -> Ending:
     tall, low = rng.sample(["blue", "orange"], 2)
     towers = {
         name: [
-            world.add(
-                rectangle(1, 1), (pivot.x + x, FLOOR + 0.5 + level), COLOURS[name], mass=0.2, friction=0.5
-            )
+            world.add(rectangle(1, 1), (pivot.x + x, FLOOR + 0.5 + level), COLOURS[name], mass=0.2, friction=0.5)
             for level in range(levels)
         ]
         for name, x, levels in [(tall, 1.1 * side, 4), (low, -1.1 * side, 2)]

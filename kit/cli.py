@@ -109,7 +109,8 @@ def plan(
     print(planned.to_string(index=False, formatters={"usd": "${:,.2f}".format}))
     budget, spent, cost = pipeline.study.settings.budget_usd, pipeline.shop.ledger.spent(), planned.usd.sum()
     print(
-        f"\nLeft to pay: ${cost:,.2f} (reading is an estimate). Budget: ${budget:,.2f}, of which ${spent:,.2f} is spent or held."
+        f"\nLeft to pay: ${cost:,.2f} (reading is an estimate). "
+        f"Budget: ${budget:,.2f}, of which ${spent:,.2f} is spent or held."
     )
     if cost > budget - spent + 1e-9:
         pipeline.admit()

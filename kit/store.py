@@ -54,9 +54,10 @@ class Store:
         """The picture or clip under a key. Its name is for people, so renaming an item or a model loses nothing."""
         folder = self.path(shelf, key, "")
         try:
-            names = [name for name in os.listdir(folder) if name.endswith((".mp4", ".png")) and name[0] != "."]
+            listed = os.listdir(folder)  # noqa: PTH208 (a Path for each name is slow)
         except FileNotFoundError:
             return None
+        names = [name for name in listed if name.endswith((".mp4", ".png")) and name[0] != "."]
         return folder / min(names) if names else None
 
     def fact(self, path: Path, name: str, measure: Callable[[Path], T]) -> T:

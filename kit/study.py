@@ -288,11 +288,13 @@ def _judges(entries: Any, track: Track, base: Path) -> list[Judge]:
         judge = _validate(Judge, given, place)
         if name == "paper" and judge.model and not judge.model.writes_json:
             raise KitError(
-                f"in {place}, {judge.model.name} is too small to give the paper's verdicts. Choose a larger model or another method."
+                f"in {place}, {judge.model.name} is too small to give the paper's verdicts. "
+                "Choose a larger model or another method."
             )
         if (track != "procedure" and set(judge.changed) - {"fps"}) or not (judge.rubric or judge.completeness):
             raise KitError(
-                f"in {place}: sampling, batching, rubric and completeness are for procedure, which needs one of the last two."
+                f"in {place}: sampling, batching, rubric and completeness are for procedure, "
+                "which needs one of the last two."
             )
         if any((other.method, other.name) == (judge.method, judge.name) for other in judges):
             raise KitError(f"{place} {judge.name} appears twice; name one model differently.")

@@ -14,31 +14,9 @@ from kit.tabular import read_csv
 PHYSICS_IQ = ["spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"]
 TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
 AUDITOR = ["semantic_alignment", "reference_consistency", "physical_validity"]
-_PARTS = [
-    "options",
-    "has_audio",
-    "right",
-    "completeness",
-    "rubric",
-    "success",
-    *AUDITOR,
-    *PHYSICS_IQ,
-    *TAKE_2,
-]
+_PARTS = ["options", "has_audio", "right", "completeness", "rubric", "success", *AUDITOR, *PHYSICS_IQ, *TAKE_2]
 COLUMNS = [
-    *(
-        "track",
-        "model",
-        "setting",
-        "kind",
-        "item",
-        "repeat",
-        "domain",
-        "subdomain",
-        "group",
-        "method",
-        "judge",
-    ),
+    *("track", "model", "setting", "kind", "item", "repeat", "domain", "subdomain", "group", "method", "judge"),
     *("status", "score", "answer", "said", "shown", "clip", "clip_hash", "cost_usd", "detail"),
     *("question", "transcript", "reason", "duration", "task", "level", "skills", "scene", "twin"),
     *_PARTS,

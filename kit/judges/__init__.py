@@ -19,16 +19,17 @@ class Method:
 
 _READING = ("evidence", "read_text", "read_shown")
 _ROUTE = ("evidence", "route_window", "route_merge", "route_completeness", "target_state")
+PRO, FLASH = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
 METHODS = {
-    ("perception", "paper"): Method("perception", "gemini-3.1-pro-preview", ("judge_perception", *_READING), calls=2, pictures=12),
+    ("perception", "paper"): Method("perception", PRO, ("judge_perception", *_READING), calls=2, pictures=12),
     ("perception", "blind"): Method("blind", "smolvlm2-500m", _READING, calls=1, pictures=7),
-    ("prediction", "paper"): Method("prediction", "gemini-3.1-pro-preview", ("evidence", "judge_prediction"), calls=1, pictures=11),
+    ("prediction", "paper"): Method("prediction", PRO, ("evidence", "judge_prediction"), calls=1, pictures=11),
     ("prediction", "motion"): Method("motion"),
-    ("procedure", "paper"): Method("route", "gemini-3-flash-preview", _ROUTE, calls=6, pictures=50),
+    ("procedure", "paper"): Method("route", FLASH, _ROUTE, calls=6, pictures=50),
     ("procedure", "rules"): Method("rules"),
     # What baselines are scored by; a study never names it.
     ("perception", "choice"): Method("baseline", "", ("baseline_native", "baseline_flattened", "baseline_no_video")),
-}  # fmt: skip
+}
 
 
 def judge(method: Method, evidence: Evidence) -> Verdict:

@@ -68,7 +68,8 @@ def parse_choice(text: str, options: Sequence[str]) -> str | None:
     if len(re.findall(r"(?:^|\s)\(?[A-Z][.):] \S", text)) >= len(options):
         return None  # it only recites the options
 
-    marked = rf"((?=\b(?:option|choice|letter)\b){_LIST}|\([a-z]\)|{_CLAUSE_START}(?=\W?\w\b){_LIST}(?:{_ENDS}|(?= {_VERBS})))"
+    opens_clause = rf"{_CLAUSE_START}(?=\W?\w\b){_LIST}(?:{_ENDS}|(?= {_VERBS}))"
+    marked = rf"((?=\b(?:option|choice|letter)\b){_LIST}|\([a-z]\)|{opens_clause})"
     letters = {letter for found in _affirmed(marked, text, re.MULTILINE) for letter in _letters(found[1])}
     spelled = _spelled_out(text, options)
     if len(letters) == 1 and (not spelled or letters <= spelled):

@@ -1,6 +1,7 @@
 """Executing the kit's notebooks with Papermill: one per track, model and domain, then the report."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -44,29 +45,22 @@ def execute(name: str, target: Path, parameters: dict[str, Any]) -> str:
 
 def execute_all(pipeline: Pipeline, results: pd.DataFrame) -> list[str]:
     common = {"study": str(pipeline.study.path), "outputs": str(pipeline.shop.outputs)}
-    folder, jobs = pipeline.folder / "notebooks", []
+    store, folder, jobs = pipeline.shop.store, pipeline.folder / "notebooks", []
     wanted = {(case.track, case.model.name, case.item.domain) for case in pipeline.cases if not case.audit}
     for (track, model, domain), rows in results.groupby(["track", "model", "domain"], sort=False):
-        if (track, model, domain) in wanted:
-            name = f"{track}_{safe_name(str(model).replace('/', '-'))}_{safe_name(str(domain).replace(' & ', '-').replace(' ', '-'))}.ipynb"
-            # A notebook whose rows are unchanged would come out the same.
-            stamp = digest([rows.to_csv(index=False), (template("notebooks") / f"{track}.ipynb").read_text("utf-8")])
-            if not (
-                (folder / name).is_file()
-                and (pipeline.shop.store.get("notebooks", digest(str(folder / name))) or {}).get("rows") == stamp
-            ):
-                jobs.append(
-                    (
-                        str(track),
-                        folder / name,
-                        common | {"model": model, "domain": domain, "stored_only": True},
-                        stamp,
-                    )
-                )
+        if (track, model, domain) not in wanted:
+            continue
+        name = "_".join(safe_name(re.sub(r" & |[ /]", "-", str(part))) for part in (track, model, domain))
+        target = folder / f"{name}.ipynb"
+        # A notebook whose rows are unchanged would come out the same.
+        stamp = digest([rows.to_csv(index=False), (template("notebooks") / f"{track}.ipynb").read_text("utf-8")])
+        if not target.is_file() or store.get("notebooks", digest(str(target))) != {"rows": stamp}:
+            jobs.append((str(track), target, common | {"model": model, "domain": domain, "stored_only": True}, stamp))
 
     def run(job: tuple[str, Path, dict[str, Any], str]) -> str:
-        problem = execute(*job[:3])
-        pipeline.shop.store.put("notebooks", digest(str(job[1])), {"rows": "" if problem else job[3]})
+        track, target, parameters, stamp = job
+        problem = execute(track, target, parameters)
+        store.put("notebooks", digest(str(target)), {"rows": "" if problem else stamp})
         return problem
 
     published = "procedure" in pipeline.study.suites and pipeline.study.suites["procedure"].path != "builtin"

@@ -138,8 +138,8 @@ def request_for(shop: Workshop, case: Case) -> Request:
 
 
 def clip_path(shop: Workshop, case: Case, key: str) -> Path:
-    name = f"{safe_name(case.model.name.replace('/', '-'))}_{case.name}{'.png' if case.model.output == 'image' else '.mp4'}"
-    return shop.store.path("clips", key, "") / name
+    suffix = ".png" if case.model.output == "image" else ".mp4"
+    return shop.store.path("clips", key, "") / f"{safe_name(case.model.name.replace('/', '-'))}_{case.name}{suffix}"
 
 
 def _generate(shop: Workshop, step: Step, key: str) -> None:

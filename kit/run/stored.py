@@ -22,18 +22,7 @@ from kit.study import Study
 
 Stage = Literal["flatten", "describe", "generate", "transcribe", "judge"]
 _SHAPING = {
-    "video": {
-        "id",
-        "revision",
-        "pipeline",
-        "function",
-        "width",
-        "height",
-        "seconds",
-        "fps",
-        "frames",
-        "audio",
-    },
+    "video": {"id", "revision", "pipeline", "function", "width", "height", "seconds", "fps", "frames", "audio"},
     "image": {"id", "revision", "pipeline", "function", "width", "height"},
     "text": {"id", "revision", "max_frames", "writes_json"},
 }

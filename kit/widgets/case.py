@@ -23,17 +23,17 @@ def or_error(make: Callable[[], str]) -> str:
 
 
 def facts(pairs: Row) -> str:
+    heading = "text-align:left;vertical-align:top;padding:2px 10px 2px 0;white-space:nowrap"
     rows = (
-        f'<tr><th style="text-align:left;vertical-align:top;padding:2px 10px 2px 0;white-space:nowrap">{name}</th><td>{text(value)}</td></tr>'
-        for name, value in pairs.items()
-        if value
+        f'<tr><th style="{heading}">{name}</th><td>{text(value)}</td></tr>' for name, value in pairs.items() if value
     )
     return f'<table style="line-height:1.4;overflow-wrap:anywhere">{"".join(rows)}</table>'
 
 
 def side_by_side(folder: Path, row: Row, pairs: Row) -> str:
     given = or_error(lambda: image(folder / row["condition"], 1280, "width:100%")) if row["condition"] else ""
-    return f'<div style="display:flex;gap:12px"><div style="flex:1 1 0">{given}</div><div style="flex:1 1 0">{facts(pairs)}</div></div>'
+    halves = "".join(f'<div style="flex:1 1 0">{half}</div>' for half in (given, facts(pairs)))
+    return f'<div style="display:flex;gap:12px">{halves}</div>'
 
 
 class CaseView:

@@ -98,10 +98,10 @@ class Labeller:
             alias = f"model {digest([self.rater, row['model'], row['setting']])[:3]}"
             name = f"{row['model']} {row['setting']}" if self.names.value else alias
             low, high = 100 * row["low"], 100 * row["high"]
-            bar = f"width:300px;height:10px;background:linear-gradient(90deg,#eee {low}%,#0173b2 {low}% {high}%,#eee {high}%)"
+            bar = f"linear-gradient(90deg,#eee {low}%,#0173b2 {low}% {high}%,#eee {high}%)"
             cells = [
                 text(f"{row['track']} ({row['method']}), {name}"),
-                f'<div style="{bar}"></div>',
+                f'<div style="width:300px;height:10px;background:{bar}"></div>',
                 f"{row['mean']:.2f} [{row['low']:.2f}, {row['high']:.2f}]",
                 f"labels: {row['labels']}",
             ]

@@ -50,7 +50,8 @@ class Lesson:
     def __repr__(self) -> str:
         cases = self.pipeline.cases
         domains = ", ".join(dict.fromkeys(case.item.domain for case in cases))
-        return f"{self.model} on {len({case.item.id for case in cases})} items of {domains}, in the study {self.pipeline.study.name}"
+        items = len({case.item.id for case in cases})
+        return f"{self.model} on {items} items of {domains}, in the study {self.pipeline.study.name}"
 
     def _do(self, *stages: Stage) -> list[str]:
         return [] if self.stored_only else work(self.pipeline, stages)

@@ -31,8 +31,9 @@ def image(picture: Path | Image.Image, longest: int = 800, style: str = "max-wid
 
 def filmstrip(video: Path, count: int = 6, start: float | None = None, end: float | None = None) -> str:
     frames = sample_frames(video, count, (240, 240), start, end)
+    look = "flex:0 1 240px;text-align:center;font-size:11px"
     cells = (
-        f'<div style="flex:0 1 240px;text-align:center;font-size:11px">{image(Image.fromarray(pixels), style="width:100%")}{time:.2f} s</div>'
+        f'<div style="{look}">{image(Image.fromarray(pixels), style="width:100%")}{time:.2f} s</div>'
         for pixels, time in zip(frames.pixels, frames.times, strict=True)
     )
     return f'<div style="display:flex;gap:3px">{"".join(cells)}</div>'

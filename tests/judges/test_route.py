@@ -70,9 +70,14 @@ def test_zoom_merge_and_score_from_one_decode(judged, service, monkeypatch):
     decodes, decode = [], route.frames_at
     monkeypatch.setattr(route, "frames_at", lambda *arguments: decodes.append(1) or decode(*arguments))
     stray = {"frame_indices": [999], "comment": "a stray remark"}
-    change(service, "WindowReply", lambda prompt: {
-        "frames_to_inspect_closely": [60, 999], "evaluations": [*agreeable("WindowReply", prompt)["evaluations"], stray],
-    })  # fmt: skip
+    change(
+        service,
+        "WindowReply",
+        lambda prompt: {
+            "frames_to_inspect_closely": [60, 999],
+            "evaluations": [*agreeable("WindowReply", prompt)["evaluations"], stray],
+        },
+    )
     jump = {"start_s": 2.5, "end_s": 2.75, "reason": "it jumps"}
     change(
         service,

@@ -37,9 +37,20 @@ def tiny_qwen(tmp_path_factory):
     }
     config = hf.Qwen3VLConfig(
         text_config=text | {"num_key_value_heads": 1, "vocab_size": len(tokenizer), "rope_parameters": rope},
-        vision_config={"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 16, "deepstack_visual_indexes": [0]},
-        image_token_id=image, video_token_id=video, vision_start_token_id=start, vision_end_token_id=stop, eos_token_id=end,
-    )  # fmt: skip
+        vision_config={
+            "depth": 1,
+            "hidden_size": 16,
+            "intermediate_size": 16,
+            "num_heads": 2,
+            "out_hidden_size": 16,
+            "deepstack_visual_indexes": [0],
+        },
+        image_token_id=image,
+        video_token_id=video,
+        vision_start_token_id=start,
+        vision_end_token_id=stop,
+        eos_token_id=end,
+    )
     folder = tmp_path_factory.mktemp("qwen")
     hf.set_seed(0)
     hf.Qwen3VLForConditionalGeneration(config).save_pretrained(folder)

@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -59,6 +60,10 @@ class Window:
     audio: Samples  # at most 30 s
     brief: bool  # no stretch of voice lasts a second: a lone word, or only the start of a note or a bang
 
+    @cached_property
+    def key(self) -> bytes:
+        return sha256(self.audio.tobytes()).digest()
+
 
 def check_model(name: str) -> None:
     if ALIASES.get(name, name) not in MODELS and not (Path(name) / "model.safetensors").is_file():
@@ -80,13 +85,14 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
     """A transcript for each file in order, or the error that it met."""
     check_model(model)
     failure: KitError | None = None  # a model that would not load is not tried again
+    texts: dict[bytes, str] = {}  # by sound: the controls say the same few things in every clip
     for clips in _batches(media):
         windows = [window for clip in clips if not isinstance(clip, KitError) for window in clip]
-        texts: Iterator[str] = iter(())
-        if windows and not failure:
+        new = {window.key: window for window in windows if window.key not in texts}
+        if new and not failure:
             try:
                 with _turn:
-                    texts = iter(_recognise(load_whisper(model), windows))
+                    texts.update(zip(new, _recognise(load_whisper(model), list(new.values())), strict=True))
             except KitError as error:
                 failure = error
         for clip in clips:
@@ -95,7 +101,7 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
             elif clip and failure:
                 yield failure
             else:
-                yield Transcript(" ".join(filter(None, islice(texts, len(clip)))))
+                yield Transcript(" ".join(filter(None, (texts[window.key] for window in clip))))
 
 
 def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Window] | KitError]]:

@@ -1,8 +1,8 @@
 # All three tracks on built-in scenes and puzzles, with no key and no GPU.
 suites:
-  perception: {path: builtin, count: 12}
-  prediction: {path: builtin, count: 12}
-  procedure: {path: builtin, count: 10}
+  perception: {path: builtin, count: 8}
+  prediction: {path: builtin, count: 8}
+  procedure: {path: builtin, count: 5}
 models:
   - control/oracle
   - control/talker

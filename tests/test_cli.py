@@ -23,6 +23,10 @@ from tests.models import tiny
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
+def execute(name, target, parameters):
+    return notebooks.execute([notebooks.Job(name, target, parameters)])
+
+
 def test_real_footage_through_real_models(shared, tmp_path):
     study = shared / "real-study" / "study.yaml"
     run = subprocess.run([*KIT, "run", study, "--outputs", tmp_path], capture_output=True, text=True)
@@ -117,9 +121,9 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
         "domain": domain,
         "limit": 1,
     }
-    assert notebooks.execute(track, lab.folder / "out.ipynb", given | {"stored_only": True}) == ""
+    assert execute(track, lab.folder / "out.ipynb", given | {"stored_only": True}) == {}
     assert not (lab.outputs / "store" / "clips").exists()
-    assert notebooks.execute(track, lab.folder / "out.ipynb", given) == ""
+    assert execute(track, lab.folder / "out.ipynb", given) == {}
     results = load_results(lab.results_folder)
     assert results.query("status == 'scored'")[["model", "domain"]].to_numpy().tolist() == [["control/frozen", domain]]
     assert len(results) in (8, 12)
@@ -128,10 +132,7 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
 
 def test_the_budget_holds_in_a_notebook(lab, service):
     lab.events(4, models=[OMNI], budget_usd=1.2)
-    assert (
-        notebooks.execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)})
-        == ""
-    )
+    assert execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)}) == {}
     assert len(service.jobs) == 2
     assert "The budget does not cover" in (lab.folder / "out.ipynb").read_text()
 
@@ -139,7 +140,7 @@ def test_the_budget_holds_in_a_notebook(lab, service):
 def test_an_audit_from_the_notebook_reaches_later_reports(lab):
     lab.events(1, models=["control/frozen"])
     given = {"study": str(lab.path), "outputs": str(lab.outputs), "items": 1, "stored_only": False}
-    assert notebooks.execute("audit", lab.folder / "out.ipynb", given) == ""
+    assert execute("audit", lab.folder / "out.ipynb", given) == {}
     lab.run()
     assert "probe/zoom" in Report(lab.results_folder).section("audit")._repr_html_()
 

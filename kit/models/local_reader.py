@@ -58,7 +58,12 @@ class LocalReader:
         )
         media: dict[str, Any] = {}
         if pictures := [_image(part) for part in parts if isinstance(part, Picture)]:
-            media |= {"images": [pictures], "images_kwargs": dict(self.model.arguments)}
+            options = dict(self.model.arguments)
+            # SmolVLM would blow a picture that fits one tile up to five, and read it no better.
+            tile = getattr(self.processor.image_processor, "max_image_size", None)
+            if tile and all(max(picture.size) <= tile["longest_edge"] for picture in pictures):
+                options["do_image_splitting"] = False
+            media |= {"images": [pictures], "images_kwargs": options}
         if reels := [part for part in parts if isinstance(part, Reel)]:
             # Processors compute a frame's time as index / fps, so milliseconds at 1000 fps give the true times.
             metadata = [

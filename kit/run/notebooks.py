@@ -2,70 +2,98 @@
 
 import os
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import pandas as pd
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import DeadKernelError
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
 from tqdm.auto import tqdm
 
-from kit.files import atomic, digest, safe_name
+from kit.files import atomic, digest, read_text, safe_name
 from kit.places import template
 from kit.run.pipeline import Pipeline
 
 
-class _OwnKernel(AsyncKernelManager):
-    """With no folders to search, Jupyter starts this interpreter, whatever kernels are registered."""
+@dataclass(frozen=True)
+class Job:
+    name: str
+    target: Path
+    parameters: dict[str, Any]
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+class _InRunningKernel(Engine):  # type: ignore[misc]
+    """Starting a kernel and importing the kit takes longer than a notebook does, so notebooks share kernels."""
+
+    @classmethod
+    def execute_managed_notebook(cls, notebook: Any, kernel_name: str, host: Any, **_: Any) -> None:
+        client = PapermillNotebookClient(notebook, km=host.km, timeout=None)
+        client.kc = host.kc
+        client.kc.execute("get_ipython().reset()", silent=True)
+        client.execute()
 
 
-def execute(name: str, target: Path, parameters: dict[str, Any]) -> str:
-    """What went wrong, or "". The executed notebook is kept either way."""
-    with atomic(target) as scratch:
-        try:
-            papermill.execute_notebook(
-                template("notebooks") / f"{name}.ipynb",
-                scratch,
-                parameters,
-                kernel_name="python3",
-                kernel_manager_class=_OwnKernel,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                extra_arguments=["--log-level=ERROR"],
-            )
-        except papermill.PapermillExecutionError as error:
-            return f"{target} stopped with {error.ename}: {error.evalue}"
-    return ""
+papermill_engines.register("kit", _InRunningKernel)
+
+
+def execute(jobs: Sequence[Job], bar: Any = None) -> dict[Path, str]:
+    """What went wrong, for each notebook that failed. The executed notebook is kept either way."""
+    # With no folders to search, Jupyter starts this interpreter, whatever kernels are registered.
+    kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    host = NotebookClient(nbformat.NotebookNode(), kernel, extra_arguments=["--log-level=ERROR"])
+    options = {"kernel_name": "python3", "progress_bar": False, "request_save_on_cell_execute": False}
+    problems = {}
+    with host.setup_kernel(cleanup_kc=True):
+        for index, job in enumerate(jobs):
+            source = template("notebooks") / f"{job.name}.ipynb"
+            with atomic(job.target) as scratch:
+                try:
+                    papermill.execute_notebook(source, scratch, job.parameters, "kit", host=host, **options)
+                except papermill.PapermillExecutionError as error:
+                    problems[job.target] = f"{job.target} stopped with {error.ename}: {error.evalue}"
+                except DeadKernelError:
+                    return problems | {
+                        left.target: f"{left.target} is unfinished, as its kernel died. Free some memory and run again."
+                        for left in jobs[index:]
+                    }
+            if bar:
+                bar.update()
+    return problems
 
 
 def execute_all(pipeline: Pipeline, results: pd.DataFrame) -> list[str]:
     common = {"study": str(pipeline.study.path), "outputs": str(pipeline.shop.outputs)}
-    store, folder, jobs = pipeline.shop.store, pipeline.folder / "notebooks", []
+    store, folder = pipeline.shop.store, pipeline.folder / "notebooks"
     wanted = {(case.track, case.model.name, case.item.domain) for case in pipeline.cases if not case.audit}
+    jobs, stamps = [], {}
     for (track, model, domain), rows in results.groupby(["track", "model", "domain"], sort=False):
         if (track, model, domain) not in wanted:
             continue
         name = "_".join(safe_name(re.sub(r" & |[ /]", "-", str(part))) for part in (track, model, domain))
         target = folder / f"{name}.ipynb"
         # A notebook whose rows are unchanged would come out the same.
-        stamp = digest([rows.to_csv(index=False), (template("notebooks") / f"{track}.ipynb").read_text("utf-8")])
-        if not target.is_file() or store.get("notebooks", digest(str(target))) != {"rows": stamp}:
-            jobs.append((str(track), target, common | {"model": model, "domain": domain, "stored_only": True}, stamp))
+        stamp = {"rows": digest([rows.to_csv(index=False), read_text(template("notebooks") / f"{track}.ipynb")])}
+        if not target.is_file() or store.get("notebooks", digest(str(target))) != stamp:
+            jobs.append(Job(str(track), target, common | {"model": model, "domain": domain, "stored_only": True}))
+            stamps[target] = stamp
 
-    def run(job: tuple[str, Path, dict[str, Any], str]) -> str:
-        track, target, parameters, stamp = job
-        problem = execute(track, target, parameters)
-        store.put("notebooks", digest(str(target)), {"rows": "" if problem else stamp})
-        return problem
-
+    # The report reads only results.csv and takes longest, so it need not wait its turn.
     published = "procedure" in pipeline.study.suites and pipeline.study.suites["procedure"].path != "builtin"
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        # The report reads only results.csv and takes longest, so it need not wait its turn.
-        report = pool.submit(execute, "report", folder / "report.ipynb", common | {"published": published})
-        problems = list(tqdm(pool.map(run, jobs), "notebooks", len(jobs), disable=not jobs))
-    return list(filter(None, [*problems, report.result()]))
+    report = Job("report", folder / "report.ipynb", common | {"published": published})
+    kernels = min(os.cpu_count() or 1, 8, len(jobs))
+    shares = [[report], *(jobs[first::kernels] for first in range(kernels))]
+    with ThreadPoolExecutor(len(shares)) as pool, tqdm(desc="notebooks", total=len(jobs) + 1) as bar:
+        outcomes = pool.map(lambda share: execute(share, bar), shares)
+        problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}
+    for target, stamp in stamps.items():
+        store.put("notebooks", digest(str(target)), {} if target in problems else stamp)
+    return list(problems.values())

@@ -22,7 +22,7 @@ from kit.run.stored import Absent, Stage
 from kit.run.workshop import Workshop, service
 from kit.study import Study
 
-TRANSCRIBE_BATCH = 16
+TRANSCRIBE_BATCH = 32
 
 
 def lane(todo: Todo) -> models.Lane:

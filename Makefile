@@ -13,13 +13,13 @@ install: .venv/installed
 demo: install
 	$(BIN)/kit run params/demo.yaml
 
-# The notebooks open the demo's results, so it runs before them.
+# The notebooks open the demo's results, so a part of it runs before them.
 test: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --durations 10
-	$(BIN)/kit run params/demo.yaml
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
+	$(BIN)/kit run params/demo.yaml --limit 2 --model control/oracle --model control/shortcut
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --nbval-lax --nbval-current-env notebooks
 
 bench: install

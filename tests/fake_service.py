@@ -204,7 +204,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         fake, path = self.server.fake, self.path.split("?")[0]
-        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        raw = self.rfile.read(length := int(self.headers.get("content-length", 0)))
+        if len(raw) < length:  # the client was killed while sending
+            return
         body = json.loads(raw) if raw[:1] == b"{" else self.command
         route = next(name for name, pattern in ROUTES.items() if re.match(pattern, f"{self.command} {path}"))
         with fake.lock:

@@ -43,7 +43,9 @@ class Lab:
 
     def events(self, count=2, described=True, **settings):
         moving_square(self.folder / "event.mp4")
-        rows = [f"e{n},event.mp4,{'XY'[n % 2]},{0.5 + n / 1e5},{f'Scene {n}.' * described},g{n}" for n in range(count)]
+        rows = [
+            f"e{n},event.mp4,{'XY'[n % 2]},{0.5 + n % 4 / 1e5},{f'Scene {n}.' * described},g{n}" for n in range(count)
+        ]
         (self.folder / "events.csv").write_text("\n".join(["id,video,domain,inflection_s,description,group", *rows]))
         defaults = {"judges": {"prediction": "motion"}, "prediction_input": "last_frame", "budget_usd": 100}
         return self.write(**{"suites": {"prediction": "events.csv"}} | defaults | settings)

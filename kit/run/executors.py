@@ -5,6 +5,7 @@ import queue
 import threading
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -96,17 +97,16 @@ class OnRay:
         token = shop.store.root / f".{self.context[0]}"  # a store of the same name on a local disk lacks it
         write(token, "")
         paths, look = [token, *needed], self.ray.remote(num_cpus=0)(_unseen)
+        problems = []
         try:
             pinned = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
-            answers = self.ray.get([look.options(scheduling_strategy=place).remote(paths) for place in pinned])
-            refuse(
-                "Put the store and the videos on a file system that every worker mounts at the same path:",
-                [
-                    f"{node['NodeManagerHostname']} cannot see {token.parent if unseen[0] == token else unseen[0]}"
-                    for node, unseen in zip(nodes, answers, strict=True)
-                    if unseen
-                ],
-            )
+            answers = [look.options(scheduling_strategy=place).remote(paths) for place in pinned]
+            for node, answer in zip(nodes, answers, strict=True):
+                with suppress(self.ray.exceptions.TaskUnschedulableError):  # a dead node stays listed for a while
+                    if unseen := self.ray.get(answer):
+                        path = token.parent if unseen[0] == token else unseen[0]
+                        problems.append(f"{node['NodeManagerHostname']} cannot see {path}")
+            refuse("Put the store and the videos on a file system that every worker mounts at the same path:", problems)
         except (KitError, self.ray.exceptions.RayError) as error:
             self.close()
             raise KitError(f"A Ray worker cannot run this study. {error}") from None

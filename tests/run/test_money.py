@@ -138,7 +138,11 @@ def test_two_runs_at_once_buy_each_clip_once(lab, service):
 def test_ctrl_c_keeps_every_job_and_writes_the_results(lab, service):
     service.job_seconds = 600
     lab.events(20, models=[OMNI])
-    process = subprocess.Popen([*KIT, "run", lab.path, "--outputs", lab.outputs], stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*KIT, "run", lab.path, "--outputs", lab.outputs],
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+    )
     wait_for(lambda: service.jobs, process)
     process.send_signal(signal.SIGINT)
     assert process.wait(100) == 1

@@ -1,0 +1,2 @@
+visual_organization:
+  sorting: [planning]

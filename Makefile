@@ -23,6 +23,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --nbval-lax --nbval-current-env notebooks
 
 bench: install
+	$(BIN)/pip install --quiet torchcodec
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 pictures: demo

@@ -78,7 +78,8 @@ def test_names_and_links_exist():
         for name in re.findall(r"`(kit(?:\.\w+)+)`", text):
             assert callable(pkgutil.resolve_name(name))
         for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^#)"]*)#?([\w-]*)', text):
-            assert (path := page.parent / target if target else page).is_file()
+            path = page.parent / target if target else page
+            assert path.is_file()
             headings = re.findall(r"^#+ (.*)", PAGES.get(path, ""), re.MULTILINE)
             assert anchor in ["", *(re.sub(r"[^\w -]", "", line).lower().replace(" ", "-") for line in headings)]
 

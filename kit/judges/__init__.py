@@ -15,6 +15,7 @@ class Method:
     version: int = 1  # part of a verdict's key: raise it when the method's logic changes
     calls: float = 0  # typical calls and pictures for a clip of 5 s, to estimate the cost
     pictures: float = 0
+    checks_clip: bool = False  # it notices a damaged clip itself, which saves a decode
 
 
 _READING = ("evidence", "read_text", "read_shown")
@@ -25,7 +26,7 @@ METHODS = {
     ("perception", "blind"): Method("blind", "smolvlm2-500m", _READING, calls=1, pictures=7),
     ("prediction", "paper"): Method("prediction", PRO, ("evidence", "judge_prediction"), calls=1, pictures=11),
     ("prediction", "motion"): Method("motion"),
-    ("procedure", "paper"): Method("route", FLASH, _ROUTE, calls=6, pictures=50),
+    ("procedure", "paper"): Method("route", FLASH, _ROUTE, calls=6, pictures=50, checks_clip=True),
     ("procedure", "rules"): Method("rules"),
     # What baselines are scored by; a study never names it.
     ("perception", "choice"): Method("baseline", "", ("baseline_native", "baseline_flattened", "baseline_no_video")),

@@ -6,6 +6,7 @@ in which the gold clip is still too.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from kit.errors import KitError
 from kit.items import CANVAS, Event, Span
 from kit.judges.verdict import Verdict
-from kit.media.frames import frames_at, probe, span_ends
+from kit.media.frames import probe, span_ends, stretched_at
 from kit.media.picture import Pixels, Size, fit
 
 FPS = 8  # the lowest of Physics-IQ's rates, so no model is scored on repeated frames
@@ -62,9 +63,9 @@ def judge(clip: Path, event: Event) -> Verdict:
     return Verdict(round(score, 4), f"{reason}.", columns)
 
 
-def motion_of(frames: Pixels) -> Motion:
+def motion_of(frames: Sequence[Pixels]) -> Motion:
     """A pixel moves if it differs from a running background by more than 10 grey levels."""
-    count, height, width, _ = frames.shape
+    count, (height, width, _) = len(frames), frames[0].shape
     small = (max(1, width // 4), max(1, height // 4))
     square, masks = np.ones((5, 5), np.uint8), np.zeros((count, *small[::-1]), bool)
     for index, frame in enumerate(frames):
@@ -110,10 +111,10 @@ def _filmed(span: Span, size: Size, count: int) -> Motion:
 def _filmed_once(span: Span, size: Size, count: int, _version: tuple[int, ...]) -> Motion:
     first, last = span_ends(span.video, span.start, span.end)
     instants = np.minimum(first + np.arange(count) / FPS, last)
-    return motion_of(frames_at(span.video, instants, size, stretch=True).pixels)
+    return motion_of(stretched_at(span.video, instants, size))
 
 
-def _scene(clip: Path, opening: Pixels, size: Size, count: int) -> Pixels:
+def _scene(clip: Path, opening: Pixels, size: Size, count: int) -> list[Pixels]:
     """The clip's frames at the gold clip's size, without the bars that the generator was given."""
     info = probe(clip)
     shape = (info.width, info.height)
@@ -121,10 +122,10 @@ def _scene(clip: Path, opening: Pixels, size: Size, count: int) -> Pixels:
     whole, canvas, padded = size, _around(size, CANVAS), _around(size, shape)
     likely = min((whole, canvas), key=lambda s: abs(math.log(s[0] / s[1] * shape[1] / shape[0])))
 
-    def read(outer: Size, frames: int) -> Pixels:
+    def read(outer: Size, frames: int) -> list[Pixels]:
         left, top = (outer[0] - size[0]) // 2, (outer[1] - size[1]) // 2
-        pixels = frames_at(clip, np.arange(frames) / FPS, outer, stretch=True).pixels
-        return pixels[:, top : top + size[1], left : left + size[0]]
+        inside = np.s_[top : top + size[1], left : left + size[0]]
+        return [frame[inside] for frame in stretched_at(clip, np.arange(frames) / FPS, outer)]
 
     def misfit(outer: Size) -> float:
         start = np.asarray(cv2.resize(read(outer, 1)[0], opening.shape[1::-1]), np.uint8)

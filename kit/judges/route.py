@@ -99,7 +99,8 @@ class Film:
         zoomed = {start + k / ZOOM_FPS for start in starts for k in range(math.ceil((self.last - start) * ZOOM_FPS))}
         ends = {min(time + ZOOM_REACH_S, self.last) for time in self.coarse}
         times = sorted({round(time, 6) for time in {*self.coarse, *self.overview, *zoomed, *ends}})
-        pixels = dict(zip(times, frames_at(evidence.clip, times, (FRAME_PX, FRAME_PX)).pixels, strict=True))
+        frames = frames_at(evidence.clip, times, (FRAME_PX, FRAME_PX), whole=True)
+        pixels = dict(zip(times, frames.pixels, strict=True))
         self.picture = cache(lambda time: Picture(encode(Image.fromarray(pixels[round(time, 6)]), "JPEG")))
 
     def numbered(self, times: Iterable[float]) -> dict[int, float]:

@@ -1,11 +1,15 @@
 """Frames as a player shows them: upright, in RGB, timed in seconds from the first frame."""
 
 import math
+import os
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
@@ -13,11 +17,14 @@ from kit.errors import KitError
 from kit.media.opening import unreadable
 from kit.media.picture import Pixels, Size, fit
 from kit.media.seeking import seek_frames, times_near
-from kit.media.source import SLACK, CannotSeek, Source, decode_all, decode_from, read_source
+from kit.media.source import SLACK, CannotSeek, Source, all_times, decode_all, decode_from, read_source
 from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
 Times = Sequence[float] | NDArray[np.float64]
+Found = list[tuple[float, Pixels]]
+# Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
+_cores = threading.Semaphore(os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -66,23 +73,32 @@ def sample_frames(
         raise KitError(f"Cannot sample {n!r} frames of {video}. Ask for a whole number from 1 to a million.")
     if decoder not in ("pyav", "decord"):
         raise KitError(f"There is no decoder called {decoder!r}. Use pyav or decord.")
-    frames = _pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch)
+    frames = _stacked(_pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch))
     if decoder == "decord":
         return Frames(decord_pixels(read_source(video), frames.times, frames.pixels), frames.times)
     return frames
 
 
-def frames_at(video: str | Path, times: Times, size: Size | None = None, *, stretch: bool = False) -> Frames:
-    """The frame on screen at each instant, in the order asked. The last frame is held past the end."""
+def frames_at(
+    video: str | Path, times: Times, size: Size | None = None, *, stretch: bool = False, whole: bool = False
+) -> Frames:
+    """The frame on screen at each instant, in the order asked. The last frame is held past the end.
+
+    `whole` does `check_whole` in the same decode.
+    """
     if not len(times) or np.isnan(times).any():
         raise KitError(f"Cannot read frames of {video}: give at least one time, and only numbers.")
-    return _pick(video, lambda _: times, size, stretch)
+    return _stacked(_pick(video, lambda _: times, size, stretch, whole))
+
+
+def stretched_at(video: str | Path, times: Times, size: Size) -> list[Pixels]:
+    """`frames_at`, without the copy into one array, which is slow for large frames."""
+    return [pixels for _, pixels in _pick(video, lambda _: times, size, True)]
 
 
 def last_frame(video: str | Path, end: float | None = None, size: Size | None = None) -> Pixels:
     """The last frame before `end`."""
-    pixels: Pixels = _pick(video, lambda source: _ends(source, None, end)[1:], size, False).pixels[0]
-    return pixels
+    return _pick(video, lambda source: _ends(source, None, end)[1:], size, False)[0][1]
 
 
 def iter_frames(
@@ -105,10 +121,16 @@ def iter_frames(
 
 def check_whole(video: str | Path) -> None:
     """Raise KitError unless every frame decodes. For downloads, before they are stored."""
-    source, reached = read_source(video), -1.0
+    with _cores:
+        deque(_decode_checked(read_source(video)), 0)
+
+
+def _decode_checked(source: Source) -> Iterator[tuple[float, VideoFrame]]:
+    reached = -1.0
     for reached, frame in decode_all(source.path):
         if frame.is_corrupt:
             raise unreadable(source.path, f"the frame at {reached:.2f} s is damaged")
+        yield reached, frame
     if reached < source.last - SLACK:
         raise unreadable(source.path, f"it stops decoding at {reached:.2f} of {source.duration:.2f} s")
 
@@ -145,8 +167,10 @@ def _output_size(source: Source, size: Size | None, stretch: bool) -> Size:
     return (int(size[0]), int(size[1])) if stretch else fit(source.display.size, size)
 
 
-def _pick(video: str | Path, choose: Callable[[Source], Times], size: Size | None, stretch: bool) -> Frames:
-    def read(source: Source) -> Frames:
+def _pick(
+    video: str | Path, choose: Callable[[Source], Times], size: Size | None, stretch: bool, whole: bool = False
+) -> Found:
+    def read(source: Source) -> Found:
         instants, shape = np.asarray(choose(source), float), _output_size(source, size, stretch)
         if len(instants) * shape[0] * shape[1] * 3 > MAX_BYTES:
             raise KitError(
@@ -154,8 +178,12 @@ def _pick(video: str | Path, choose: Callable[[Source], Times], size: Size | Non
                 "Ask for fewer frames or a smaller size."
             )
         ordered, places = np.unique(instants, return_inverse=True)
-        found = list((_scan_frames if source.times else seek_frames)(source, ordered.tolist(), shape))
-        return Frames(np.stack([found[i][1] for i in places]), np.array([found[i][0] for i in places]))
+        with _cores:
+            if whole or source.times:
+                found = _scan_frames(source, ordered.tolist(), shape, whole)
+            else:
+                found = seek_frames(source, ordered.tolist(), shape)
+        return [found[place] for place in places]
 
     try:
         return read(read_source(video))
@@ -163,10 +191,23 @@ def _pick(video: str | Path, choose: Callable[[Source], Times], size: Size | Non
         return read(read_source(video, seek=False))
 
 
-def _scan_frames(source: Source, instants: Sequence[float], size: Size) -> Iterator[tuple[float, Pixels]]:
-    """`seek_frames` for files that must be decoded from the front."""
-    indices = np.maximum(np.searchsorted(source.times, np.add(instants, SLACK), "right") - 1, 0)
-    copies, scaler = np.bincount(indices), VideoReformatter()
-    for count, (time, frame) in zip(copies, decode_all(source.path), strict=False):
+def _stacked(found: Found) -> Frames:
+    return Frames(np.stack([pixels for _, pixels in found]), np.array([time for time, _ in found]))
+
+
+def _scan_frames(source: Source, instants: Sequence[float], size: Size, whole: bool) -> Found:
+    """`seek_frames`, decoding from the front."""
+    times, scaler = all_times(source), VideoReformatter()
+    copies = np.bincount(np.maximum(np.searchsorted(times, np.add(instants, SLACK), "right") - 1, 0))
+    decoded = _decode_checked(source) if whole else decode_all(source.path)
+    found = []
+    for count, due, (time, frame) in zip(copies, times, decoded, strict=False):
+        if abs(time - due) > SLACK:
+            break
         if count:
-            yield from [(time, source.display.show(frame, size, scaler))] * count
+            found += [(time, source.display.show(frame, size, scaler))] * count
+    if whole:
+        deque(decoded, 0)
+    if len(found) < len(instants):
+        raise unreadable(source.path, "it changed while it was read") if source.times else CannotSeek
+    return found

@@ -9,7 +9,7 @@ import json
 import time
 import uuid
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Purchase:
         self.shop, self.model, self.key, self.target = shop, model, key, target
         self.gate, self.client = shop.gate(model), shop.load(model)
         self.job: dict[str, Any] = {}
+        self.slot = ExitStack()  # this job's place among those that the service has at once
 
     def note(self, state: str, **facts: Any) -> None:
         self.job |= {"state": state, **facts}
@@ -44,7 +45,8 @@ class Purchase:
 
     def make(self, request: Request) -> None:
         stored = self.shop.stored
-        with self.shop.lock(self.key), self.gate.slots:
+        with self.shop.lock(self.key), self.slot:
+            self.slot.enter_context(self.gate.slots)
             while not stored.store.file("clips", self.key):
                 self.job = stored.job(self.key)
                 # A job that is gone is asked for again, in case the last run used the wrong account.
@@ -114,6 +116,7 @@ class Purchase:
                         if self.job["state"] == "gone":
                             self.note("accepted", detail="")
                         raise _Running
+                    self.slot.close()  # the service is done with it
                     try:
                         check_output(scratch)
                     except KitError as error:

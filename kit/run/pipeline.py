@@ -190,7 +190,8 @@ class Pipeline:
         if not todos or self.shop.halt.is_set():
             return
         services = {service(todo.worker) for todo in todos if todo.worker and lane(todo) == "service"}
-        width = sum(self.shop.limits[name] for name in services)
+        # Half as many again as the services take, to decode and check clips while every call is in flight.
+        width = sum(self.shop.limits[name] * 3 // 2 + 1 for name in services)
         width += max((self.executor.widths.get(where, 0) for where in set(map(lane, todos))), default=0)
 
         def work(unit: list[list[Todo]]) -> int:

@@ -177,9 +177,10 @@ def _judge(shop: Workshop, step: Step, key: str) -> None:
         description,
         case.model.output == "image",
     )
-    if case.given:
+    method = judges.METHODS[case.track, judge.method]
+    if case.given and not method.checks_clip:
         check_output(clip)  # half a copy must not be scored as a short clip
-    record = asdict(judges.judge(judges.METHODS[case.track, judge.method], evidence))
+    record = asdict(judges.judge(method, evidence))
     if case.model.output == "video":
         record["columns"]["has_audio"] = float(probe(clip).has_audio)
     if stored.verdict_key(case, judge, step.take) != key:

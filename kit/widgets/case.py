@@ -1,25 +1,18 @@
 """One case in full: what went in, what came out, and why it got its score."""
 
 import json
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import ipywidgets as ui
 import pandas as pd
 
-from kit.errors import KitError
 from kit.models.folder import SUFFIXES
 from kit.store import read_record
+from kit.widgets.controls import Pending, or_error
 from kit.widgets.markup import filmstrip, image, text
 from kit.widgets.player import Player
 from kit.widgets.rows import Row, clip_of, gold_of, name_of, prompt_of
-
-
-def or_error(make: Callable[[], str]) -> str:
-    try:
-        return make()
-    except KitError as error:
-        return text(error)
 
 
 def facts(pairs: Row) -> str:
@@ -39,12 +32,12 @@ def side_by_side(folder: Path, row: Row, pairs: Row) -> str:
 class CaseView:
     def __init__(self, folder: Path, results: pd.DataFrame) -> None:
         self.folder, self.results = folder, results
-        self.summary, self.strip, self.calls = ui.HTML(), ui.HTML(), ui.HTML()
+        self.summary, self.strip, self.calls = ui.HTML(), Pending(), ui.HTML()
         self.clip, self.beside = Player(), Player()
         self.choice = ui.Dropdown(description="Beside it", layout={"width": "360px"})
         self.choice.observe(lambda _: self.beside.show(self.choice.label or "", self.choice.value), "value")
         players = ui.HBox([self.clip.widget, self.beside.widget])
-        self.widget = ui.VBox([self.summary, players, self.choice, self.strip, self.calls])
+        self.widget = ui.VBox([self.summary, players, self.choice, self.strip.widget, self.calls])
 
     def show(self, row: Row) -> None:
         folder, clip, scored = self.folder, clip_of(self.folder, row), row["status"] == "scored"
@@ -82,7 +75,7 @@ class CaseView:
         self.choice.layout.display = None if options else "none"
         self.beside.show(self.choice.label or "", self.choice.value)
         moving = clip and clip.video.suffix.lower() not in SUFFIXES["image"]
-        self.strip.value = or_error(lambda: filmstrip(folder / row["clip"])) if moving else ""
+        self.strip.show(partial(filmstrip, folder / row["clip"]) if moving else None)
         self.calls.value = or_error(lambda: self._prompts(row))
 
     def _prompts(self, row: Row) -> str:

@@ -1,6 +1,6 @@
 """Browse a study's cases. Reads results and clips only: it loads no model and spends nothing."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ from kit.media.frames import frames_at, probe
 from kit.models.folder import SUFFIXES
 from kit.places import study_folder
 from kit.widgets import tags
-from kit.widgets.case import CaseView, or_error
-from kit.widgets.controls import button, rater_name
+from kit.widgets.case import CaseView
+from kit.widgets.controls import Pending, button, rater_name
 from kit.widgets.markup import image, text
 from kit.widgets.rows import VIEWS, Finder, Row, name_of
 
@@ -40,7 +40,7 @@ class Explorer:
         self.view = ui.ToggleButtons(options=list(VIEWS), style={"button_width": "auto"})
         self.filters = {
             name: ui.Dropdown(
-                options=[(f"any {name}", None), *((value, value) for value in self.results[name].unique())],
+                options=[(f"any {name}", ""), *((value, value) for value in self.results[name].unique())],
                 layout={"width": "24%"},
             )
             for name in FILTERS
@@ -57,20 +57,11 @@ class Explorer:
             control.observe(lambda _: self.filter(), "value")
 
         self.position, self.notes, self.message = ui.HTML(), ui.HTML(), ui.HTML()
+        self.thumbnails, self.first = [Pending() for _ in range(PAGE)], -1
+        self.openers = [button("", partial(self.pick, index), self.message, width="auto") for index in range(PAGE)]
         self.tiles = [
-            ui.VBox(
-                [
-                    ui.HTML(),
-                    button(
-                        "",
-                        lambda index=index: self.go(self.at // PAGE * PAGE + index),
-                        self.message,
-                        width="auto",
-                    ),
-                ],
-                layout={"width": f"{100 / PAGE}%"},
-            )
-            for index in range(PAGE)
+            ui.VBox([thumbnail.widget, opener], layout={"width": f"{100 / PAGE}%", "justify_content": "flex-end"})
+            for thumbnail, opener in zip(self.thumbnails, self.openers, strict=True)
         ]
         moves = {"Previous page": -PAGE, "Previous": -1, "Next": 1, "Next page": PAGE}
         steps = [button(name, lambda by=by: self.go(self.at + by), self.message) for name, by in moves.items()]
@@ -108,31 +99,35 @@ class Explorer:
         return self.found.iloc[self.at].to_dict()
 
     def filter(self) -> None:
-        equal = {name: control.value for name, control in self.filters.items() if control.value is not None}
+        equal = {name: control.value for name, control in self.filters.items() if control.value}
         self.found = self.finder.find(self.view.value, equal, self.scores.value, self.search.value)
+        self.first = -1
         self.go(0)
 
+    def pick(self, index: int) -> None:
+        self.go(self.first + index)
+
     def go(self, at: int) -> None:
-        self.at = max(min(at, len(self.found) - 1), 0)
-        first = self.at // PAGE * PAGE
-        page = self.found.iloc[first : first + PAGE].to_dict("records")
-        for index, tile in enumerate(self.tiles):
-            tile.layout.display = None if index < len(page) else "none"
-            if index < len(page):
-                self._fill(tile, page[index], first + index == self.at)
-        self.position.value = f"&ensp;Case {self.at + 1:,} of {len(self.found):,}" if page else "&ensp;No case matches."
-        self.detail.layout.display = None if page else "none"
-        if page:
+        self.at, count = max(min(at, len(self.found) - 1), 0), len(self.found)
+        self.position.value = f"&ensp;Case {self.at + 1:,} of {count:,}" if count else "&ensp;No case matches."
+        self.detail.layout.display = None if count else "none"
+        if count:
             self.case.show(self.row)
             self._show_notes()
+        if self.first != self.at // PAGE * PAGE:
+            self._turn_to(self.at // PAGE * PAGE)
+        for index, opener in enumerate(self.openers, self.first):
+            opener.button_style = "primary" if index == self.at else ""
 
-    def _fill(self, tile: Any, row: Row, current: bool) -> None:
-        picture, opener = tile.children
-        shown = row["clip"] or row["condition"]
-        picture.value = or_error(lambda: _thumbnail(self.folder / shown, row["clip_hash"])) if shown else ""
-        score = f"{row['score']:.2f}" if row["status"] == "scored" else row["status"]
-        opener.description, opener.tooltip = f"{score} {name_of(row)}", row["item"]
-        opener.button_style = "primary" if current else ""
+    def _turn_to(self, first: int) -> None:
+        self.first, page = first, self.found.iloc[first : first + PAGE].to_dict("records")
+        for index, tile in enumerate(self.tiles):
+            tile.layout.display = None if index < len(page) else "none"
+        for row, thumbnail, opener in zip(page, self.thumbnails, self.openers, strict=False):
+            shown = row["clip"] or row["condition"]
+            thumbnail.show(partial(_thumbnail, self.folder / shown, row["clip_hash"]) if shown else None)
+            score = f"{row['score']:.2f}" if row["status"] == "scored" else row["status"]
+            opener.description, opener.tooltip = f"{score} {name_of(row)}", row["item"]
 
     def _show_notes(self) -> None:
         row, tagged = self.row, tags.load_tags(self.folder)

@@ -18,8 +18,8 @@ from .common import Row, footage, timed
 
 def settle(explorer):
     """Wait for what fills in after the view has changed."""
-    for player in (explorer.case.clip, explorer.case.beside):
-        player.loading.result()
+    for part in (explorer.case.clip, explorer.case.beside, explorer.case.strip, *explorer.thumbnails):
+        part.loading.result()
 
 
 def rows():

@@ -79,7 +79,7 @@ def rows():
     with served(clip) as (lab, counts):
         lines = [f"e{n},{clip},{clip},Scene {n}." for n in range(200)]
         (lab.folder / "events.csv").write_text("\n".join(["id,input_video,gold_video,description", *lines]))
-        model = {"name": "gemini-omni", "poll_s": 0.1, "concurrency": JOBS_AT_ONCE}
+        model = {"name": "gemini-omni", "poll_s": 0.25, "concurrency": JOBS_AT_ONCE}
         lab.write(suites={"prediction": "events.csv"}, models=[model], judges={"prediction": {"model": FLASH}})
         ours_s, results = timed(lab.write(budget_usd=1000).run)
         bought, scored = counts()["submit"], results.score.count()

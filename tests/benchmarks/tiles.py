@@ -98,12 +98,15 @@ def every_tile(path):
 
 def row(name, base, loops, goal):
     path, truth = looped(base, loops) if loops > 1 else base, every_tile(base)
-    expected = (np.linspace(0, len(truth) * loops - 1, N) + 0.001 * FPS).astype(int)
+    with av.open(path) as container:  # WebM rounds times to the millisecond, so the rate alone would not do
+        stamps = np.sort([float(packet.pts * packet.time_base) for packet in container.demux(video=0) if packet.size])
+    stamps -= stamps[0]
+    expected = np.searchsorted(stamps, np.linspace(0, stamps[-1], N) + 0.001, "right") - 1
     with path.open("rb") as file:  # so that whoever goes first does not pay for the disk
         while file.read(2**24):
             pass
     seconds, (frames, megabytes) = apart(path, 300, ours)
-    right = int((np.round(frames.times * FPS) == expected).sum())
+    right = int((abs(frames.times - stamps[expected]) < 1e-4).sum())
     error = ((frames.pixels.astype(float) - truth[expected % len(truth)]) ** 2).mean(axis=(1, 2, 3)).max()
     decibels = 10 * np.log10(255**2 / error) if error else np.inf
 

@@ -68,7 +68,7 @@ def test_windows_cover_every_step_between_frames():
 
 def test_zoom_merge_and_score_from_one_decode(judged, service, monkeypatch):
     decodes, decode = [], route.frames_at
-    monkeypatch.setattr(route, "frames_at", lambda *arguments: decodes.append(1) or decode(*arguments))
+    monkeypatch.setattr(route, "frames_at", lambda *given, **named: decodes.append(1) or decode(*given, **named))
     stray = {"frame_indices": [999], "comment": "a stray remark"}
     change(
         service,

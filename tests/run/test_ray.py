@@ -59,7 +59,8 @@ def test_a_killed_node_changes_no_result(cluster, service, tmp_path):
     killer.join()
 
     assert set(results.status) == {"scored"}
-    assert results.drop(columns="clip").equals(expected.drop(columns="clip"))
+    named_after_an_item = ["clip", "condition"]  # whichever of those that share the file came first
+    assert results.drop(columns=named_after_an_item).equals(expected.drop(columns=named_after_an_item))
     assert 0 < len(finished) < 24
     assert finished == {clip: clip.stat().st_mtime_ns for clip in finished}
     calls = [line.split() for line in log.read_text().splitlines()]

@@ -20,6 +20,7 @@ def test_filter_play_seek_label_and_restart(tmp_path):
         page, video = app.page, "document.querySelector('video')"
         app.open("explore")
         app.sees("Case 1 of 4")
+        assert page.locator(".jp-OutputArea select").first.input_value() == "any track"
         app.click("right end, illegal route")
         app.sees("Case 1 of 2")
         page.get_by_title(second["item"], exact=True).first.click()

@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 
+import av
 import pytest
 
 from kit.judges import route
@@ -166,3 +167,15 @@ def test_built_in_tasks_work_under_both_methods(lab, service):
     )
     results = lab.write(suites=suites, models=["control/shortcut"], judges=judges, budget_usd=1).run()
     assert results.set_index("method").success.to_dict() == {"paper": 1, "rules": 0}
+
+
+def test_a_damaged_clip_is_never_judged(judged, service, lab):
+    clip = lab.folder / "clips" / "maze_square_lv1_001.mp4"
+    data = bytearray(clip.read_bytes())
+    with av.open(clip) as container:
+        last = [packet for packet in container.demux(video=0) if packet.size][-1]
+    data[last.pos : last.pos + last.size] = bytes(last.size)
+    clip.write_bytes(data)
+    row = judged()
+    assert (row.status, calls(service)) == ("error", {})
+    assert clip.name in row.detail

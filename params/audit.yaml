@@ -1,0 +1,15 @@
+# The audit of the three methods that need no key, as in docs/audit.md.
+suites:
+  perception: {path: builtin, count: 14}
+  prediction: {path: builtin, count: 14}
+  procedure: {path: builtin, count: 15}
+models:
+  - control/oracle
+judges:
+  perception: {method: blind, model: smolvlm2-500m}
+  prediction: {method: motion}
+  procedure: {method: rules}
+prediction_input: last_frame
+whisper: base
+seed: 7
+audit: 15

@@ -49,7 +49,8 @@ def execute(jobs: Sequence[Job], bar: Any = None) -> dict[Path, str]:
     """What went wrong, for each notebook that failed. The executed notebook is kept either way."""
     # With no folders to search, Jupyter starts this interpreter, whatever kernels are registered.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    host = NotebookClient(nbformat.NotebookNode(), kernel, extra_arguments=["--log-level=ERROR"])
+    blank = nbformat.NotebookNode()  # type: ignore[no-untyped-call]
+    host = NotebookClient(blank, kernel, extra_arguments=["--log-level=ERROR"])
     options = {"kernel_name": "python3", "progress_bar": False, "request_save_on_cell_execute": False}
     problems = {}
     with host.setup_kernel(cleanup_kc=True):

@@ -26,7 +26,9 @@ Outputs = Annotated[Path, typer.Option(metavar="DIR", help="Holds the store and 
 Models = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this model; repeatable.")]
 Domains = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this domain; repeatable.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items of each track.")]
-Regenerate = Annotated[bool, typer.Option("--regenerate", help="Accept an edit that replaces paid clips.")]
+Regenerate = Annotated[
+    bool, typer.Option("--regenerate", help="Accept an edit that replaces paid clips or outdates a folder's.")
+]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")]
 
 

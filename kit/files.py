@@ -17,6 +17,12 @@ def digest(recipe: Any) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def stamp(path: Path) -> tuple[int, ...]:
+    """Differs once the file has changed. The change time catches `cp -p`, which keeps size and modification time."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def safe_name(text: str) -> str:
     """The text itself where it is a portable file name; else its safe part and a hash, so names stay apart."""
     plain = re.sub(r"[^A-Za-z0-9_.-]+|^\.|\.$", "_", text)[:80]

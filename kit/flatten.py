@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, features
 
 from kit.errors import KitError
-from kit.items import CANVAS, lettered
+from kit.items import CANVAS, lettered, unlettered
 from kit.media.frames import last_frame, sample_frames
 from kit.media.images import letterbox
 
@@ -36,9 +36,7 @@ Line = tuple[str, bool]  # its text, and whether it runs right to left
 
 def flatten_question(video: str | Path, question: str, options: Sequence[str], decoder: str = "pyav") -> Image.Image:
     """The question and its lettered options above a 7×10 grid of frames, 1280×720 (Equations 1 and 2)."""
-    marks = [re.match(rf"\(?{letter}[.)]\s+", str(o)) for letter, o in zip(LETTERS, options, strict=False)]
-    if all(marks) and len(options) <= len(LETTERS):
-        options = [mark.string[mark.end() :] for mark in marks if mark]
+    options = unlettered(options)
     check_text(question, options)
     return add_question(frame_grid(video, decoder), question, options)
 

@@ -1,6 +1,7 @@
 """What a suite holds: one kind of item per track."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
@@ -64,5 +65,12 @@ class Task(Item):
     puzzle: str = ""  # built-in tasks: all that is needed to rebuild the puzzle
 
 
-def lettered(options: tuple[str, ...] | list[str]) -> list[str]:
+def unlettered(options: Sequence[str]) -> tuple[str, ...]:
+    """Options without their "A." or "(A)", if every one has it."""
+    marked = zip(LETTERS, options, strict=False)
+    bare = [re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", str(option), re.DOTALL) for letter, option in marked]
+    return tuple(found[1] for found in bare if found) if all(bare) and len(bare) == len(options) else tuple(options)
+
+
+def lettered(options: Sequence[str]) -> list[str]:
     return [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]

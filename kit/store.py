@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kit.errors import KitError
-from kit.files import digest, write
+from kit.files import digest, stamp, write
 
 FORMAT = 1
 T = TypeVar("T")
@@ -63,12 +63,10 @@ class Store:
     def fact(self, path: Path, name: str, measure: Callable[[Path], T]) -> T:
         """Something slow to learn about a file, remembered until the file changes."""
         try:
-            stat = path.stat()
+            version = (str(path), name, *(changed := stamp(path)))
         except OSError as error:
             raise KitError(f"Cannot read {path}: {error.strerror}.") from None
-        # The change time catches a copy that keeps size and modification time, as `cp -p` does.
-        version = (str(path), name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        if time.time() - stat.st_ctime < 0.02:  # a second write within the clock's tick would look the same
+        if time.time() - changed[-1] / 1e9 < 0.02:  # a second write within the clock's tick would look the same
             return measure(path)
         if version not in self._facts:
             try:
@@ -85,7 +83,8 @@ class Store:
     def hash(self, path: Path) -> str:
         """Of a file's content, or of everything in a folder."""
         if path.is_dir():
-            files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
+            below = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
+            files = {file.relative_to(path).as_posix(): file for file in below if file.is_file()}
             kept = (name for name in files if "/." not in f"/{name}" and "__pycache__" not in name)
             return digest({name: self.hash(files[name]) for name in kept})
         return self.fact(path, "sha256", _sha256)

@@ -15,14 +15,14 @@ from kit import models
 from kit.errors import KitError, refuse
 from kit.files import read_text
 from kit.items import TRACKS, Track
-from kit.judges import METHODS
+from kit.judges import METHODS, PRO
 from kit.judges.evidence import Judge, default_prompts
 from kit.models.base import Model
+from kit.models.entries import check_entry
 from kit.speech import check_model
 from kit.suites import Suite
 
 Shape = TypeVar("Shape", bound=BaseModel)
-DEFAULT_DESCRIBER = "gemini-3.1-pro-preview"
 _PRICES = {"usd_per_second": None, "usd_per_image": None}
 
 
@@ -141,7 +141,7 @@ def _resolve(path: Path, settings: Settings) -> Study:
         judge.method != "rules" or suites[track].path == "builtin" for track in judges for judge in judges[track]
     ):
         raise KitError("`rules` reads only the built-in tasks. Judge VGI-Bench with `method: paper`.")
-    describer = None if settings.describer == "none" else _reader(settings.describer or DEFAULT_DESCRIBER, base)
+    describer = None if settings.describer == "none" else _reader(settings.describer or PRO, base)
     return Study(path, settings, suites, entrants, judges, describer, default_prompts() | settings.prompts)
 
 
@@ -191,7 +191,7 @@ def _model(entry: Any, base: Path) -> Model:
         fields["output"] = "text"
     fields |= {key: [fields[key]] for key in ("lora", "weights", "tracks") if isinstance(fields.get(key), str)}
     model = _validate(Model, fields, f"the model {name}")
-    _check_model(model, given, listed)
+    check_entry(model, given, listed)
 
     def located(written: str) -> str:
         """Hub ids stay as they are."""
@@ -211,50 +211,6 @@ def _model(entry: Any, base: Path) -> Model:
 def _mapping(arguments: Any) -> dict[str, Any]:
     _lowered(arguments, "arguments")
     return dict(arguments)
-
-
-def _check_model(model: Model, given: Mapping[str, Any], listed: Mapping[str, Any]) -> None:
-    hosted = models.BACKENDS[model.backend].lane == "service"
-    prices = {
-        "video": ["usd_per_second"],
-        "image": ["usd_per_image"],
-        "text": ["usd_per_m_input", "usd_per_m_output"],
-    }[model.output]
-    own_server = re.match(r"https?://(localhost|127\.|\[::1\])", model.base_url) or (
-        model.base_url and not model.key_env and model.backend == "openai_chat"
-    )
-    # A price is for one id, size and sound. Keeping it for another would let a run pass its budget.
-    repriced = any(
-        key in given and given[key] != listed.get(key, Model.model_fields[key].default)
-        for key in ("id", "height", "audio")
-    )
-    problem = ""
-    if model.backend == "folder" and not model.folder:
-        problem = f"the service ended on {model.retired}, with no successor. " if model.retired else ""
-        problem += f"To judge saved clips, write {{name: {model.name}, folder: <their folder>}}"
-    elif model.backend not in ("folder", "function") and not model.id:
-        problem = "give its `id`"
-    elif model.name.lower().startswith(("control/", "probe/")) != (model.backend == "control"):
-        problem = "controls, and only controls, have names that start with control/"
-    elif (
-        hosted
-        and not own_server
-        and not model.retired
-        and any(getattr(model, key) is None or (repriced and key not in given) for key in prices)
-    ):
-        problem = f"the budget needs its price. Add {' and '.join(prices)} (0 if it is free)"
-    elif hosted and model.output == "video" and model.seconds % 1:
-        problem = "services take whole `seconds`"
-    elif (
-        hosted
-        and (fixed := {"duration", "duration_seconds"} & set(given.get("arguments", {})))
-        and not str(model.arguments[min(fixed)]).startswith("$")
-    ):
-        problem = "set its length with `seconds`, which the budget counts, not in `arguments`"
-    elif re.search(r"://[^/]*@|[?&](api_?)?key=", model.base_url):
-        problem = "`base_url` holds a secret, which would reach run.json. Name a variable with `key_env`"
-    if problem:
-        raise KitError(f"{model.name}: {problem}.")
 
 
 def _entrant(entry: Any, base: Path) -> Model:

@@ -18,6 +18,7 @@ MAX_ROWS = 200_000
 Rows = list[tuple[str, dict[str, Any]]]  # (place in the file, cells by column)
 
 _RUNNABLE = r"^(?=[=+\-@\t\r'])"  # a leading ' is escaped too, so that unescaping is exact
+_ESCAPED = f"^'{_RUNNABLE[1:]}"
 
 
 def column_name(text: str) -> str:
@@ -89,7 +90,7 @@ def _delimited(path: Path, known: set[str]) -> Rows:
         problems += [f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1]
         line += 1
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
+            cells = [re.sub(_ESCAPED, "", cell.strip()) if "'" in cell else cell.strip() for cell in cells]
             if any(cells[len(header) :]):
                 problems.append(f"line {line}: more cells than the header. Quote text that holds {separator!r}.")
             elif any(cells) and list(map(column_name, cells)) != header:
@@ -118,7 +119,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: Path, numeric: Mapping[str, str]) -> pd.DataFrame:
     """Undo `write_csv`. Columns are text, with "" for empty cells, except those in `numeric` (name: dtype)."""
-    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False), "^'", "")
+    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False), _ESCAPED, "")
     for name in table.columns.intersection(list(numeric)):
         table[name] = table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
     return table

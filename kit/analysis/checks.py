@@ -176,7 +176,7 @@ def _right(board: Board) -> pd.DataFrame:
 
 
 def _rule(board: Board) -> str:
-    if board.rows.right.notna().any():
+    if board.method == "motion":
         return "A future is right if it matches the true one, and better than it matches the twin's."
     return "A future is right if it scores 0.5 or more."
 

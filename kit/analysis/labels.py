@@ -25,8 +25,7 @@ def load_labels(path: str | Path) -> pd.DataFrame:
     """A labels file, or no rows if there is none. A label is `browsed` unless its sample says `random`."""
     path = Path(path)
     rows = read_rows(path, LABEL_COLUMNS) if path.exists() and path.stat().st_size else []
-    unescaped = [(at, {name: _text(cell).removeprefix("'") for name, cell in row.items()}) for at, row in rows]
-    return _parse(unescaped, str(path), "browsed")
+    return _parse(rows, str(path), "browsed")
 
 
 def _text(cell: Any) -> str:
@@ -83,7 +82,7 @@ def save_label(path: str | Path, row: Any, label: float, rater: str, sample: str
             new["sample"] = "random"  # a second look does not undo the draw
         # Columns that people added, such as notes, stay as typed.
         typed = pd.DataFrame([cells for _, cells in read_rows(path, LABEL_COLUMNS)] if len(old) else [])
-        extra = typed.drop(columns=LABEL_COLUMNS, errors="ignore").map(lambda cell: _text(cell).removeprefix("'"))
+        extra = typed.drop(columns=LABEL_COLUMNS, errors="ignore").map(_text)
         write_csv(path, pd.concat([old.join(extra)[~same], new]).astype({"repeat": "Int64"}))
 
 

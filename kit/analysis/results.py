@@ -52,7 +52,7 @@ def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFra
         for column in ("clip", "condition", "verdict"):
             table[column] = [path and str(folder / path) for path in table[column]]
     rows = pd.concat(tables, keys=[str(folder) for folder in folders], names=["study"]).reset_index("study")
-    scored = rows[rows.status == "scored"]
+    scored, gold = rows[rows.status == "scored"], rows.reindex(columns=["gold"]).gold.astype("string")
     models = pd.DataFrame(
         [{**model, "study": str(folder)} for folder in folders for model in load_run(folder)["models"]],
         columns=["study", "name", "id", "width", "height", "seconds", "audio"],
@@ -62,6 +62,7 @@ def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFra
         _clashes(models, ["name"], ["id", "width", "height", "seconds", "audio"])
         + _clashes(rows, ["track", "item"], ["answer", "domain"])
         + _clashes(rows[rows.description_source != "made"], ["track", "item"], ["question"])
+        + _clashes(rows.assign(cut=gold.fillna("").str.rpartition("/")[2]), ["track", "item"], ["cut"])
         + _clashes(scored, CLIP, ["clip_hash"])
         + _clashes(scored, [*CLIP, "method", "judge"], ["score"]),
         most=10,

@@ -25,4 +25,8 @@ def judge(evidence: Evidence) -> Verdict:
         [*parts, fill(template, question=item.question, options="\n".join(lettered(item.options)))]
     )
     said = parse_choice(reply, item.options)
+    if said is None and (evidence.ask.calls[-1]["output_tokens"] or 0) >= model.max_tokens:
+        raise KitError(
+            f"{model.name} was cut off before it answered. Raise its `max_tokens`. It wrote: {reply[:500]!r}"
+        )
     return Verdict(float(said == item.answer), reply, {"said": said})

@@ -8,12 +8,13 @@ from PIL import Image
 from pydantic import BaseModel
 
 from kit.items import CANVAS, LETTERS, Question, Span, lettered
-from kit.judges.changes import Pixels, changed_part, differs
+from kit.judges.changes import changed_part, differs
 from kit.judges.choice import parse_choice
 from kit.judges.evidence import Evidence, picture, quoted
 from kit.judges.verdict import Verdict
 from kit.media.frames import iter_frames, probe
 from kit.media.images import encode, letterbox, read_image
+from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video
 
 

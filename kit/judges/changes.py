@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from kit.media.picture import Pixels
+
 SIZE = (640, 360)
 STEP = 48  # of 255: more than compression or a colour cast moves a blurred pixel
 MATCHES = 12

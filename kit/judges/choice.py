@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kit.items import LETTERS
+from kit.items import LETTERS, unlettered
 
 _SPOKEN = {
     **dict(zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False)),
@@ -32,15 +32,16 @@ _DENIED_BEFORE = (
 _DENIED_AFTER = (
     r"\s*(?:\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b|(?:isn|can|doesn)['’]t|cannot|does not)"
 )
+_INNER_LETTER = r"(?<![\w'’-])(?:[b-hB-H](?![\w'’-])|[aA](?! ?[\w'’-])|(?<= )A\b)"
 _CORRECTION = r"(?i)\b(?:final(?:ly)?|actually|wait|but|however|correction|instead|rather|therefore|thus|so)\b"
 
 
 def parse_choice(text: str, options: Sequence[str]) -> str | None:
     """The letter of the one option that `text` commits to. Of two explicit answers, only a correction counts."""
-    options = [re.sub(rf"^\(?{letter}[.):]\s+", "", option) for letter, option in zip(LETTERS, options, strict=False)]
     text = re.sub(r"<think>.*?(</think>|$)", "", text, flags=re.DOTALL)
     text = re.sub(r"\\boxed|<answer>", " answer: ", text)
     text = re.sub(r"\\text\w*|</\w+>|[*_`#${}\"“”]", "", text).strip()[-4000:]
+    text, options = _without_inner_letters(text, unlettered(options))
     valid = set(LETTERS[: len(options)])
     whole = [letter for letter, option in zip(LETTERS, options, strict=False) if _words(option) == _words(text) != " "]
     if whole and not re.fullmatch(r"\W*[A-Z]\W*", text):
@@ -75,6 +76,24 @@ def parse_choice(text: str, options: Sequence[str]) -> str | None:
     if len(letters) == 1 and (not spelled or letters <= spelled):
         return _only(letters, valid)
     return _only(letters | spelled, valid)
+
+
+def _without_inner_letters(text: str, options: Sequence[str]) -> tuple[str, list[str]]:
+    """An option such as "(b)(a)(c)" or "A, then B" becomes one made-up word, so that its letters are no answers."""
+    words = {letter: re.findall(r"\w+", option) for letter, option in zip(LETTERS, options, strict=False)}
+    texts = [" ".join(each).lower() for each in words.values()]
+    inner = {
+        letter: f"wording{letter.lower()}"
+        for letter, option, plain in zip(LETTERS, options, texts, strict=False)
+        if " " in plain and texts.count(plain) == 1 and re.search(_INNER_LETTER, option)
+    }
+    longest_first = sorted(inner, key=lambda letter: -len(words[letter]))
+    # First behind its own letter, or "A. b, c, a" could be taken to open with the option "a, b, c".
+    for lead, gap in ((r"(\b(?-i:{})\b\W+?)", r"\W+"), ("()", r"[^\w.\n]+")):
+        for letter in longest_first:
+            pattern = rf"{lead.format(letter)}\(?\b{gap.join(words[letter])}\b\)?"
+            text = re.sub(pattern, rf"\1{inner[letter]}", text, flags=re.IGNORECASE)
+    return text, [inner.get(letter, option) for letter, option in zip(LETTERS, options, strict=False)]
 
 
 def _affirmed(pattern: str, text: str, flags: int = 0) -> list[re.Match[str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -43,6 +43,8 @@ class Judge(BaseModel):
 
 class Ask(Protocol):
     """A reader behind the store and the budget. It raises KitError rather than return an unusable reply."""
+
+    calls: list[dict[str, Any]]
 
     def text(self, parts: Sequence[Part], allow_empty: bool = False) -> str: ...
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kit.errors import KitError
+from kit.files import stamp
 from kit.items import CANVAS, Event, Span
 from kit.judges.verdict import Verdict
 from kit.media.frames import probe, span_ends, stretched_at
@@ -103,8 +104,7 @@ def _squared_error(a: Pixels, b: Pixels) -> float:
 
 def _filmed(span: Span, size: Size, count: int) -> Motion:
     probe(span.video)  # refuses a missing file
-    status = Path(span.video).stat()
-    return _filmed_once(span, size, count, (status.st_ino, status.st_size, status.st_mtime_ns))
+    return _filmed_once(span, size, count, stamp(Path(span.video)))
 
 
 @lru_cache(maxsize=16)  # at most 10 MB each

@@ -17,7 +17,7 @@ class Violation:
 class Verdict:
     score: float  # 0 to 1
     reason: str = ""
-    columns: dict[str, float | str | None] = field(default_factory=dict)  # copied into the results table
+    columns: dict[str, float | str | None] = field(default_factory=dict)  # those in results.COLUMNS reach the table
     violations: tuple[Violation, ...] = ()
 
 

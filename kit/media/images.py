@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from kit.errors import KitError
+from kit.media.opening import MAX_PIXELS
 from kit.media.picture import Size, fit
 
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")  # not EPS, for which Pillow runs a program
-MAX_PIXELS = 8192 * 8192
 
 
 def read_image(path: str | Path) -> Image.Image:

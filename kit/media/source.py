@@ -14,6 +14,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from kit.errors import KitError
+from kit.files import stamp
 from kit.media.opening import MAX_PIXELS, opened, unreadable
 from kit.media.picture import Display
 
@@ -168,11 +169,11 @@ def shown(group: Iterable[Packet]) -> list[int]:
 def read_source(video: str | Path, *, seek: bool = True) -> Source:
     path = Path(video)
     try:
-        status = path.stat()
+        version = stamp(path)
     except (OSError, ValueError):
         raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
     try:
-        return _read_source(path, seek, (status.st_ino, status.st_size, status.st_mtime_ns))
+        return _read_source(path, seek, version)
     except CannotSeek:
         return read_source(path, seek=False)
 

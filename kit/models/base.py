@@ -39,13 +39,13 @@ class Model(BaseModel):
     frames: PositiveInt | None = None
     audio: bool = False
     max_frames: PositiveInt = 64
+    writes_json: bool = True
     arguments: dict[str, Any] = {}
 
     # These do not.
     tracks: tuple[Track, ...] = TRACKS
     folder: str = ""
-    max_tokens: PositiveInt = 8192
-    writes_json: bool = True
+    max_tokens: PositiveInt = 8192  # except for a local reader
     filter_retries: NonNegativeInt = 0
     image_key: str = "image_url"
     base_url: str = ""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from kit.flatten import font
@@ -15,28 +14,28 @@ from kit.items import CANVAS, LETTERS, Event, Item, Question, Task
 from kit.media.audio import read_audio
 from kit.media.frames import iter_frames, last_frame, probe
 from kit.media.images import read_image
+from kit.media.picture import Pixels
 from kit.media.writing import write_video
 from kit.models.base import Model, Request
 
 VERSION = 1  # part of a control clip's key: raise it when a script changes
 VOICE = Path(__file__).with_name("voice")
 FPS = 8  # for clips made of stills
-Frame = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
 class Clip:
-    frames: Iterable[Frame]
+    frames: Iterable[Pixels]
     fps: float = FPS
     says: str = ""  # a file in voice/
     crf: int = 18
 
 
-def _input(request: Request) -> Frame:
+def _input(request: Request) -> Pixels:
     return np.asarray(read_image(request.image))
 
 
-def _card(question: Question, letter: str) -> Frame:
+def _card(question: Question, letter: str) -> Pixels:
     lines = textwrap.wrap(question.options[LETTERS.index(letter)], 32, max_lines=3)
     card = Image.new("RGB", CANVAS, "white")
     draw = ImageDraw.Draw(card)
@@ -79,7 +78,7 @@ def oracle(request: Request) -> Clip:
     return Clip(_steady(iter_frames(gold.video, CANVAS, gold.start, gold.end), fps), fps)
 
 
-def _steady(timed: Iterable[tuple[float, Frame]], fps: float) -> Iterator[Frame]:
+def _steady(timed: Iterable[tuple[float, Pixels]], fps: float) -> Iterator[Pixels]:
     """Phones vary their frame rate; each frame must keep its time."""
     first, shown, written = 0.0, None, 0
     for time, frame in timed:

@@ -1,5 +1,6 @@
 """What an SDK's exception means for money: did the request arrive, and is another try worth it?"""
 
+import os
 import re
 from typing import Literal
 
@@ -28,7 +29,9 @@ def describe(error: BaseException) -> str:
     text = str(error) if isinstance(error, KitError) else f"{type(error).__name__}: {error}"
     if type(error).__name__ == "HTTPStatusError":  # httpx leaves out the service's own words
         text = f"HTTP {error.response.status_code}: {error.response.text}"  # type: ignore[attr-defined]
-    for key in list(KEYS_IN_USE):
+    # A user's function fetches its own key.
+    secrets = {value for name, value in os.environ.items() if re.search(r"(KEY|TOKEN|SECRET)$", name) and value[7:]}
+    for key in KEYS_IN_USE | secrets:
         text = text.replace(key, "<key>")
     return text[:2000]
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from kit.errors import KitError
+from kit.errors import KitError, Unconfirmed
 from kit.media.images import read_image
 from kit.media.writing import write_video
 from kit.models.base import Model, Request
+from kit.models.faults import describe
 
 
 def code(model: Model) -> list[Path]:
@@ -56,7 +57,14 @@ class Function:
             raise KitError(f"cannot call {model.function}(image, prompt, seed): {error!r}") from error
 
     def generate(self, request: Request, target: Path) -> None:
-        made: Any = self.function(read_image(request.image), request.prompt, request.seed, **self.model.arguments)
+        image = read_image(request.image)
+        try:
+            made: Any = self.function(image, request.prompt, request.seed, **self.model.arguments)
+        except Exception as error:
+            if not self.model.clip_usd:
+                raise
+            # It may have paid before it failed, so no error of its own shows that a retry is free.
+            raise Unconfirmed(describe(error)) from None
         if isinstance(made, str | Path):
             shutil.copyfile(made, target)
         elif self.model.output == "image":

@@ -17,6 +17,7 @@ from google.genai import errors, types
 from pydantic import ValidationError
 
 from kit.errors import KitError
+from kit.files import stamp
 from kit.items import Span
 from kit.media.frames import frames_at
 from kit.media.writing import playable, write_video
@@ -76,7 +77,7 @@ def wait_until_active(api: genai.Client, name: str, model: Model) -> None:
 class Gemini:
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, client(model)
-        self.uploads: OrderedDict[tuple[Video, int], types.File] = OrderedDict()
+        self.uploads: OrderedDict[tuple[Video, tuple[int, ...]], types.File] = OrderedDict()
         self.lock = threading.Lock()
 
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
@@ -104,7 +105,7 @@ class Gemini:
             "video_metadata": types.VideoMetadata(fps=fps),
             "media_processing": "STATIC",
         }
-        key = (part, part.span.video.stat().st_ctime_ns)
+        key = (part, stamp(part.span.video))
         if not (file := self.uploads.get(key)):
             span = part.span
             if part.shared and span == Span(span.video) and span.video.stat().st_size > INLINE_BYTES:

@@ -47,13 +47,14 @@ class Selection:
 def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[Case]:
     """In the order of work: round the tracks and domains, with every model on an item before the next item."""
     seconds = partial(store.fact, name="seconds", measure=video_seconds)
-    seed = study.settings.seed
+    seed, strip = study.settings.seed, study.settings.prediction_input == "strip"
     suites = {
-        track: load_suite(suite, track, store.root / "builtin", seed, seconds) for track, suite in study.suites.items()
+        track: load_suite(suite, track, store.root / "builtin", seed, seconds, strip)
+        for track, suite in study.suites.items()
     }
     names = {(track, item): name for track, items in suites.items() for item, name in _file_names(items).items()}
     folders = {model.label: Folder(model, suites, names) for model in study.models if model.backend == "folder"}
-    per_track, audited = [], audit_size(study, store)
+    per_track, audited = [], _audit_size(study, store)
     for track, items in suites.items():
         if study.suites[track].subset == "with-clips":
             items = [item for item in items if any((track, item.id, 0) in folder.files for folder in folders.values())]
@@ -86,12 +87,14 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
     return cases
 
 
-def audit_size(study: Study, store: Store, items: int | None = None) -> int:
+def ask_audit(study: Study, store: Store, items: int) -> None:
+    """Remembered, so that later runs keep the audit in the report."""
+    store.put("audits", digest(study.name), {"items": items})
+
+
+def _audit_size(study: Study, store: Store) -> int:
     """Items a track that get probes: the study's setting, or what the audit notebook last asked for if more."""
-    key = digest(study.name)
-    if items is not None:
-        store.put("audits", key, {"items": items})
-    return max(study.settings.audit, int((store.get("audits", key) or {}).get("items", 0)))
+    return max(study.settings.audit, int((store.get("audits", digest(study.name)) or {}).get("items", 0)))
 
 
 def _file_names(items: Sequence[Item]) -> dict[str, str]:

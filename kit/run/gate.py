@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
-from kit.errors import KitError, Stopped
+from kit.errors import KitError, Stopped, Unconfirmed
 from kit.models.base import Model
 from kit.models.faults import Fault, classify, describe
 
@@ -52,11 +52,11 @@ class Gate:
         """A new request. A failure that every other request would meet too stops the service."""
         try:
             result = self.retry(model, call, faults)
-        except KitError:
-            raise
         except Exception as error:
             fault = classify(error)
-            self._failures += fault in PASSING
+            if isinstance(error, KitError) and not isinstance(error, Unconfirmed):
+                raise
+            self._failures += fault in PASSING or isinstance(error, Unconfirmed)
             if fault in ("account", "unknown-name"):
                 advice = (
                     "Check the key and the account's credit."

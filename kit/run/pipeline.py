@@ -96,6 +96,14 @@ class Pipeline:
                 "`kit run --regenerate` (the old ones stay in the store):",
                 changes,
             )
+        if not stages_wanted:
+            refuse(
+                "These clips were first judged against another input. Make them again from `kit conditions`, undo the "
+                "edit, or judge them as they are with `kit run --regenerate`:",
+                edits.outdated(self.shop, self.cases, accept=regenerate),
+            )
+        if self.study.settings.budget_usd and any(todo.usd for todo in self.left):
+            edits.keep_to_one_store(self.shop)
         if self.study.settings.decoder == "decord" and not find_spec("decord"):
             raise KitError('`decoder: decord` needs the `decord` extra. In the kit\'s folder: pip install ".[decord]"')
         if ray:

@@ -85,7 +85,7 @@ def _rows(stored: Stored, case: Case, folder: Path) -> Iterator[dict[str, Any]]:
             "method": judge.method,
             "judge": "" if judge.method == "choice" else judge.name,
         }
-        about["cost_usd"] = 0.0  # a clip's price stands in its first row only, so that the column sums
+        about["cost_usd"] = 0.0  # a clip's price stands in its first row only
         try:
             verdict = stored.verdict(case, judge)
         except KitError as error:
@@ -192,10 +192,11 @@ def export_conditions(pipeline: Pipeline) -> int:
     """Each item's image and prompt, under the name that its clip should have."""
     root, stored = pipeline.folder / "conditions", pipeline.stored
     current: set[Path] = set()
-    for case in pipeline.all_cases:
-        image, text = (pipeline.folder / path for path in _exported(case))
-        if text in current or case.model.setting not in ("", "flattened"):
-            continue
+    cases = [case for case in pipeline.all_cases if case.model.setting in ("", "flattened")]
+    # Controls come first, so that a model's case replaces theirs: they read no prompt and wait for no description.
+    exported = {_exported(case): case for case in sorted(cases, key=lambda case: case.model.backend != "control")}
+    for paths, case in exported.items():
+        image, text = (pipeline.folder / path for path in paths)
         try:
             source, prompt = stored.condition(case), stored.prompt(case).encode()
         except KitError:

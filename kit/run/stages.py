@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from errno import EDQUOT, ENOSPC
 from functools import lru_cache
 from pathlib import Path
 
@@ -81,12 +82,19 @@ def _attempt(shop: Workshop, make: Callable[[Workshop, Step, str], None], step: 
             "status": error.status if isinstance(error, KitError) else "error",
             "detail": describe(error),
         }
+        halting = "The run stopped, as the disk is full." if _disk_is_full(error) else ""
         try:
             shop.store.put("failures", key, failure)
         except KitError as unwritable:
+            halting = f"{step.case.item.id}: {failure['detail']}\n{unwritable}"
+        if halting:
             shop.halt.set()  # work that cannot be stored must not be paid for
-            return Outcome(notice=f"{step.case.item.id}: {failure['detail']}\n{unwritable}")
+        return Outcome(notice=halting)
     return Outcome()
+
+
+def _disk_is_full(error: BaseException | None) -> bool:
+    return error is not None and (getattr(error, "errno", None) in (ENOSPC, EDQUOT) or _disk_is_full(error.__context__))
 
 
 @lru_cache(maxsize=32)

@@ -75,7 +75,12 @@ class Stored:
         if not isinstance(case.item, Event) or case.item.description or not self.study.describer:
             return False
         read_by_judge = any(judge.model for judge in self.judges(case))
-        return bool(self.study.settings.describer) or read_by_judge or case.model.backend not in ("control", "folder")
+        # Models that are ranked together get one prompt, also those whose clips come in a folder.
+        prompted = case.model.backend != "control" and any(
+            model.backend not in ("control", "folder") and model.output == "video" and case.track in model.tracks
+            for model in self.study.models
+        )
+        return bool(self.study.settings.describer) or read_by_judge or prompted
 
     def find(self, step: Step) -> object:
         """The step's result. Raises Absent for the earliest stage that has none."""
@@ -113,6 +118,8 @@ class Stored:
             recipe |= {"id": local[0], "weights": local[1:]}
             if model.backend == "function":
                 recipe["code"] = [self.store.hash(file) for file in function.code(model)]
+            if model.backend == "local_reader":  # its text is read as far as it goes
+                recipe["max_tokens"] = model.max_tokens
             if model.base_url and model.backend == "openai_chat":  # two servers may give different weights one id
                 recipe["name"] = model.name
             if fresh:

@@ -38,9 +38,14 @@ def load_items(path: str | Path, track: str) -> list[Item]:
 
 
 def load_suite(
-    suite: Suite, track: str, drawn: Path, seed: int = 0, seconds: Callable[[Path], float] = video_seconds
+    suite: Suite,
+    track: str,
+    drawn: Path,
+    seed: int = 0,
+    seconds: Callable[[Path], float] = video_seconds,
+    strip: bool = False,
 ) -> list[Item]:
-    """`drawn` is where built-in suites keep their media; `seconds` gives a video's length."""
+    """`drawn` is where built-in suites keep their media; `seconds` gives a video's length; `strip` needs videos."""
     path = Path(suite.path).resolve()
     items: Sequence[Item]
     if suite.path == "builtin":
@@ -53,7 +58,7 @@ def load_suite(
     elif track == "procedure":
         items = vgi_bench.load(path)
     elif track == "prediction" and (path.is_dir() or physics_iq.is_descriptions(path)):
-        items = physics_iq.load(path, Path(suite.videos) if suite.videos else None, suite.subset == "present")
+        items = physics_iq.load(path, Path(suite.videos) if suite.videos else None, suite.subset == "present", strip)
     else:
         path = video_mme.find_file(path) if path.is_dir() else path
         rows = read_rows(path, [*manifest.COLUMNS[track], *video_mme.COLUMNS, *suite.columns.values()])

@@ -12,7 +12,7 @@ from typing import Any
 
 from kit.errors import KitError, Missing, refuse
 from kit.flatten import check_text
-from kit.items import LETTERS, Event, Item, Question, Span
+from kit.items import LETTERS, Event, Item, Question, Span, unlettered
 from kit.tabular import Rows
 
 _SHARED = ["id", "video", "image", "domain", "subdomain", "group", "duration", "task"]
@@ -165,10 +165,7 @@ def _options(listed: Any) -> tuple[str, ...]:
         raise KitError(f"it has {len(options)} options; give 2 to 26, in columns A, B, … or as a list in `options`")
     if "" in options:
         raise KitError(f"option {LETTERS[options.index('')]} is empty, but a later one is not")
-    bare = [
-        re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", o, re.DOTALL) for letter, o in zip(LETTERS, options, strict=False)
-    ]
-    return tuple(found[1] for found in bare if found) if all(bare) else tuple(options)
+    return unlettered(options)
 
 
 def _answer(typed: str, options: tuple[str, ...]) -> str:

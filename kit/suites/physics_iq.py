@@ -16,7 +16,7 @@ def is_descriptions(path: Path) -> bool:
     return bool(rows) and set(_COLUMNS) <= set(rows[0][1])
 
 
-def load(path: Path, videos: Path | None, skip_absent: bool) -> list[Event]:
+def load(path: Path, videos: Path | None, skip_absent: bool, strip: bool) -> list[Event]:
     root = videos or (path if path.is_dir() else path.parent)
     names = ["descriptions.csv", "descriptions_original.csv"]
     places = [path, *(folder / name for folder in (path, path / "descriptions") for name in names)]
@@ -24,7 +24,7 @@ def load(path: Path, videos: Path | None, skip_absent: bool) -> list[Event]:
     if table is None or not is_descriptions(table):
         raise KitError(f"{path} holds no descriptions.csv of Physics-IQ. For other data, name the manifest file.")
     before, gold = _videos(root, "conditioning"), _videos(root, "testing")
-    stills = {still.name[:4]: still for still in root.glob("switch-frames/*.jpg")}
+    stills = {} if strip else {still.name[:4]: still for still in root.glob("switch-frames/*.jpg")}
     events, problems = [], []
     for place, row in read_rows(table, _COLUMNS):
         if not (found := _NAME.fullmatch(row["scenario"])):
@@ -48,7 +48,8 @@ def load(path: Path, videos: Path | None, skip_absent: bool) -> list[Event]:
                 )
             )
         elif not skip_absent:
-            problems.append(f"{place}: {number} lacks its testing video, or both conditioning video and switch frame")
+            opening = "its conditioning video" if strip else "both conditioning video and switch frame"
+            problems.append(f"{place}: {number} lacks its testing video, or {opening}")
     refuse(f"{table} does not match {root / 'split-videos'} (`subset: present` leaves such rows out):", problems)
     return events
 

@@ -6,7 +6,7 @@ from kit.analysis.report import Report
 from kit.analysis.results import passes
 from kit.places import anchored
 from kit.run import publish
-from kit.run.cases import Selection, audit_size
+from kit.run.cases import Selection, ask_audit
 from kit.run.pipeline import Pipeline
 from kit.store import Store
 from kit.study import load_study
@@ -22,7 +22,7 @@ class Audit:
     ) -> None:
         loaded, folder = load_study(anchored(study)), anchored(outputs)
         if not stored_only:
-            audit_size(loaded, Store(folder / "store"), items or loaded.settings.audit or 10)
+            ask_audit(loaded, Store(folder / "store"), items or loaded.settings.audit or 10)
         self.pipeline, self.stored_only = Pipeline(loaded, folder, Selection()), stored_only
         self.pipeline.cases = [case for case in self.pipeline.cases if case.audit]
 

@@ -78,8 +78,7 @@ class Cutter:
         return self.widget._repr_mimebundle_(**options)
 
     def _saved(self) -> dict[str, dict[str, Any]]:
-        rows = read_rows(self.path, manifest.COLUMNS["prediction"]) if self.path.exists() else []
-        return {place: {name: cell.removeprefix("'") for name, cell in row.items()} for place, row in rows}
+        return dict(read_rows(self.path, manifest.COLUMNS["prediction"])) if self.path.exists() else {}
 
     def _place(self, saved: dict[str, dict[str, Any]]) -> str:
         here = self.video.value.resolve()

@@ -11,6 +11,7 @@ import ipywidgets as ui
 import traitlets
 
 from kit.errors import KitError
+from kit.files import stamp
 from kit.items import Span
 from kit.media.writing import playable
 from kit.models.folder import SUFFIXES
@@ -53,7 +54,7 @@ class Player:
         if span is not self.span:  # the user has moved on
             return
         try:
-            data, more = (b"", image(span.video)) if still else (_bytes(span, span.video.stat().st_ctime_ns), "")
+            data, more = (b"", image(span.video)) if still else (_bytes(span, stamp(span.video)), "")
         except (KitError, OSError) as error:
             data, more = b"", text(error)
         if span is self.span:

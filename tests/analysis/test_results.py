@@ -79,10 +79,14 @@ def test_a_shared_clip_counts_once_and_a_score_beats_a_gap(tmp_path):
         {"clip_hash": "x", "judge": "other"},
         {"score": 0},
         {"model": "n", "question": "Why?"},
+        {"model": "n", "gold": '["../v.mp4", 1.5, null]'},
     ],
 )
 def test_different_things_under_one_name_are_refused(tmp_path, change):
-    first, second = study(tmp_path / "a", {"question": "What?"}), study(tmp_path / "b", change)
+    first, second = (
+        study(tmp_path / "a", {"question": "What?", "gold": '["../v.mp4", 0.5, null]'}),
+        study(tmp_path / "b", change),
+    )
     with pytest.raises(kit.KitError, match="one name for different things"):
         kit.load_results([first, second])
 

@@ -62,3 +62,13 @@ def test_a_cued_answer_survives_any_chatter_and_chatter_alone_is_no_answer():
         chatter, letter = " ".join(rng.choices(words, k=8)) + " today.", rng.choice("ABCD")
         assert parse_choice(chatter, OPTIONS) is None
         assert parse_choice(f"{chatter} The answer is {letter}. {chatter}", OPTIONS) == letter
+
+
+@pytest.mark.parametrize("form", ["({})({})({})", "{}, {}, {}.", "{} → {} → {}", "{}, then {}, then {}"])
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_letters_inside_an_option_are_not_answers(form, case):
+    options = [form.format(*case(order)) for order in ("bca", "abc", "cab", "bac")]
+    for letter, option in zip("ABCD", options, strict=True):
+        for reply in ("{0}", "{0}. {1}", "{0}\n{1}", "({0}) {1}", "Answer: {0}\n{1}", "{1}", "The answer is {1}"):
+            assert parse_choice(reply.format(letter, option), options) == letter
+    assert parse_choice("\n".join(map("{}. {}".format, "ABCD", options)), options) is None

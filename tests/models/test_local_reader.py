@@ -2,7 +2,7 @@ import pytest
 
 from kit.items import Span
 from kit.models import catalog, local_reader
-from kit.models.base import Model, Video
+from kit.models.base import Model, Reply, Video
 from kit.models.watching import reel
 from tests.lab import moving_square
 
@@ -80,3 +80,16 @@ def test_a_model_that_will_not_load_is_tried_once(lab, monkeypatch):
     monkeypatch.setattr(local_reader, "load", lambda model: loads.append(1) or 1 / 0)
     results = lab.questions(3, models=[{"name": "qwen3-vl-2b", "setting": "no-video"}]).run()
     assert (set(results.status), len(loads)) == ({"error"}, 1)
+
+
+def test_a_baseline_that_is_cut_off_has_no_score_and_is_asked_again_with_more_room(tiny_qwen, lab, monkeypatch):
+    reply = "Let me think. The answer is B."
+
+    def read(self, parts, schema):
+        text = reply[: self.model.max_tokens]
+        return Reply(text, 1, len(text))
+
+    monkeypatch.setattr(local_reader.LocalReader, "read", read)
+    for tokens, status in ((10, "error"), (100, "scored")):
+        model = {"name": "qwen3-vl-2b", "id": tiny_qwen.id, "setting": "no-video", "max_tokens": tokens}
+        assert lab.questions(1, models=[model]).run().status[0] == status

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from kit import KitError
+from kit.files import write
 from kit.run import publish
+from kit.store import Store
 from tests.lab import moving_square
 from tests.models import tiny
 
@@ -97,3 +99,35 @@ def test_odd_ids_stay_inside_the_outputs_and_round_trip_through_a_folder(lab):
         {"scored"},
         len(ids),
     )
+
+
+def test_a_link_inside_a_checkpoint_is_followed(lab):
+    for name in ("first", "second"):
+        write(lab.folder / name / "weights.bin", name)
+    (link := lab.folder / "checkpoint" / "transformer").parent.mkdir()
+    hashes = set()
+    for name in ("first", "second"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(lab.folder / name)
+        hashes.add(Store(lab.outputs).hash(link.parent))
+    assert len(hashes) == 2
+
+
+def test_a_clip_is_not_scored_against_a_cut_that_it_was_not_made_for(lab):
+    moving_square(lab.folder / "clips" / "e0.mp4")
+    lab.events(1, models=MINE).run()
+    manifest = lab.folder / "events.csv"
+    manifest.write_text(manifest.read_text().replace(",0.5,", ",1.0,"))
+    with pytest.raises(KitError, match="mine, 1 clips: video changed"):
+        lab.run()
+    assert lab.run(regenerate=True).equals(lab.run())
+    manifest.write_text(manifest.read_text().replace(",1.0,", ",0.75,"))
+    moving_square(lab.folder / "clips" / "e0.mp4", seconds=1)
+    assert lab.run().status[0] == "scored"
+
+
+def test_a_functions_own_key_reaches_no_file(lab, monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "not-for-any-file")
+    (lab.folder / "keyed.py").write_text("import os\ndef make(*_):\n    raise ValueError(os.environ['OTHER_API_KEY'])")
+    assert lab.events(1, models=[{"name": "mine", "function": "keyed:make"}]).run().detail[0] == "ValueError: <key>"
+    assert not [file for file in lab.outputs.rglob("*.*") if b"not-for-any-file" in file.read_bytes()]

@@ -1,6 +1,7 @@
 import errno
 import json
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -112,7 +113,7 @@ def test_a_damaged_job_record_is_unconfirmed_not_bought_again(lab, service):
 
 
 def test_a_full_disk_loses_no_job(lab, service, monkeypatch):
-    lab.events(1, models=[OMNI])
+    lab.events(30, models=[OMNI | {"concurrency": 2}])
     write_bytes = Path.write_bytes
 
     def full(path, data):
@@ -121,9 +122,62 @@ def test_a_full_disk_loses_no_job(lab, service, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", full)
-        assert "Free some space" in lab.run().detail[0]
-    assert lab.run().status[0] == "scored"
+        assert lab.run().detail.str.contains("Free some space").any()
+    assert len(service.jobs) <= 4
+    assert set(lab.run().status) == {"scored"}
+    assert len(service.jobs) == 30
+
+
+def test_another_working_directory_does_not_buy_it_all_again(lab, service, monkeypatch):
+    lab.events(2, models=[OMNI]).run()
+    (elsewhere := lab.folder / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    lab.outputs = elsewhere / "outputs"
+    with pytest.raises(KitError, match=re.escape(f"--outputs {lab.folder / 'outputs'}")):
+        lab.run()
+    assert len(service.jobs) == 2
+    lab.outputs = lab.folder / "named"
+    lab.run()
+    assert len(service.jobs) == 4
+
+
+def test_picking_another_question_of_a_video_needs_consent(lab, service):
+    lab.questions(1, models=[OMNI], questions="one").run()
+    with pytest.raises(KitError, match="question changed"):
+        lab.questions(12, models=[OMNI], questions="one").run()
     assert len(service.jobs) == 1
+
+
+def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
+    code = (
+        "import httpx\ndef make(*_):\n    open(__file__ + '.calls', 'a').write('x')\n    raise httpx.ConnectError('')"
+    )
+    (lab.folder / "priced.py").write_text(code)
+    model = {"name": "mine", "function": "priced:make", "usd_per_second": 0.2, "concurrency": 1, **QUICK}
+    assert (lab.events(30, models=[model]).run().status == "unconfirmed").sum() == 10
+    assert lab.spent() == len((lab.folder / "priced.py.calls").read_text()) == 10
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"height": 1080, "usd_per_second": 1}, "does not reach fal"),
+        ({"arguments": {"generate_audio": True}}, "needs its price"),
+        ({"arguments": {"resolution": "1080p"}}, "needs its price"),
+        ({"base_url": "http://localhost:1"}, "takes no `base_url`"),
+        ({"arguments": {"api_key": "abc"}}, "from the environment"),
+    ],
+)
+def test_an_entry_whose_price_or_record_would_be_wrong_is_refused(lab, change, message):
+    with pytest.raises(KitError, match=message):
+        lab.events(models=[KLING | change]).pipeline()
+
+
+def test_a_folder_gets_the_prompt_that_a_service_is_sent(lab, service):
+    moving_square(lab.folder / "clips" / "e0.mp4")
+    results = lab.events(1, False, models=["control/frozen", {"name": "mine", "folder": "clips"}, OMNI]).run()
+    assert results.description_source.tolist() == ["none", "made", "made"]
+    assert list(purchases(service)) == [(lab.results_folder / "conditions/prediction/e0.txt").read_text()]
 
 
 def test_two_runs_at_once_buy_each_clip_once(lab, service):

@@ -149,3 +149,11 @@ def test_written_csv_runs_nothing_and_reads_back_exactly(tmp_path):
         assert not [row for row in csv.reader(file) if row[0].startswith(tuple("=+-@\t\r"))]
     back = read_csv(path, {"number": "float64"})
     assert (back.text.tolist(), set(back.number)) == (cells, {-1.5})
+
+
+def test_a_manifest_that_the_kit_saved_reads_back_as_typed(tmp_path):
+    moving_square(tmp_path / "-a.mp4")
+    row = {"id": "-a", "video": "-a.mp4", "inflection_s": 1, "description": "- A ball's fall"}
+    write_csv(tmp_path / "events.csv", pd.DataFrame([row]))
+    [event] = load_items(tmp_path / "events.csv", "prediction")
+    assert (event.id, event.description) == ("-a", "- A ball's fall")

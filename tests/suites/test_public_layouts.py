@@ -8,6 +8,7 @@ import pytest
 
 from kit import KitError, load_items
 from kit.analysis.statistics import physics_iq
+from kit.files import write
 from tests.lab import FLASH, QUICK, moving_square
 from tests.vgi_layout import vgi_folder
 
@@ -64,6 +65,11 @@ def test_physics_iq_with_second_takes(lab):
     assert (len(results), set(results.group)) == (2, {"trimmed-slide"})
     assert 0 < results.spatiotemporal_iou[0] < 1
     assert physics_iq(results)["mean"] == pytest.approx(1)
+
+    write(lab.folder / "iq/switch-frames/0001_still.jpg", b"")
+    for form, stills in (("last_frame", 1), ("strip", 0)):
+        cases = lab.write(prediction_input=form, judges={}).pipeline().cases
+        assert sum(bool(case.item.image) for case in cases) == stills
 
 
 def test_vgi_bench_fields(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pymunk import Body
 
+from kit.media.picture import Pixels
 from kit.suites.builtin.scenes.world import DARK, FPS, STAGE, Part, Points, World, disc
 
 SCALE = 60  # pixels per unit: 960×540
@@ -15,10 +16,8 @@ TRAIL_FRAMES = 22
 SHADOW = np.array([0.07, -0.1])  # the light is at the top left
 CIRCLE = disc(1)  # also the outward direction at each point of any outline
 
-Frame = NDArray[np.uint8]
 
-
-def frames(world: World, indices: range) -> Iterator[Frame]:
+def frames(world: World, indices: range) -> Iterator[Pixels]:
     fixed = [part for part in world.parts if part.body.body_type == Body.STATIC and part.style != "roof"]
     moving = [part for part in world.parts if part.body.body_type != Body.STATIC]
     roofs = [part for part in world.parts if part.style == "roof"]
@@ -41,7 +40,7 @@ def frames(world: World, indices: range) -> Iterator[Frame]:
         yield frame
 
 
-def _backdrop(world: World, parts: list[Part]) -> Frame:
+def _backdrop(world: World, parts: list[Part]) -> Pixels:
     frame = np.zeros((int(STAGE.y * SCALE), int(STAGE.x * SCALE), 3), np.uint8)
     solids = [part for part in parts if part.style != "flat"]
     light = np.full(frame.shape[:2], 255, np.uint8)
@@ -64,7 +63,7 @@ def _placed(world: World, part: Part, index: int, inset: float = 0) -> Points:
     return np.asarray((part.outline - inset * CIRCLE) @ np.array([[cos, sin], [-sin, cos]]) + (x, y))
 
 
-def _shade(frame: Frame, world: World, part: Part, index: int) -> None:
+def _shade(frame: Pixels, world: World, part: Part, index: int) -> None:
     outline = _placed(world, part, index)
     colour, centre = np.array(part.colour, float), outline.mean(axis=0)
     if part.style == "ball":  # ever smaller and brighter discs, towards the highlight
@@ -85,10 +84,10 @@ def _pixels(points: Points) -> NDArray[np.int32]:
     return np.asarray(np.rint((points * (1, -1) + (0, STAGE.y)) * SCALE * 2**SUBPIXEL_BITS), np.int32)
 
 
-def _fill(frame: Frame, outline: Points, colour: Points | tuple[int, ...]) -> None:
+def _fill(frame: Pixels, outline: Points, colour: Points | tuple[int, ...]) -> None:
     cv2.fillConvexPoly(frame, _pixels(outline), [float(c) for c in colour], cv2.LINE_AA, SUBPIXEL_BITS)
 
 
-def _line(frame: Frame, path: Points, colour: tuple[int, ...], width: float) -> None:
+def _line(frame: Pixels, path: Points, colour: tuple[int, ...], width: float) -> None:
     thickness = max(1, round(width * SCALE))
     cv2.polylines(frame, [_pixels(path)], False, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)

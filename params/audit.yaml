@@ -5,6 +5,7 @@ suites:
   procedure: {path: builtin, count: 15}
 models:
   - control/oracle
+  - control/frozen
 judges:
   perception: {method: blind, model: smolvlm2-500m}
   prediction: {method: motion}

@@ -72,7 +72,8 @@ def test_qwen_answers_in_both_settings_from_one_load(tiny_qwen, lab, monkeypatch
     loads = []
     monkeypatch.setattr(local_reader, "load", lambda model: loads.append(1) or local_reader.LocalReader(model))
     results = lab.questions(2, models=[tiny_qwen | {"setting": name} for name in ("native", "flattened")]).run()
-    assert (results.status.tolist(), len(loads)) == (["scored"] * 4, 1), results.detail[0]
+    assert (len(results), len(loads)) == (4, 1)
+    assert results.detail.str.contains("cut off before it answered").all()  # random weights never stop
 
 
 def test_a_model_that_will_not_load_is_tried_once(lab, monkeypatch):
@@ -91,5 +92,5 @@ def test_a_baseline_that_is_cut_off_has_no_score_and_is_asked_again_with_more_ro
 
     monkeypatch.setattr(local_reader.LocalReader, "read", read)
     for tokens, status in ((10, "error"), (100, "scored")):
-        model = {"name": "qwen3-vl-2b", "id": tiny_qwen.id, "setting": "no-video", "max_tokens": tokens}
+        model = tiny_qwen | {"setting": "no-video", "max_tokens": tokens}
         assert lab.questions(1, models=[model]).run().status[0] == status

@@ -85,6 +85,8 @@ def run(
         print(f"Results: {pipeline.folder / 'results.csv'}")
         if spent := pipeline.shop.ledger.spent():
             print(f"Spent or held: ${spent:,.2f} of ${pipeline.study.settings.budget_usd:,.2f}")
+        for line in publish.missing_clips(pipeline):
+            print(line)
         problems += publish.failures(pipeline, results)
     except KitError as error:  # work was done, so this is not status 2
         problems.append(str(error))
@@ -123,7 +125,7 @@ def plan(
         if groups := len({case.item.group or case.item.id for case in pipeline.cases if case.track == track}):
             points = 100 * detectable_difference(groups)
             print(
-                f"{track}: {groups:,} independent items can detect "
+                f"{track}: {groups:,} independent groups (videos, twin pairs or items) can detect "
                 + (f"a difference of {points:.0f} points." if points < 100 else "no difference.")
             )
     for change in [] if regenerate else edits.replaced(pipeline.shop, pipeline.cases):

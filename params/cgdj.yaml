@@ -8,6 +8,8 @@
 #    and point `path` at its prediction_data.jsonl. Its field names are unknown to this kit: the first run
 #    lists them and shows the `columns:` to write. Or build your own set in the annotate notebook.
 # 3. Set GEMINI_API_KEY, GOOGLE_CLOUD_PROJECT (Veo) and `budget_usd`.
+#    To try it with no key, keep only controls and folders, and copy `judges`, `prediction_input` and `whisper`
+#    from demo.yaml.
 suites:
   perception: ../data/Video-MME
   prediction: {path: ../data/cgdj/prediction_data.jsonl, columns: {}}

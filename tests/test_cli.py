@@ -62,7 +62,7 @@ def test_plan_prices_1500_veo_clips_with_no_key(lab):
     printed = CliRunner().invoke(cli.app, ["plan", str(lab.path), "--outputs", str(lab.outputs)]).output
     assert re.search(r"veo-3.1 +generate +0 +1500 +0 +\$4,800.00", printed)
     assert "covers 10 more items" in printed
-    assert re.search(r"1,500 independent items can detect a difference of \d points", printed)
+    assert re.search(r"1,500 independent groups .* can detect a difference of \d points", printed)
 
 
 def test_conditions_come_before_the_folder_has_clips(lab):

@@ -56,7 +56,11 @@ def models(study: Study) -> Parts:
             }
         )
     if records:
-        yield listing("models", "Each model as configured, and what became of its items.", pd.DataFrame(records))
+        yield listing(
+            "models",
+            "Each model as the study or the catalog describes it, and what became of its items.",
+            pd.DataFrame(records),
+        )
 
 
 def _headline(study: Study, board: Board, *extra: pd.DataFrame) -> Parts:
@@ -125,6 +129,8 @@ def _gaps(accuracy: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
         shared = pd.concat([scores[name] for name in trio], axis=1).dropna()
         own, floor, ceiling = shared.to_numpy().T
         future = intervals.rescaled_interval(own, floor, ceiling, shared.index.get_level_values(0).to_numpy())
+        if answers["model"] in ("control/frozen", "control/oracle"):  # 0 and 1 by definition
+            future = intervals.Estimate(*[future.mean] * 3)
         lead = intervals.subtract(future, intervals.Estimate(answers["mean"], answers["low"], answers["high"]))
         n, total = len(shared), rows["item"][rows.row == answers["row"]].nunique()
         cells = {

@@ -46,7 +46,8 @@ def judge_frames(frames: Iterable[tuple[float, Array]], task: Task) -> Verdict:
     shown = np.array([sight.likeness >= LIKENESS for sight in sights])
     faults = [(STEADY, "the scene is gone", int(frame)) for frame in np.flatnonzero(~shown)]
     if shown.mean() < 0.75 or not shown[-1]:
-        return route_verdict(0, _merged(faults, times), len(task.rubric), "The puzzle's scene is gone.")
+        gone = route_verdict(0, None, len(task.rubric), "The puzzle's scene is gone.")  # no rule could be checked
+        return replace(gone, violations=tuple(_merged(faults, times)))
 
     kept = np.flatnonzero(shown)
     sights = [sights[frame] for frame in kept]

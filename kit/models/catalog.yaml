@@ -86,5 +86,4 @@ qwen3-vl-4b: {<<: *qwen, id: Qwen/Qwen3-VL-4B-Instruct}
 qwen3-vl-8b: {<<: *qwen, id: Qwen/Qwen3-VL-8B-Instruct}
 smolvlm2-500m:
   {backend: local_reader, id: HuggingFaceTB/SmolVLM2-500M-Video-Instruct, output: text, source: open, checked: 2027-01-01,
-   max_frames: 16, max_tokens: 32, writes_json: false, arguments: {size: {longest_edge: 1024}},
-   note: "runs on a CPU; reads text for `blind`, but cannot give a verdict"}
+   max_frames: 16, max_tokens: 32, writes_json: false, arguments: {size: {longest_edge: 1024}}}  # runs on a CPU

@@ -43,7 +43,7 @@ class Folder:
         if not found and not stem.startswith("_"):  # VGI-Bench's judge wants <model>_<id>
             tails = (owners.get(stem[cut.end() :], set()) for cut in re.finditer("_", stem))
             found = {owner for owner in next(filter(None, tails), set()) if owner[0] == "procedure"}
-        if named := set(TRACKS).intersection(file.relative_to(self.root).parts):
+        if named := set(TRACKS).intersection(file.relative_to(self.root).parts) or {self.root.name} & set(TRACKS):
             found = {owner for owner in found if owner[0] in named}
         if len(found) > 1:
             self.unclear.add(file)

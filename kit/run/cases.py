@@ -77,8 +77,9 @@ def all_cases(study: Study, store: Store, empty_folders: bool = False) -> list[C
                 track = next((case.track for case in cases if case.model.label == label), next(iter(suites)))
                 first = next((case.item for case in cases if case.model.label == label), suites[track][0])
                 fault = "holds no clip of this study" if folder.root.is_dir() else "does not exist"
+                example = folder.expected(track, first.id).relative_to(folder.root)
                 raise KitError(
-                    f"{folder.root} {fault}. Expected names such as {folder.expected(track, first.id).name}. "
+                    f"{folder.root} {fault}. Expected names such as {example}. "
                     f"`kit conditions {study.path.name}` writes each item's image and prompt under the name to use."
                 )
     answering = {case.model.label for case in cases if not case.audit}

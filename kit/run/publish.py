@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -17,7 +18,7 @@ from filelock import FileLock
 
 from kit import models
 from kit.analysis.results import COLUMNS
-from kit.errors import KitError
+from kit.errors import KitError, Missing
 from kit.files import atomic, write
 from kit.items import Event, Question, Task
 from kit.judges import METHODS
@@ -139,6 +140,17 @@ def failures(pipeline: Pipeline, table: pd.DataFrame) -> list[str]:
         for row in [rows.iloc[0]]
     ]
     return lines + [f"and {len(causes) - 10} more causes: see `detail` in results.csv"] * (len(causes) > 10)
+
+
+def missing_clips(pipeline: Pipeline) -> list[str]:
+    names = defaultdict(list)
+    for case in pipeline.cases:
+        if isinstance(case.given, Missing):
+            names[case.model.label].append(f"{case.track}/{case.name}" + f".{case.repeat + 1}" * bool(case.repeat))
+    return [
+        f"{label} has no clip for {len(absent):,} of its items: {', '.join(absent[:5])}{', ...' * (len(absent) > 5)}"
+        for label, absent in names.items()
+    ]
 
 
 def _run_record(pipeline: Pipeline) -> dict[str, Any]:

@@ -25,6 +25,18 @@ _NEEDS = {
     "perception": [["id"], ["video", "image"], ["question"], ["answer"]],
     "prediction": [["id"], ["video inflection_s", "input_video gold_video", "image gold_video"]],
 }
+_HINTS = {
+    "id": r"id$|^(index|name|key)$",
+    "video": r"^(video|clip)(_?(path|file|name))?$",
+    "image": r"image|img|picture",
+    "input_video": r"(input|pre|before|source|cond\w*)_(video|clip)",
+    "gold_video": r"(gold|gt|truth|post|after|target|future|output|ref\w*)_(video|clip)",
+    "inflection_s": r"inflection|cut|split",
+    "question": r"question$|query",
+    "answer": r"answer|label|^gt$",
+    "domain": r"^(category|topic)",
+    "description": r"caption|desc",
+}
 
 
 def load(
@@ -83,17 +95,27 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
     for need in _NEEDS[track]:
         if not any(set(names.split()) <= set(sources) for names in need):
             problems.append("it needs " + ", or ".join(names.replace(" ", " and ") for names in need))
-            wanted += [name for name in need[0].split() if name not in sources]
+            missing = ([name for name in names.split() if name not in sources] for names in need)
+            wanted += min(missing, key=lambda names: sum(not _guess(name, spare) for name in names))
     for name in ("domain", "subdomain", "description", "end_s"):  # optional, so a slip would pass unseen
         if name in COLUMNS[track] and name not in sources and (near := get_close_matches(name, spare, 1, 0.75)):
             problems.append(f"its column {near[0]!r} looks like {name!r}: rename it or map it")
             wanted.append(name)
     if problems:
-        guesses = (f"{name}: {next(iter(get_close_matches(name, spare, 1, 0.3)), '...')}" for name in wanted)
+        wanted += [name for name in ("domain", "description") if name in ours.values() and _guess(name, spare)]
+        guesses = (f"{name}: {_guess(name, spare) or '...'}" for name in dict.fromkeys(wanted) if name not in sources)
         problems.append(f"its columns are: {', '.join(found)}")
-        problems.append(f"in the study, write  {track}: {{path: {path.name}, columns: {{{', '.join(guesses)}}}}}")
+        problems.append(
+            f"check this guess, then write in the study:  {track}: {{path: <as now>, columns: {{{', '.join(guesses)}}}}}"
+        )
     refuse(f"{path} does not fit the {track} track:", problems)
     return sources
+
+
+def _guess(name: str, columns: list[str]) -> str:
+    """Only ever shown to the user, never applied."""
+    hinted = [column for column in columns if name in _HINTS and re.search(_HINTS[name], column)]
+    return next(iter(hinted + get_close_matches(name, columns, 1, 0.75)), "")
 
 
 def _text(cell: Any) -> str:

@@ -71,7 +71,8 @@ class Cutter:
             self.domain,
             self.description,
         ]
-        self.widget = ui.VBox([*rows, button("Save and next", self.save, self.message), self.message])
+        actions = [button("Save and next", self.save, self.message), button("Remove", self.remove, self.message)]
+        self.widget = ui.VBox([*rows, ui.HBox(actions), self.message])
         self.open()
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
@@ -88,6 +89,7 @@ class Cutter:
         )
 
     def open(self) -> None:
+        self.message.value = ""
         try:
             saved = self._saved()
             row, seconds = saved.get(self._place(saved), {}), probe(self.video.value).duration
@@ -96,6 +98,7 @@ class Cutter:
         except KitError as error:
             self._fail(error)
             return
+        self.message.value = "This video is in the set." if row else ""
         self.domain.value, self.description.value = (
             row.get("domain", self.domain.value),
             row.get("description", ""),
@@ -128,8 +131,8 @@ class Cutter:
         if not 0 < start < min(end, probe(video).duration):
             raise KitError("The gold clip must start after the first frame, and before its own end.")
         relative, place = Path(os.path.relpath(video, self.path.parent)).as_posix(), self._place(saved)
-        name = video.stem.lstrip("=+-@' ")  # a spreadsheet would run these
-        if not name or name in {row.get("id") for row in saved.values()}:
+        name = video.stem
+        if name in {row.get("id") for row in saved.values()}:
             name += f"_{digest(relative)[:6]}"
         cut = {
             "inflection_s": f"{start:.3f}",
@@ -141,3 +144,10 @@ class Cutter:
         write_csv(self.path, pd.DataFrame(saved.values()))
         self.video.index = min(self.video.index + 1, len(self.video.options) - 1)
         return f"{self.path} holds {len(saved)} events. Name it in a study under `suites:` as `prediction:`."
+
+    def remove(self) -> str:
+        """From the set. The video itself stays."""
+        saved = self._saved()
+        if removed := saved.pop(self._place(saved), None):
+            write_csv(self.path, pd.DataFrame(saved.values(), columns=list(removed)))
+        return f"{self.path} holds {len(saved)} events, and not this video."

@@ -28,6 +28,9 @@ class Labeller:
         self, study: str, outputs: str = "outputs", rater: str | None = None, track: str | None = None
     ) -> None:
         self.folder, self.rater = study_folder(study, outputs), rater_name(rater)
+        if not (self.folder / "results.csv").exists():  # no error, so that the notebook's next step still runs
+            self.widget = ui.HTML(text(f"Nothing to label until `kit run {study}` has run. Step 2 does not need it."))
+            return
         self.path, self.results = self.folder / "labels.csv", load_results(self.folder)
         rows = self.results[self.results.track == track] if track else self.results
         self.order = labelling_order(rows)

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.style import PAGE, drawable, style
 from kit.files import atomic, safe_name
+from kit.items import Span
 from kit.media.frames import sample_frames
 from kit.media.images import read_image
 from kit.models.folder import SUFFIXES
 from kit.tabular import read_csv, write_csv
-from kit.widgets.rows import Row, name_of
+from kit.widgets.rows import Row, clip_of, gold_of, name_of
 
 KEY = ["track", "model", "setting", "item", "clip_hash"]  # so a tag lapses with its clip
 FRAMES, MOST_CASES = 5, 8
@@ -34,24 +36,31 @@ def save_tags(folder: Path, row: Row, names: Sequence[str]) -> None:
         write_csv(folder / "tags.csv", pd.concat([tags[~of_row(tags, row)], new]))
 
 
+def _stills(span: Span | None) -> list[tuple[str, Any]]:
+    if not span:
+        return []
+    if span.video.suffix.lower() in SUFFIXES["image"]:
+        return [("output", read_image(span.video))]
+    frames = sample_frames(span.video, FRAMES, (640, 640), span.start, span.end)
+    times = frames.times - frames.times[0]
+    return [(f"{time:.1f} s", pixels) for time, pixels in zip(times, frames.pixels, strict=True)]
+
+
 def export(folder: Path, rows: Sequence[Row], name: str) -> Path:
-    """One line a case: the input, then frames of the clip. Returns the PDF; a PNG lies beside it."""
+    """One line a clip: the input, then its frames. A gold clip gets a line too. A PNG lies beside the PDF returned."""
     from matplotlib.figure import Figure
 
-    rows = rows[:MOST_CASES]
+    lines = []
+    for row in rows[:MOST_CASES]:
+        score = f"score {row['score']:.2f}" if row["status"] == "scored" else row["status"]
+        given = [("input", read_image(folder / row["condition"]))] if row["condition"] else []
+        lines.append((f"{name_of(row)} on {row['item']}: {score}", given + _stills(clip_of(folder, row))))
+        if gold := gold_of(folder, row):
+            lines.append((f"What happens in {row['item']}", given + _stills(gold)))
     with style():
-        figure = Figure(figsize=(PAGE, 0.98 * len(rows)), layout="constrained")
-        for row, line in zip(rows, figure.subfigures(len(rows), 1, squeeze=False)[:, 0], strict=True):
-            score = f"score {row['score']:.2f}" if row["status"] == "scored" else row["status"]
-            line.suptitle(drawable(f"{name_of(row)} on {row['item']}: {score}", 110), x=0.005, ha="left", size=7)
-            pictures = [("input", read_image(folder / row["condition"]))] if row["condition"] else []
-            if Path(row["clip"]).suffix.lower() in SUFFIXES["image"]:
-                pictures.append(("output", read_image(folder / row["clip"])))
-            elif row["clip"]:
-                frames = sample_frames(folder / row["clip"], FRAMES, (640, 640))
-                pictures += [
-                    (f"{time:.1f} s", pixels) for time, pixels in zip(frames.times, frames.pixels, strict=True)
-                ]
+        figure = Figure(figsize=(PAGE, 0.98 * len(lines)), layout="constrained")
+        for (title, pictures), line in zip(lines, figure.subfigures(len(lines), 1, squeeze=False)[:, 0], strict=True):
+            line.suptitle(drawable(title, 110), x=0.005, ha="left", size=7)
             for index, axes in enumerate(line.subplots(1, FRAMES + 1)):
                 axes.set(xticks=[], yticks=[], visible=index < len(pictures))
                 if index < len(pictures):

@@ -199,7 +199,7 @@ def test_a_scene_that_is_gone_is_tier_0(task, legal):
     noise = np.random.default_rng(0).integers(0, 256, (18, 32, 3), np.uint8)
     for ending in (cv2.resize(noise, (1280, 720)), np.full((720, 1280, 3), 128, np.uint8)):
         result = verdict(legal + [ending] * 4, task)
-        assert (result.score, result.reason) == (0, "The puzzle's scene is gone.")
+        assert (result.score, result.columns["rubric"], result.reason) == (0, None, "The puzzle's scene is gone.")
 
 
 def test_images(task, made, tmp_path):

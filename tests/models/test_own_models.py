@@ -131,3 +131,15 @@ def test_a_functions_own_key_reaches_no_file(lab, monkeypatch):
     (lab.folder / "keyed.py").write_text("import os\ndef make(*_):\n    raise ValueError(os.environ['OTHER_API_KEY'])")
     assert lab.events(1, models=[{"name": "mine", "function": "keyed:make"}]).run().detail[0] == "ValueError: <key>"
     assert not [file for file in lab.outputs.rglob("*.*") if b"not-for-any-file" in file.read_bytes()]
+
+
+def test_another_tracks_folder_is_not_judged(lab):
+    moving_square(lab.folder / "perception" / "e0.mp4")
+    with pytest.raises(KitError, match=r"holds no clip.*prediction.e0\.mp4"):
+        lab.events(1, models=[{"name": "mine", "folder": "perception"}]).run()
+
+
+def test_missing_clips_are_named(lab):
+    moving_square(lab.folder / "clips" / "e0.mp4")
+    lab.events(2, models=MINE)
+    assert publish.missing_clips(lab.pipeline()) == ["mine has no clip for 1 of its items: prediction/e1"]

@@ -5,6 +5,7 @@ import random
 
 import pandas as pd
 import pytest
+import yaml
 
 from kit import KitError, load_items
 from kit.items import Span
@@ -126,9 +127,10 @@ def test_unknown_fields_are_listed_and_can_be_mapped(lab):
     picture = lab.results_folder / "conditions" / "prediction" / "e0.png"
     record = {"uid": 7, "image_path": str(picture), "gt_video": "event.mp4", "caption": "A square."}
     (lab.folder / "release.jsonl").write_text(json.dumps(record))
-    with pytest.raises(KitError, match=r"(?s)uid, image_path, gt_video, caption.*columns: \{id: uid"):
+    with pytest.raises(KitError, match=r"(?s)uid, image_path, gt_video, caption.*columns: \{id: uid") as refusal:
         lab.write(suites={"prediction": "release.jsonl"}).run()
     columns = {"id": "uid", "image": "image_path", "gold_video": "gt_video", "description": "caption"}
+    assert yaml.safe_load(str(refusal.value).split("study:")[-1])["prediction"]["columns"] == columns
     row = lab.write(suites={"prediction": {"path": "release.jsonl", "columns": columns}}).run().iloc[0]
     assert (row["item"], row.question, row.status) == ("7", "A square.", "scored")
 

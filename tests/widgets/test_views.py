@@ -124,7 +124,7 @@ def test_a_set_built_from_videos_runs(lab):
     cutter.save()
     first, second = load_items(cutter.path, "prediction")
     assert (first.id, second.gold.start, second.gold.end, second.description) == (
-        "a",
+        "-a",
         2.5,
         5,
         "A square waits.",
@@ -132,3 +132,10 @@ def test_a_set_built_from_videos_runs(lab):
     assert set(lab.events(suites={"prediction": "videos/events.csv"}, models=["control/oracle"]).run().status) == {
         "scored"
     }
+    cutter.video.index = 1
+    cutter.remove()
+    assert load_items(cutter.path, "prediction") == [first]
+
+
+def test_the_labeller_waits_for_results(lab):
+    assert "Nothing to label" in Labeller("study.yaml", str(lab.outputs)).widget.value

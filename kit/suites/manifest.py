@@ -106,7 +106,7 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
         guesses = (f"{name}: {_guess(name, spare) or '...'}" for name in dict.fromkeys(wanted) if name not in sources)
         problems.append(f"its columns are: {', '.join(found)}")
         problems.append(
-            f"check this guess, then write in the study:  {track}: {{path: <as now>, columns: {{{', '.join(guesses)}}}}}"
+            f"check this guess and put it in the study:  {track}: {{path: <as now>, columns: {{{', '.join(guesses)}}}}}"
         )
     refuse(f"{path} does not fit the {track} track:", problems)
     return sources

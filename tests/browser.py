@@ -17,6 +17,7 @@ OFFLINE = [
     "--disable-sync",
     "--disable-quic",
 ]
+KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -29,15 +30,23 @@ class Jupyter:
 
     def open(self, name):
         self.page.goto(f"{self.url}/doc/tree/notebooks/{name}.ipynb?token=test")
-        self.restart_and_run()
+        self._run_all()
 
     def restart_and_run(self):
-        kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
-        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
         self.page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
-        self.page.evaluate(f"{kernel}.restart()")
-        self.page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'")
-        self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+        self._finish(f"{KERNEL}.restart()")
+        self.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        self.page.reload()  # a request made just after a restart can be lost with the old connection
+        self._run_all()
+
+    def _run_all(self):
+        self.page.wait_for_function(f"{KERNEL}?.connectionStatus === 'connected' && {KERNEL}.status === 'idle'")
+        self._finish("jupyterapp.commands.execute('notebook:run-all-cells')")
+
+    def _finish(self, promise):
+        """`evaluate` alone would wait for ever."""
+        self.page.evaluate(f"window.finished = false; {promise}.then(() => window.finished = true); null")
+        self.page.wait_for_function("window.finished")
 
     def click(self, name):
         self.page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).first.click()

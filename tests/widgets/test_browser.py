@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+from playwright.sync_api import expect
 
 from kit import cli
 from kit.analysis.labels import load_labels
@@ -23,7 +24,8 @@ def test_filter_play_seek_label_and_restart(tmp_path):
         assert page.locator(".jp-OutputArea select").first.input_value() == "any track"
         app.click("right end, illegal route")
         app.sees("Case 1 of 2")
-        page.get_by_title(second["item"], exact=True).first.click()
+        expect(page.get_by_role("button", name="control/oracle")).to_have_count(0, timeout=60_000)
+        page.get_by_title(second["item"], exact=True).filter(visible=True).click()
         app.sees(f"control/shortcut on {second['item']}")
 
         violation = json.loads(second.violations)[0]

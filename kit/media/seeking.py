@@ -41,7 +41,7 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
     def work() -> None:
         with opened(source.path) as container:
             stream, scaler = picture_stream(container, source.path), VideoReformatter()
-            stream.thread_type, stream.thread_count = "AUTO", THREADS // threads
+            stream.thread_type, stream.thread_count = "AUTO", 1 if threads > 1 else 0  # 0 lets FFmpeg choose
             while True:
                 with turn:
                     if (done := len(chosen)) == len(targets):

@@ -1,7 +1,6 @@
 """Starting the command, and `kit run` on studies whose every step is stored. The verdicts are simulated."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -57,9 +56,11 @@ def filled(lab, items):
 
 def run(lab):
     """The exit status, and the peak memory in MB of the largest process."""
-    command = subprocess.Popen([*KIT, "run", lab.path, "--outputs", lab.outputs], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(command.pid, 0)
-    return status, usage.ru_maxrss / 1000
+    # Through a small process, as a child starts with its parent's peak.
+    code = "import resource as r, subprocess, sys; print(subprocess.call(sys.argv[1:]), r.getrusage(-1).ru_maxrss)"
+    printed = subprocess.check_output([sys.executable, "-c", code, *KIT, "run", lab.path, "--outputs", lab.outputs])
+    status, kilobytes = map(int, printed.split()[-2:])
+    return status, kilobytes / 1000
 
 
 def rows():

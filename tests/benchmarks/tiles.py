@@ -84,7 +84,15 @@ def apart(path, limit, function, *modules):
     code = f"import sys, {__name__} as tiles; tiles.serve(*sys.argv[1:])"
     command = [sys.executable, "-c", code, str(path), function.__name__, *modules]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    return pickle.loads(subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True).stdout)
+
+    def once():
+        done = subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True)
+        return pickle.loads(done.stdout)
+
+    first = once()
+    if first[0] > 0.5:
+        return first
+    return sorted([first, *(once() for _ in range(6))], key=lambda run: run[0])[3]  # short times are noisy
 
 
 @cache

@@ -92,9 +92,7 @@ def check_text(question: str, options: Sequence[str]) -> None:
 
 def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFont:
     """DejaVu Sans; or, for `text` that it lacks characters for, the font file that KIT_FONT names."""
-    matplotlib = find_spec("matplotlib")
-    assert matplotlib and matplotlib.origin
-    path = Path(matplotlib.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf"
+    path = _dejavu(bold)
     if _lacking(path, text) and os.environ.get("KIT_FONT"):
         path = Path(os.environ["KIT_FONT"]).expanduser()
     if lacking := _lacking(path, text):
@@ -109,6 +107,13 @@ def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFon
             "(apt install libfribidi0, or brew install fribidi), or supply the image in the `image` column."
         )
     return _face(path, size, bool(joining))
+
+
+@lru_cache
+def _dejavu(bold: bool) -> Path:
+    matplotlib = find_spec("matplotlib")
+    assert matplotlib and matplotlib.origin
+    return Path(matplotlib.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf"
 
 
 @lru_cache(maxsize=128)

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _RUNNABLE = r"^(?=[=+\-@\t\r'])"  # a leading ' is escaped too, so that unescapi
 _ESCAPED = f"^'{_RUNNABLE[1:]}"
 
 
+@lru_cache(maxsize=1024)
 def column_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kit.errors import KitError
 
@@ -17,10 +17,18 @@ def digest(recipe: Any) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def stamp(path: Path) -> tuple[int, ...]:
-    """Differs once the file has changed. The change time catches `cp -p`, which keeps size and modification time."""
+class Version(NamedTuple):
+    """Differs once a file has changed."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int  # catches `cp -p`, which keeps the two above
+    inode: int  # catches a replacement within the clock's tick
+
+
+def file_version(path: Path) -> Version:
     status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return Version(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
 def safe_name(text: str) -> str:

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from string import ascii_uppercase as LETTERS
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, features
 
 from kit.errors import KitError
-from kit.items import CANVAS, lettered, unlettered
+from kit.items import CANVAS, LETTERS, lettered, unlettered
 from kit.media.frames import last_frame, sample_frames
 from kit.media.images import letterbox
 

@@ -65,11 +65,11 @@ class Task(Item):
     puzzle: str = ""  # built-in tasks: all that is needed to rebuild the puzzle
 
 
-def unlettered(options: Sequence[str]) -> tuple[str, ...]:
+def unlettered(options: Sequence[str]) -> Sequence[str]:
     """Options without their "A." or "(A)", if every one has it."""
     marked = zip(LETTERS, options, strict=False)
     bare = [re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", str(option), re.DOTALL) for letter, option in marked]
-    return tuple(found[1] for found in bare if found) if all(bare) and len(bare) == len(options) else tuple(options)
+    return [found[1] for found in bare if found] if all(bare) and len(bare) == len(options) else options
 
 
 def lettered(options: Sequence[str]) -> list[str]:

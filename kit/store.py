@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kit.errors import KitError
-from kit.files import digest, stamp, write
+from kit.files import digest, file_version, write
 
 FORMAT = 1
 T = TypeVar("T")
@@ -63,10 +63,11 @@ class Store:
     def fact(self, path: Path, name: str, measure: Callable[[Path], T]) -> T:
         """Something slow to learn about a file, remembered until the file changes."""
         try:
-            version = (str(path), name, *(changed := stamp(path)))
+            now = file_version(path)
         except OSError as error:
             raise KitError(f"Cannot read {path}: {error.strerror}.") from None
-        if time.time() - changed[-1] / 1e9 < 0.02:  # a second write within the clock's tick would look the same
+        version = (str(path), name, now.size, now.modified_ns, now.changed_ns)  # an inode may differ between mounts
+        if time.time() - now.changed_ns / 1e9 < 0.02:  # a second write within the clock's tick would look the same
             return measure(path)
         if version not in self._facts:
             try:

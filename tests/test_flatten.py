@@ -121,3 +121,8 @@ def test_kit_font_serves_only_the_text_that_needs_it(monkeypatch, tmp_path):
     monkeypatch.setenv("KIT_FONT", str(tmp_path / "absent.ttf"))
     with pytest.raises(KitError, match=r"absent\.ttf"):
         check_text("Ⓐ or Ⓑ", OPTIONS)
+
+
+def test_one_text_is_not_taken_for_a_list_of_options():
+    with pytest.raises(KitError, match="must be a list"):
+        flatten_question("unread.mp4", "Which?", "yes")

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kit.errors import KitError
-from kit.files import stamp
+from kit.files import Version, file_version
 from kit.items import CANVAS, Event, Span
 from kit.judges.verdict import Verdict
 from kit.media.frames import probe, span_ends, stretched_at
@@ -104,11 +104,11 @@ def _squared_error(a: Pixels, b: Pixels) -> float:
 
 def _filmed(span: Span, size: Size, count: int) -> Motion:
     probe(span.video)  # refuses a missing file
-    return _filmed_once(span, size, count, stamp(Path(span.video)))
+    return _filmed_once(span, size, count, file_version(Path(span.video)))
 
 
 @lru_cache(maxsize=16)  # at most 10 MB each
-def _filmed_once(span: Span, size: Size, count: int, _version: tuple[int, ...]) -> Motion:
+def _filmed_once(span: Span, size: Size, count: int, _version: Version) -> Motion:
     first, last = span_ends(span.video, span.start, span.end)
     instants = np.minimum(first + np.arange(count) / FPS, last)
     return motion_of(stretched_at(span.video, instants, size))

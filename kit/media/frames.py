@@ -79,20 +79,18 @@ def sample_frames(
     return frames
 
 
-def frames_at(
-    video: str | Path, times: Times, size: Size | None = None, *, stretch: bool = False, whole: bool = False
-) -> Frames:
+def frames_at(video: str | Path, times: Times, size: Size | None = None, *, whole: bool = False) -> Frames:
     """The frame on screen at each instant, in the order asked. The last frame is held past the end.
 
     `whole` does `check_whole` in the same decode.
     """
     if not len(times) or np.isnan(times).any():
         raise KitError(f"Cannot read frames of {video}: give at least one time, and only numbers.")
-    return _stacked(_pick(video, lambda _: times, size, stretch, whole))
+    return _stacked(_pick(video, lambda _: times, size, False, whole))
 
 
 def stretched_at(video: str | Path, times: Times, size: Size) -> list[Pixels]:
-    """`frames_at`, without the copy into one array, which is slow for large frames."""
+    """`frames_at`, filling `size`, and without the copy into one array, which is slow for large frames."""
     return [pixels for _, pixels in _pick(video, lambda _: times, size, True)]
 
 

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from kit.errors import KitError
-from kit.files import stamp
+from kit.files import Version, file_version
 from kit.media.opening import MAX_PIXELS, opened, unreadable
 from kit.media.picture import Display
 
@@ -169,7 +169,7 @@ def shown(group: Iterable[Packet]) -> list[int]:
 def read_source(video: str | Path, *, seek: bool = True) -> Source:
     path = Path(video)
     try:
-        version = stamp(path)
+        version = file_version(path)
     except (OSError, ValueError):
         raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
     try:
@@ -179,7 +179,7 @@ def read_source(video: str | Path, *, seek: bool = True) -> Source:
 
 
 @lru_cache(maxsize=64)
-def _read_source(path: Path, seek: bool, _version: tuple[int, ...]) -> Source:
+def _read_source(path: Path, seek: bool, _version: Version) -> Source:
     """Lengths come from the frames themselves: headers are often wrong about them."""
     with opened(path) as container:
         stream = picture_stream(container, path)

@@ -16,7 +16,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from kit.errors import KitError
 from kit.files import atomic
 from kit.media.audio import Samples, sound_between
-from kit.media.frames import frames_at, iter_frames
+from kit.media.frames import iter_frames, stretched_at
 from kit.media.opening import opened
 from kit.media.picture import HLG, PQ, Pixels, Size, fit
 from kit.media.source import SLACK, Source, picture_stream, read_source
@@ -63,7 +63,7 @@ def playable(video: str | Path, start: float = 0.0, end: float | None = None, si
     even = (max(2, shape[0] // 2 * 2), max(2, shape[1] // 2 * 2))
 
     def timed() -> Iterator[tuple[float, float, Pixels]]:
-        since, held = 0.0, frames_at(video, [start], even, stretch=True).pixels[0]
+        since, held = 0.0, stretched_at(video, [start], even)[0]
         for time, pixels in iter_frames(video, even, start, stop, stretch=True):
             if time - start > since + SLACK:
                 yield since, time - start, held

@@ -17,7 +17,7 @@ from google.genai import errors, types
 from pydantic import ValidationError
 
 from kit.errors import KitError
-from kit.files import stamp
+from kit.files import Version, file_version
 from kit.items import Span
 from kit.media.frames import frames_at
 from kit.media.writing import playable, write_video
@@ -77,7 +77,7 @@ def wait_until_active(api: genai.Client, name: str, model: Model) -> None:
 class Gemini:
     def __init__(self, model: Model) -> None:
         self.model, self.api = model, client(model)
-        self.uploads: OrderedDict[tuple[Video, tuple[int, ...]], types.File] = OrderedDict()
+        self.uploads: OrderedDict[tuple[Video, Version], types.File] = OrderedDict()
         self.lock = threading.Lock()
 
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
@@ -105,7 +105,7 @@ class Gemini:
             "video_metadata": types.VideoMetadata(fps=fps),
             "media_processing": "STATIC",
         }
-        key = (part, stamp(part.span.video))
+        key = (part, file_version(part.span.video))
         if not (file := self.uploads.get(key)):
             span = part.span
             if part.shared and span == Span(span.video) and span.video.stat().st_size > INLINE_BYTES:

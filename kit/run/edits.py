@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,8 +33,8 @@ def _slots(shop: Workshop, case: Case) -> list[Path]:
     return [shop.records / "recipes" / f"{digest([case.track, case.model.label, n, case.repeat])}.json" for n in names]
 
 
-def remember(shop: Workshop, case: Case) -> None:
-    text = json.dumps(shop.stored.condition_recipe(case) if case.given else shop.stored.clip_recipe(case), indent=1)
+def remember(shop: Workshop, case: Case, recipe: Recipe) -> None:
+    text = json.dumps(recipe, indent=1)
     for path in _slots(shop, case):
         if not path.is_file() or path.read_bytes() != text.encode():
             write(path, text)
@@ -67,25 +67,24 @@ def _lines(changes: Iterable[Change]) -> list[str]:
 def replaced(shop: Workshop, cases: Iterable[Case]) -> list[str]:
     """One line for each model and change that would replace clips already paid for."""
     paid = (case for case in cases if models.is_paid(case.model) and case.model.output != "text" and not case.given)
-    return _lines(change for case in paid for change in _replaced(shop, case))
+    return _lines(filter(None, (_replaced(shop, case) for case in paid)))
 
 
-def _replaced(shop: Workshop, case: Case) -> Iterator[Change]:
+def _replaced(shop: Workshop, case: Case) -> Change | None:
     try:
-        try:
-            recipe = shop.stored.clip_recipe(case)
-        except Absent:
-            recipe = {}  # it awaits a new description
-        if recipe and _bought(shop, digest(recipe)):
-            remember(shop, case)
-        else:
-            earlier = filter(None, map(read_record, _slots(shop, case)))
-            if before := next((each for each in earlier if _bought(shop, digest(each))), None):
-                yield _difference(case, before, recipe)
-    except Damaged:
-        yield case, "its record of the earlier recipe is damaged", ""
+        recipe = shop.stored.clip_recipe(case)
+    except Absent:
+        recipe = {}  # it awaits a new description
     except KitError:
-        pass  # the item's own row shows it
+        return None  # the item's own row shows it
+    if recipe and _bought(shop, digest(recipe)):
+        remember(shop, case, recipe)
+        return None
+    try:
+        earlier = [before for slot in _slots(shop, case) if (before := read_record(slot))]
+    except Damaged:
+        return case, "its record of the earlier recipe is damaged", ""
+    return next((_difference(case, before, recipe) for before in earlier if _bought(shop, digest(before))), None)
 
 
 def outdated(shop: Workshop, cases: Iterable[Case], accept: bool) -> list[str]:
@@ -99,7 +98,7 @@ def outdated(shop: Workshop, cases: Iterable[Case], accept: bool) -> list[str]:
             if before and before != now and not accept:
                 changes.append(_difference(case, before, now))
             elif before != now:
-                remember(shop, case)
+                remember(shop, case, now)
     return _lines(changes)
 
 

@@ -53,9 +53,9 @@ class Gate:
         try:
             result = self.retry(model, call, faults)
         except Exception as error:
-            fault = classify(error)
             if isinstance(error, KitError) and not isinstance(error, Unconfirmed):
                 raise
+            fault = classify(error)
             self._failures += fault in PASSING or isinstance(error, Unconfirmed)
             if fault in ("account", "unknown-name"):
                 advice = (

@@ -154,7 +154,7 @@ def _generate(shop: Workshop, step: Step, key: str) -> None:
     case = step.case
     request, target = request_for(shop, case), clip_path(shop, case, key)
     if models.lane(case.model) == "service":
-        edits.remember(shop, case)
+        edits.remember(shop, case, shop.stored.clip_recipe(case))
         Purchase(shop, case.model, key, target).make(request)
         return
     with shop.lock(key):

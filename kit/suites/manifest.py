@@ -187,7 +187,7 @@ def _options(listed: Any) -> tuple[str, ...]:
         raise KitError(f"it has {len(options)} options; give 2 to 26, in columns A, B, … or as a list in `options`")
     if "" in options:
         raise KitError(f"option {LETTERS[options.index('')]} is empty, but a later one is not")
-    return unlettered(options)
+    return tuple(unlettered(options))
 
 
 def _answer(typed: str, options: tuple[str, ...]) -> str:

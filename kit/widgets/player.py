@@ -11,7 +11,7 @@ import ipywidgets as ui
 import traitlets
 
 from kit.errors import KitError
-from kit.files import stamp
+from kit.files import Version, file_version
 from kit.items import Span
 from kit.media.writing import playable
 from kit.models.folder import SUFFIXES
@@ -27,7 +27,7 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc]
 
 
 @lru_cache(maxsize=16)
-def _bytes(span: Span, _changed: int) -> bytes:
+def _bytes(span: Span, _version: Version) -> bytes:
     return playable(span.video, span.start, span.end)
 
 
@@ -54,7 +54,7 @@ class Player:
         if span is not self.span:  # the user has moved on
             return
         try:
-            data, more = (b"", image(span.video)) if still else (_bytes(span, stamp(span.video)), "")
+            data, more = (b"", image(span.video)) if still else (_bytes(span, file_version(span.video)), "")
         except (KitError, OSError) as error:
             data, more = b"", text(error)
         if span is self.span:

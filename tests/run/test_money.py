@@ -249,3 +249,11 @@ def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):
     path.write_bytes(b"oops\n" + path.read_bytes())
     with pytest.raises(KitError, match="line 1 is damaged"):
         Ledger(path, 10).spent()
+
+
+def test_a_damaged_description_costs_its_item_and_does_not_stop_the_run(lab, service):
+    lab.events(1, False, models=[OMNI]).run()
+    next(lab.outputs.glob("store/descriptions/*/*.json")).write_text("{")
+    row = lab.run().iloc[0]
+    assert (row.status, len(service.jobs)) == ("error", 1)
+    assert "is damaged" in row.detail

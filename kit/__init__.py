@@ -3,17 +3,38 @@
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
-    "KitError": "errors",
-    "flatten_motion": "flatten",
-    "flatten_question": "flatten",
-    "load_items": "suites",
-    "load_results": "analysis.results",
-    "parse_choice": "judges.choice",
-    "sample_frames": "media.frames",
-    "summarize": "analysis.statistics",
-    "transcribe": "speech",
+_MODULES = {
+    # One item
+    "suites.loading": ["make_item", "load_items"],
+    "conditions": ["make_condition", "Condition"],
+    "generation": ["generate", "release"],
+    "clips": ["Clip"],
+    "transcription": ["transcribe"],
+    "judging": ["judge"],
+    "judges.verdict": ["Verdict"],
+    "session": ["Session"],
+    "markup": ["show"],
+    "errors": ["KitError"],
+    # A study
+    "runner.running": ["run", "audit", "first_case", "check_results"],
+    "denoising": ["denoise", "label_denoising"],
+    # Results
+    "analysis.results": ["load_results", "study_folder", "failures"],
+    "analysis.statistics": ["summarize", "compare", "compare_variants"],
+    "analysis.leaderboards": ["leaderboard"],
+    "analysis.gap": ["gap"],
+    "analysis.curves": ["learning_curve"],
+    "analysis.report": ["Report"],
+    "analysis.plots": ["plot_scores", "plot_gap", "plot_causes", "plot_said_shown", "plot_learning", "plot_heatmap"],
+    "analysis.denoising": ["denoising_rates", "plot_denoising"],
+    "judges.drawing": ["plot_path"],
+    "widgets.case_figure": ["plot_cases"],
+    # Parts of the steps
+    "flatten": ["flatten_motion", "flatten_question"],
+    "judges.choice": ["parse_choice"],
+    "media.frames": ["sample_frames"],
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)
 
 
@@ -21,3 +42,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'kit' has no attribute {name!r}")
     return getattr(import_module(f"kit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,47 +4,31 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from kit.errors import KitError
 from kit.places import template
-
-if TYPE_CHECKING:
-    from kit.run.pipeline import Pipeline
+from kit.services.signals import treat_signals_as_ctrl_c
 
 app = typer.Typer(
     help="Measure whether video generators reason.",
     add_completion=False,
     no_args_is_help=True,
-    pretty_exceptions_enable=False,  # they would print local variables, keys among them
+    pretty_exceptions_enable=False,  # they would print local variables, API keys among them
     rich_markup_mode=None,
 )
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.yaml", show_default=False)]
 Outputs = Annotated[Path, typer.Option(metavar="DIR", help="Holds the store and one folder per study.")]
 Models = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this model; repeatable.")]
 Domains = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this domain; repeatable.")]
+Variants = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this variant; repeatable.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items of each track.")]
 Regenerate = Annotated[
     bool, typer.Option("--regenerate", help="Accept an edit that replaces paid clips or outdates a folder's.")
 ]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")]
-
-
-def _open(
-    study: Path,
-    outputs: Path,
-    model: Sequence[str] | None = None,
-    domain: Sequence[str] | None = None,
-    limit: int | None = None,
-    empty_folders: bool = False,
-) -> "Pipeline":
-    from kit.run.cases import Selection
-    from kit.run.pipeline import Pipeline
-    from kit.study import load_study
-
-    return Pipeline(load_study(study), outputs, Selection(model or (), domain or (), limit), empty_folders)
 
 
 def _finish(problems: Sequence[str]) -> None:
@@ -59,38 +43,41 @@ def run(
     outputs: Outputs = Path("outputs"),
     model: Models = None,
     domain: Domains = None,
+    variant: Variants = None,
     limit: Limit = None,
     regenerate: Regenerate = False,
     ray: Ray = None,
 ) -> None:
     """Do what is left of a study, then write its results and report."""
-    from kit.analysis.report import headline
-    from kit.run import notebooks, publish
+    from kit.analysis.results import load_results, problems
+    from kit.runner import running
+    from kit.runner.cases import select
+    from kit.runner.opened import OpenStudy
 
-    pipeline = _open(study, outputs, model, domain, limit)
-    problems = []
+    opened = OpenStudy(study, outputs)
+    cases = select(opened.cases, running.selection_of(model, domain, variant, None, limit))
     try:
-        pipeline.prepare(regenerate, ray)
-        try:
-            pipeline.run()
-        except KeyboardInterrupt:
-            problems.append("Interrupted. Run the same command to go on.")
-    finally:
-        notices = pipeline.close()
+        found = running.work(opened, cases, regenerate, ray, is_default=outputs == Path("outputs"))
+    except KeyboardInterrupt:
+        _finish(["Interrupted. Run the same command to go on."])
+    from kit.analysis.report import Report
+    from kit.runner.notebooks import execute_all
+
     try:
-        results = publish.publish(pipeline)
-        if not problems:
-            problems += notebooks.execute_all(pipeline, results)
-            print(f"\n{headline(results)}\n\nReport:  {pipeline.folder / 'report.html'}")
-        print(f"Results: {pipeline.folder / 'results.csv'}")
-        if spent := pipeline.shop.ledger.spent():
-            print(f"Spent or held: ${spent:,.2f} of ${pipeline.study.settings.budget_usd:,.2f}")
-        for line in publish.missing_clips(pipeline):
-            print(line)
-        problems += publish.failures(pipeline, results)
+        report = Report(opened.folder, published=opened.study.shows_published)
+        chosen = running.rows_of(report.results, cases)
+        page = report.save()
+        found += execute_all(opened, report.results, chosen)
+        print(f"\n{report.headline()}\n\nReport:  {page}")
+        found += problems(chosen)
+        if any(case.is_audit for case in cases):
+            found += problems(load_results(opened.folder, "audit.csv"))
     except KitError as error:  # work was done, so this is not status 2
-        problems.append(str(error))
-    _finish([*notices, *problems])
+        found.append(str(error))
+    print(f"Results: {opened.folder / 'results.csv'}")
+    if spent := opened.session.spent_usd:
+        print(f"Spent or held: ${spent:,.2f} of ${opened.session.budget_usd:,.2f}")
+    _finish(found)
 
 
 @app.command()
@@ -99,64 +86,67 @@ def plan(
     outputs: Outputs = Path("outputs"),
     model: Models = None,
     domain: Domains = None,
+    variant: Variants = None,
     limit: Limit = None,
     regenerate: Regenerate = False,
     ray: Ray = None,
 ) -> None:
-    """Show what would run and what it would cost. Spends nothing."""
-    from kit.analysis.statistics import detectable_difference
-    from kit.run import edits
-    from kit.run.plan import table
+    """Show what would run, what it would cost and how long it would take. Spends nothing."""
+    from kit.runner import running
+    from kit.runner.cases import select
+    from kit.runner.opened import OpenStudy
 
-    pipeline = _open(study, outputs, model, domain, limit)
-    planned = table(pipeline.plan())
-    print(planned.to_string(index=False, formatters={"usd": "${:,.2f}".format}))
-    budget, spent, cost = pipeline.study.settings.budget_usd, pipeline.shop.ledger.spent(), planned.usd.sum()
-    print(
-        f"\nLeft to pay: ${cost:,.2f} (reading is an estimate). "
-        f"Budget: ${budget:,.2f}, of which ${spent:,.2f} is spent or held."
-    )
-    if cost > budget - spent + 1e-9:
-        pipeline.admit()
-        print(f"The budget covers {len(pipeline.admitted):,} more items. Raise `budget_usd` for the rest.")
-    if planned.held.any():
-        print("Held steps are refused, unconfirmed, or have no clip to judge.")
-    for track in pipeline.study.suites:
-        if groups := len({case.item.group or case.item.id for case in pipeline.cases if case.track == track}):
-            points = 100 * detectable_difference(groups)
-            print(
-                f"{track}: {groups:,} independent groups (videos, twin pairs or items) can detect "
-                + (f"a difference of {points:.0f} points." if points < 100 else "no difference.")
-            )
-    for change in [] if regenerate else edits.replaced(pipeline.shop, pipeline.cases):
-        print(f"Needs --regenerate: {change}")
+    opened = OpenStudy(study, outputs)
+    cases = select(opened.cases, running.selection_of(model, domain, variant, None, limit))
+    print("\n".join(running.describe_plan(opened, cases, regenerate)))
 
 
 @app.command()
-def conditions(study: StudyFile, outputs: Outputs = Path("outputs")) -> None:
+def conditions(
+    study: StudyFile,
+    outputs: Outputs = Path("outputs"),
+    targets: Annotated[bool, typer.Option("--targets", help="Also write each item's right clip, to train on.")] = False,
+) -> None:
     """Write each item's image and prompt, to generate clips elsewhere."""
-    from kit.run import publish
+    from kit.analysis.results import load_results, problems
+    from kit.runner import running
+    from kit.runner.export import export_targets
+    from kit.runner.opened import OpenStudy
 
-    pipeline = _open(study, outputs, empty_folders=True)
-    pipeline.prepare(regenerate=True, stages_wanted=("flatten", "describe"))
-    pipeline.run()
-    notices = pipeline.close()
-    results = publish.publish(pipeline)
-    print(f"{publish.export_conditions(pipeline):,} images and their prompts are in {pipeline.folder / 'conditions'}")
-    _finish([*notices, *publish.failures(pipeline, results)])
+    opened = OpenStudy(study, outputs)
+    found = running.work(opened, opened.cases, is_default=outputs == Path("outputs"), stages=("flatten", "describe"))
+    results = load_results(opened.folder)
+    count = len(results[results.condition != ""].drop_duplicates(["track", "variant", "item"]))
+    print(f"{count:,} images and their prompts are in {opened.folder / 'conditions'}")
+    if targets:
+        for manifest in export_targets(
+            opened, list(opened.look_up(opened.cases, (case.place for case in opened.cases)))
+        ):
+            print(f"Targets: {manifest}")
+    _finish(found + problems(results[results.condition == ""]))
 
 
 @app.command()
 def release(study: StudyFile, outputs: Outputs = Path("outputs")) -> None:
-    """Allow unconfirmed requests to be sent again."""
-    from kit.run import jobs
+    """Allow requests that are unconfirmed, stuck or have failed twice to be sent again."""
+    from kit.runner import running
+    from kit.runner.opened import OpenStudy
 
-    pipeline = _open(study, outputs, empty_folders=True)
-    count = jobs.release(pipeline.stored, pipeline.cases)
-    print(
-        f"Released {count:,} requests."
-        + (" Their cost stays charged to the budget, as they may have been billed." if count else "")
-    )
+    count = running.release(OpenStudy(study, outputs))
+    print(f"Released {count:,} requests.")
+    if count:
+        print("Their cost stays charged to the budget, as they may have been billed.")
+
+
+@app.command()
+def share(
+    study: StudyFile, folder: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Outputs = Path("outputs")
+) -> None:
+    """Write a folder that stands alone: the results, the report and this study's clips. Merges labels that came back."""
+    from kit.analysis.results import study_folder
+    from kit.sharing import share
+
+    print("\n".join(share(study_folder(study, outputs), folder)))
 
 
 @app.command()
@@ -177,7 +167,7 @@ def models() -> None:
     """List the catalog."""
     from tabulate import tabulate
 
-    from kit.models import catalog
+    from kit.models.entries import catalog
 
     prices = {
         "usd_per_second": "${}/s",
@@ -205,6 +195,7 @@ def models() -> None:
 
 
 def main() -> None:
+    treat_signals_as_ctrl_c()
     try:
         app()
     except (KitError, OSError) as error:

@@ -1,12 +1,22 @@
 """Every refusal. A subclass's `status` is what its item gets in the results table."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+API_KEYS_IN_USE: set[str] = set()
 
 
 class KitError(Exception):
     """Says what is wrong, where, and what to do."""
 
     status = "error"
+    usd = 0.0  # spent on the work that failed
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through the kit."""
+        return [f"KitError: {self}"]
 
 
 class Refused(KitError):
@@ -19,6 +29,19 @@ class Missing(KitError):
     """There is nothing to judge yet."""
 
     status = "missing"
+
+
+class NotStored(Missing):
+    """The store lacks a piece of work, and the session was told not to do it."""
+
+    def __init__(self, stage: str, key: str) -> None:
+        super().__init__(f"not reached: waits at the {stage} stage")
+        self.stage, self.key = stage, key
+        self.held = False  # trying again would not help, or needs `kit release`
+
+    def explain(self, status: str, detail: str, *, held: bool) -> None:
+        """Say what became of the last attempt."""
+        self.status, self.args, self.held = status, (detail,), held
 
 
 class Stopped(Missing):
@@ -39,8 +62,35 @@ class JobGone(KitError):
     """A service does not know a job that it accepted: the job expired, or belongs to another account."""
 
 
+class UnusableReply(KitError):
+    """A VLM's reply is empty, cut off, or does not fit its schema."""
+
+
 def refuse(heading: str, problems: Sequence[str], most: int = 50) -> None:
     """Raise all problems at once, so that a user fixes a file in one go."""
     if problems:
         rest = [f"and {len(problems) - most} more"] if len(problems) > most else []
         raise KitError("\n  ".join([heading, *problems[:most], *rest]))
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    known = list(known)
+    if near := get_close_matches(str(name), known, 1):
+        return f"unknown {what} {name!r}. Did you mean {near[0]!r}?"
+    return f"unknown {what} {name!r}. Choose from: {', '.join(known)}."
+
+
+def secrets() -> set[str]:
+    """The API keys that the kit has read, and any that a user's function might read."""
+    named = (value for name, value in os.environ.items() if re.search(r"(KEY|TOKEN|SECRET)$", name))
+    return API_KEYS_IN_USE | {value for value in named if len(value) >= 8}
+
+
+def describe(error: BaseException) -> str:
+    """The error's text, without any API key: services echo them, and this goes into files."""
+    text = str(error) if isinstance(error, KitError) else f"{type(error).__name__}: {error}"
+    if type(error).__name__ == "HTTPStatusError":  # httpx leaves out the service's own words
+        text = f"HTTP {error.response.status_code}: {error.response.text}"  # type: ignore[attr-defined]
+    for secret in secrets():
+        text = text.replace(secret, "<key>")
+    return text[:2000]

@@ -31,6 +31,19 @@ def file_version(path: Path) -> Version:
     return Version(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
+def files_below(path: Path) -> dict[str, Path]:
+    """A file, or all that a folder holds but hidden files and Python's caches, by their relative names."""
+    if not path.is_dir():
+        return {"": path} if path.is_file() else {}
+    below = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
+    files = {file.relative_to(path).as_posix(): file for file in below if file.is_file()}
+    return {name: files[name] for name in sorted(files) if "/." not in f"/{name}" and "__pycache__" not in name}
+
+
+def relative(path: Path, start: Path) -> str:
+    return Path(os.path.relpath(path, start)).as_posix() if path.drive == start.drive else path.as_posix()
+
+
 def safe_name(text: str) -> str:
     """The text itself where it is a portable file name; else its safe part and a hash, so names stay apart."""
     plain = re.sub(r"[^A-Za-z0-9_.-]+|^\.|\.$", "_", text)[:80]

@@ -13,9 +13,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, features
 
 from kit.errors import KitError
-from kit.items import CANVAS, LETTERS, lettered, unlettered
+from kit.items import CANVAS
 from kit.media.frames import last_frame, sample_frames
 from kit.media.images import letterbox
+from kit.media.picture import Pixels, fit
+from kit.notices import some
+from kit.options import LETTERS, lettered, unlettered
 
 ROWS, COLUMNS = 7, 10
 TILE = (CANVAS[0] // COLUMNS, CANVAS[1] // COLUMNS)  # 128×72, the canvas's own shape
@@ -40,23 +43,33 @@ def flatten_question(video: str | Path, question: str, options: Sequence[str], d
     return add_question(frame_grid(video, decoder), question, options)
 
 
-def frame_grid(video: str | Path, decoder: str = "pyav") -> Image.Image:
-    """70 evenly spaced frames in reading order, 1280×504. Each fills its cell."""
-    tiles = sample_frames(video, ROWS * COLUMNS, TILE, stretch=True, decoder=decoder).pixels
-    return Image.fromarray(np.vstack([np.hstack(list(row)) for row in np.split(tiles, ROWS)]))
+def frame_grid(video: str | Path, decoder: str = "pyav", shape: tuple[int, int] = (ROWS, COLUMNS)) -> Image.Image:
+    """Evenly spaced frames in reading order, centred on 1280×504. Each fills a cell of the canvas's own shape."""
+    rows, columns = shape
+    room = (CANVAS[0], CANVAS[1] - TEXT_HEIGHT)
+    tile = fit(CANVAS, (room[0] // columns, room[1] // rows))
+    tiles = sample_frames(video, rows * columns, tile, stretch=True, decoder=decoder).pixels
+    return _centred(np.vstack([np.hstack(list(row)) for row in np.split(tiles, rows)]), room)
 
 
-def add_question(grid: Image.Image, question: str, options: Sequence[str]) -> Image.Image:
-    """Draw the text above the grid in the largest type that fits. Long text takes rows from the grid."""
+def _centred(pixels: Pixels, size: tuple[int, int]) -> Image.Image:
+    picture, canvas = Image.fromarray(pixels), Image.new("RGB", size)
+    canvas.paste(picture, ((size[0] - picture.width) // 2, (size[1] - picture.height) // 2))
+    return canvas
+
+
+def add_question(grid: Image.Image, question: str, options: Sequence[str], position: str = "top") -> Image.Image:
+    """Draw the text above or below the grid in the largest type that fits. Long text takes rows from the grid."""
     paragraphs = _paragraphs(question, options)
     for size in range(LARGEST_TYPE, SMALLEST_TYPE - 1, -1):
         face, lines, height = _lay_out(paragraphs, size)
         if height <= TEXT_HEIGHT:
             break
     band = max(height, TEXT_HEIGHT)
+    text_top, grid_top = (0, band) if position == "top" else (CANVAS[1] - band, 0)
     canvas = Image.new("RGB", CANVAS, "white")
-    canvas.paste(grid.resize((CANVAS[0], CANVAS[1] - band), Image.Resampling.LANCZOS), (0, band))
-    draw, top = ImageDraw.Draw(canvas), (band - height) // 2 + MARGIN[1]
+    canvas.paste(grid.resize((CANVAS[0], CANVAS[1] - band), Image.Resampling.LANCZOS), (0, grid_top))
+    draw, top = ImageDraw.Draw(canvas), text_top + (band - height) // 2 + MARGIN[1]
     shaped = face.layout_engine == ImageFont.Layout.RAQM
     for index, (text, backwards) in enumerate(lines):
         place = (
@@ -69,14 +82,11 @@ def add_question(grid: Image.Image, question: str, options: Sequence[str]) -> Im
 
 
 def flatten_motion(
-    video: str | Path, until: float | None, start: float | None = None, decoder: str = "pyav"
+    video: str | Path, until: float | None, start: float | None = None, decoder: str = "pyav", count: int = STRIP_FRAMES
 ) -> Image.Image:
-    """Seven frames from before `until` seconds, side by side and centred on 1280×720 (Equation 3)."""
-    cell = (CANVAS[0] // STRIP_FRAMES, CANVAS[1])
-    frames = sample_frames(video, STRIP_FRAMES, cell, start, until, decoder=decoder).pixels
-    strip, canvas = Image.fromarray(np.hstack(list(frames))), Image.new("RGB", CANVAS)
-    canvas.paste(strip, ((CANVAS[0] - strip.width) // 2, (CANVAS[1] - strip.height) // 2))
-    return canvas
+    """Seven frames (or `count`) from before `until` seconds, side by side and centred on 1280×720 (Equation 3)."""
+    frames = sample_frames(video, count, (CANVAS[0] // count, CANVAS[1]), start, until, decoder=decoder).pixels
+    return _centred(np.hstack(list(frames)), CANVAS)
 
 
 def still_before(video: str | Path, until: float | None) -> Image.Image:
@@ -112,7 +122,7 @@ def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFon
 def _dejavu(bold: bool) -> Path:
     matplotlib = find_spec("matplotlib")
     assert matplotlib and matplotlib.origin
-    return Path(matplotlib.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf"
+    return Path(matplotlib.origin).parent / "mpl-data/fonts/ttf" / ("DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf")
 
 
 @lru_cache(maxsize=128)
@@ -139,7 +149,7 @@ def _lacking(path: Path, text: str) -> list[str]:
 
 def _named(characters: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(characters))
-    return ", ".join(f"{c!r} (U+{ord(c):04X})" for c in distinct[:8]) + " and others" * (len(distinct) > 8)
+    return some([f"{character!r} (U+{ord(character):04X})" for character in distinct], 8)
 
 
 def _paragraphs(question: str, options: Sequence[str]) -> list[str]:

@@ -1,34 +1,17 @@
-"""What a suite holds: one kind of item per track."""
+"""What every track's item has. Each track adds its own fields, in kit/tracks."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from string import ascii_uppercase
-from typing import Literal, get_args
+from typing import Any
 
-Track = Literal["perception", "prediction", "procedure"]
-TRACKS: tuple[Track, ...] = get_args(Track)
-LETTERS = ascii_uppercase
-CANVAS = (1280, 720)  # width, height of every CGDJ condition
+from PIL import Image
 
+from kit import markup
+from kit.media.images import letterbox, read_image
+from kit.variants import Variant
 
-@dataclass(frozen=True, kw_only=True)
-class Item:
-    id: str
-    domain: str
-    subdomain: str = ""
-    group: str = ""  # what intervals cluster by; empty means the item itself
-    image: Path | None = None  # a condition that is ready as it is
-    columns: Mapping[str, str] = field(default_factory=dict)  # copied into the results table
-
-
-@dataclass(frozen=True, kw_only=True)
-class Question(Item):
-    video: Path | None
-    question: str
-    options: tuple[str, ...]  # without their letters
-    answer: str  # a letter
+CANVAS = (1280, 720)  # width, height of every condition
 
 
 @dataclass(frozen=True)
@@ -39,38 +22,93 @@ class Span:
     start: float = 0.0
     end: float | None = None
 
-
-@dataclass(frozen=True, kw_only=True)
-class Event(Item):
-    before: Span | None  # None when only a prepared image is given
-    gold: Span
-    description: str = ""
-    twin_gold: Span | None = None  # how the counterfactual twin ends
-    second_take: Span | None = None  # the same event filmed again
+    def _repr_html_(self) -> str:
+        return markup.player(self.video, self.start, self.end)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(Item):
-    task: str
-    level: str
-    skills: tuple[str, ...] = ()
-    prompt: str
-    image_prompt: str = ""  # empty where the task has no image-output form
-    goal: str
-    rubric: tuple[str, ...]  # the scored items, numbered from 1
-    tiers: str  # what completeness 0, 1 and 2 mean
-    truth_image: Path | None = None
-    truth_text: str = ""
-    rubric_sees: Literal["none", "image", "text", "both"] = "both"  # ground truth shown to the rubric passes
-    puzzle: str = ""  # built-in tasks: all that is needed to rebuild the puzzle
+class Item:
+    track: str
+    id: str
+    domain: str = "General"
+    subdomain: str = ""
+    group: str = ""  # what intervals cluster by; empty means the item itself
+    image: Path | None = None  # a picture that is ready to be a condition
+    labels: Mapping[str, str] = field(default_factory=dict)  # copied into the results table
+    extra: Mapping[str, str] = field(default_factory=dict)  # a manifest's other columns, for the user's own judge
+    origin: str = field(default="", compare=False, repr=False)  # the file and line, for error messages
+
+    def ready_picture(self, variant: Variant) -> Path | None:
+        """A picture that needs only to be fitted to the canvas."""
+        return self.image
+
+    def draw(self, variant: Variant) -> Image.Image:
+        """The picture that a generator starts from."""
+        assert self.image
+        return letterbox(read_image(self.image), CANVAS)
+
+    def prompt_name(self, variant: Variant) -> str:
+        """The file in judges/prompts that words its prompt, if the item does not bring its own."""
+        return ""
+
+    def prompt_for(self, variant: Variant, description: str) -> str:
+        """The text that goes with the picture."""
+        return variant.prompt(self.prompt_name(variant))
+
+    def prompt_for_images(self) -> str:
+        """The text for a model that makes an image; empty if the item has no such form."""
+        return ""
+
+    def to_describe(self) -> Span | Path | None:
+        """What a describer should put into words for the prompt, if anything."""
+        return None
+
+    def solution(self) -> object:
+        """What tells this item's right clip from another's."""
+        return self.id
+
+    def can_script(self, control: str) -> bool:
+        """Whether the item holds what this control of its track needs."""
+        return True
+
+    def check(self) -> None:
+        """Raise KitError for a fault that shows only once the item's files are opened."""
+
+    def columns(self, description: str) -> dict[str, Any]:
+        """The item's own columns of the results table."""
+        return {}
+
+    def manifest_cells(self, target: Path) -> dict[str, Any]:
+        """The track's own columns of a manifest that gives this item again. `target` is its right clip."""
+        return {}
+
+    def files(self) -> list[Path]:
+        values = (getattr(self, each.name) for each in fields(self))
+        paths = (value.video if isinstance(value, Span) else value for value in values)
+        return [path for path in paths if isinstance(path, Path)]
+
+    def card(self) -> tuple[Sequence[str], Mapping[str, object]]:
+        """HTML of the item's media, and its facts."""
+        return [markup.image(self.image)] if self.image else [], {}
+
+    def _repr_html_(self) -> str:
+        media, facts = self.card()
+        return markup.beside(*media, markup.facts({"Item": f"{self.id} ({self.domain})", **facts}))
 
 
-def unlettered(options: Sequence[str]) -> Sequence[str]:
-    """Options without their "A." or "(A)", if every one has it."""
-    marked = zip(LETTERS, options, strict=False)
-    bare = [re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", str(option), re.DOTALL) for letter, option in marked]
-    return [found[1] for found in bare if found] if all(bare) and len(bare) == len(options) else options
+@dataclass(frozen=True, kw_only=True)
+class Undrawn(Item):
+    """A built-in item that has its name and labels. Drawing it is slow, so a study does so only when it must."""
+
+    drawn: Callable[[], Item]
+    on_disk: bool  # whether an earlier run drew it
+
+    def solution(self) -> object:
+        return self.drawn().solution()
+
+    def prompt_for_images(self) -> str:
+        return "every built-in task has one"
 
 
-def lettered(options: Sequence[str]) -> list[str]:
-    return [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]
+def drawn(item: Item) -> Item:
+    return item.drawn() if isinstance(item, Undrawn) else item

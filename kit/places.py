@@ -4,14 +4,13 @@ from pathlib import Path
 
 
 def anchored(path: str | Path) -> Path:
-    """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean to `kit run`."""
+    """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
     here, path = Path.cwd(), Path(path).expanduser()
-    base = here.parent if here.name == "notebooks" and path.parts[:1] != ("..",) else here
-    return (base / path).resolve()
-
-
-def study_folder(study: str | Path, outputs: str | Path = "outputs") -> Path:
-    return anchored(outputs) / Path(study).stem
+    if here.name == "notebooks" and path.parts[:1] != ("..",):
+        above = here.parent / path
+        if above.exists() or not (here / path).exists():
+            return above.resolve()
+    return (here / path).resolve()
 
 
 def template(name: str) -> Path:

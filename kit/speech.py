@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from kit import markup
 from kit.errors import KitError
 from kit.media.audio import Samples, read_audio
 
@@ -54,6 +55,9 @@ _turn = Lock()  # both networks keep state while they run
 class Transcript:
     text: str  # empty without speech
 
+    def _repr_html_(self) -> str:
+        return markup.facts({"Transcript": self.text or "(no speech)"})
+
 
 @dataclass(frozen=True)
 class Window:
@@ -73,16 +77,10 @@ def check_model(name: str) -> None:
         )
 
 
-def transcribe(media: str | Path, model: str = "large-v2") -> Transcript:
-    """The speech in a video or sound file, in whatever language it is spoken."""
-    [result] = transcribe_all([media], model)
-    if isinstance(result, KitError):
-        raise result
-    return result
-
-
-def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iterator[Transcript | KitError]:
-    """A transcript for each file in order, or the error that it met."""
+def transcribe_all(
+    media: Sequence[str | Path], model: str = "large-v2", language: str | None = None
+) -> Iterator[Transcript | KitError]:
+    """A transcript for each file in order, or the error that it met. Without a language, Whisper detects it."""
     check_model(model)
     failure: KitError | None = None  # a model that would not load is not tried again
     texts: dict[bytes, str] = {}  # by sound: the controls say the same few things in every clip
@@ -92,7 +90,8 @@ def transcribe_all(media: Sequence[str | Path], model: str = "large-v2") -> Iter
         if new and not failure:
             try:
                 with _turn:
-                    texts.update(zip(new, _recognise(load_whisper(model), list(new.values())), strict=True))
+                    heard = _recognise(load_whisper(model), list(new.values()), language)
+                texts.update(zip(new, heard, strict=True))
             except KitError as error:
                 failure = error
         for clip in clips:
@@ -201,11 +200,13 @@ def load_whisper(name: str) -> Any:
         ) from error
 
 
-def _recognise(model: Any, windows: Sequence[Window]) -> list[str]:
+def _recognise(model: Any, windows: Sequence[Window], language: str | None) -> list[str]:
     import torch
     import whisper
 
-    language = None if model.is_multilingual else "en"
+    language = language if model.is_multilingual else "en"
+    if language and language not in whisper.tokenizer.LANGUAGES:
+        raise KitError(f"Whisper has no language {language!r}. Give a code such as en or zh.")
     options = whisper.DecodingOptions(language=language, without_timestamps=True, fp16=model.device.type == "cuda")
     texts = []
     for first in range(0, len(windows), BATCH):

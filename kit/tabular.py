@@ -5,7 +5,9 @@ import io
 import json
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,8 @@ def read_rows(path: Path, known: Collection[str]) -> Rows:
     if path.stat().st_size > MAX_BYTES:
         raise KitError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     suffix = path.suffix.lower()
+    if _has_too_many_rows(path, suffix):
+        raise KitError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
     if suffix == ".parquet":
         rows = _parquet(path)
     elif suffix in (".json", ".jsonl", ".ndjson"):
@@ -46,6 +50,24 @@ def read_rows(path: Path, known: Collection[str]) -> Rows:
         raise KitError(f"{path} has {len(rows):,} rows, over the limit of {MAX_ROWS:,}. Split it.")
     refuse(f"{path}:", [f"{at}: expected an object with fields" for at, row in rows if not isinstance(row, dict)])
     return [(at, {column_name(name): cell for name, cell in row.items()}) for at, row in rows]
+
+
+def _has_too_many_rows(path: Path, suffix: str) -> bool:
+    """A quick count, which may miss a file that is only a little over the limit."""
+    if suffix == ".parquet":
+        import pyarrow.parquet
+
+        with suppress(ValueError, OSError):  # reading it will say what is wrong
+            return bool(pyarrow.parquet.read_metadata(path).num_rows > MAX_ROWS)
+        return False
+    if path.stat().st_size < 2 * MAX_ROWS:
+        return False
+    if suffix == ".json":
+        return path.read_bytes().count(b"{") > 5 * MAX_ROWS  # a row may hold objects of its own
+    with path.open(encoding="utf-8", errors="replace", newline="") as file, suppress(csv.Error):
+        rows = (line for line in file if line[0] == "{") if "json" in suffix else filter(any, csv.reader(file))
+        return next(islice(rows, 2 * MAX_ROWS, None), None) is not None
+    return False
 
 
 def _parquet(path: Path) -> Rows:
@@ -119,9 +141,9 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write(path, safe.to_csv(index=False, lineterminator="\r\n"))  # with \r\n, a lone \r in a cell is quoted
 
 
-def read_csv(path: Path, numeric: Mapping[str, str]) -> pd.DataFrame:
+def read_csv(path: Path, numeric: Mapping[str, str], only: list[str] | None = None) -> pd.DataFrame:
     """Undo `write_csv`. Columns are text, with "" for empty cells, except those in `numeric` (name: dtype)."""
-    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False), _ESCAPED, "")
+    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False, usecols=only), _ESCAPED, "")
     for name in table.columns.intersection(list(numeric)):
         table[name] = table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
     return table

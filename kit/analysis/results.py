@@ -1,7 +1,9 @@
 """The results table: its columns, and reading it back from one study folder or several."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +11,36 @@ import pandas as pd
 
 from kit.errors import KitError, refuse
 from kit.files import read_text
+from kit.notices import some
+from kit.places import anchored
 from kit.tabular import read_csv
 
 PHYSICS_IQ = ["spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"]
 TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
 AUDITOR = ["semantic_alignment", "reference_consistency", "physical_validity"]
-_PARTS = ["options", "has_audio", "right", "completeness", "rubric", "success", *AUDITOR, *PHYSICS_IQ, *TAKE_2]
-COLUMNS = [
-    *("track", "model", "setting", "kind", "item", "repeat", "domain", "subdomain", "group", "method", "judge"),
-    *("status", "score", "answer", "said", "shown", "clip", "clip_hash", "cost_usd", "detail"),
-    *("question", "transcript", "reason", "duration", "task", "level", "skills", "scene", "twin"),
-    *_PARTS,
-    *("description_source", "condition", "verdict", "violations"),
+ALIGNMENT = ["start_s", "pace", "crop"]
+_NUMBERS_OF_VERDICTS = [
+    *("has_audio", "right", "completeness", "rubric", "success", "progress"),
+    *(*AUDITOR, *ALIGNMENT, *PHYSICS_IQ, *TAKE_2, "physics_iq_verified"),
 ]
-NUMERIC = dict.fromkeys(["repeat", "score", "cost_usd", *_PARTS], "float64")  # name: dtype
-CLIP = ["track", "model", "setting", "item", "repeat"]  # these name one clip
+_OF_VERDICTS = ["cause", "said", "shown", "read_by", *_NUMBERS_OF_VERDICTS]
+COLUMNS = [
+    *("track", "model", "setting", "kind", "variant", "item", "repeat", "domain", "subdomain", "group"),
+    *("method", "judge", "status", "score", "cause", "answer", "said", "shown", "clip", "clip_hash", "seed"),
+    *("cost_usd", "generation_s", "detail", "question", "choices", "options", "transcript", "read_by", "reason"),
+    *("duration", "task", "level", "look", "skills", "scene", "twin", *_NUMBERS_OF_VERDICTS),
+    *("display_name", "series", "step", "rewrites_prompt", "rewritten_prompt", "description_source"),
+    *("condition", "prompt", "gold", "clip_fps", "verdict", "violations"),
+]
+RESERVED = {*COLUMNS, "expected", "score_again"} - set(_OF_VERDICTS)  # a user's judge may not return these
+NUMERIC = (
+    dict.fromkeys(  # name: dtype
+        ["repeat", "score", "cost_usd", "generation_s", "options", "step", "rewrites_prompt", "clip_fps"], "float64"
+    )
+    | dict.fromkeys(_NUMBERS_OF_VERDICTS, "float64")
+    | {"seed": "Int64"}
+)
+CLIP = ["track", "model", "setting", "variant", "item", "repeat"]  # these name one clip
 JUDGE = ["track", "method", "judge"]  # these name one way of scoring
 LEAKS = ("no-video", "blank")
 SCRIPTED = ("control", "probe")
@@ -31,38 +48,63 @@ SCRIPTED = ("control", "probe")
 Folders = str | Path | Iterable[str | Path]
 
 
+def study_folder(study: str | Path, outputs: str | Path = "outputs") -> Path:
+    """Where a study's results are. `study` is its file, or already such a folder, as `kit share` writes one."""
+    given = anchored(study)
+    if (given / "results.csv").is_file():
+        return given
+    folder = anchored(outputs) / given.stem
+    owner = Path(os.path.normpath(folder / load_run(folder).get("study_file", "")))
+    if owner.is_file() and given.is_file() and not owner.samefile(given):
+        raise KitError(f"{folder} holds the results of {owner}, not of {given}. Rename one of the two files.")
+    return folder
+
+
 def as_folders(folders: Folders) -> list[Path]:
     """Distinct study folders. A path to a results.csv stands for its folder."""
-    paths = [Path(path).resolve() for path in ([folders] if isinstance(folders, str | Path) else folders)]
+    paths = [anchored(path) for path in ([folders] if isinstance(folders, str | Path) else folders)]
     if not paths:
         raise KitError("Name at least one study folder, such as outputs/demo.")
     return list(dict.fromkeys(path.parent if path.name == "results.csv" else path for path in paths))
 
 
 def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFrame:
-    """One row per model, setting, item, repeat and judge. `name="audit.csv"` reads the judge audit.
+    """One row per model, setting, variant, item, repeat and judge. `name="audit.csv"` reads the judge audit.
 
     A clip that several studies share counts once, and paths from all but the first folder become absolute.
     """
     folders = as_folders(study_folder)
     tables = [_read(folder / name) for folder in folders]
-    if len(tables) == 1:
-        return tables[0]
+    results = tables[0] if len(tables) == 1 else _combined(folders, tables)
+    results.attrs["folder"] = str(folders[0])
+    return results
+
+
+def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for folder, table in zip(folders[1:], tables[1:], strict=True):
-        for column in ("clip", "condition", "verdict"):
+        for column in ("clip", "condition", "prompt", "verdict"):
             table[column] = [path and str(folder / path) for path in table[column]]
+        spans = (json.loads(gold) if gold else None for gold in table.gold)
+        table["gold"] = [json.dumps([str(folder / span[0]), *span[1:]]) if span else "" for span in spans]
     rows = pd.concat(tables, keys=[str(folder) for folder in folders], names=["study"]).reset_index("study")
-    scored, gold = rows[rows.status == "scored"], rows.reindex(columns=["gold"]).gold.astype("string")
+    described = ["id", "width", "height", "seconds", "audio", "recipe"]
     models = pd.DataFrame(
-        [{**model, "study": str(folder)} for folder in folders for model in load_run(folder)["models"]],
-        columns=["study", "name", "id", "width", "height", "seconds", "audio"],
+        [
+            model | {"study": str(folder), "folder": model.get("folder") and os.path.normpath(folder / model["folder"])}
+            for folder in folders
+            for model in load_run(folder)["models"]
+        ],
+        columns=["study", "name", "setting", "folder", *described],
     )
+    tracks = rows[["study", "model", "track"]].drop_duplicates().rename(columns={"model": "name"})
+    scored = rows[rows.status == "scored"]
     refuse(
         "These studies use one name for different things. Rename one of each pair, or report them apart:",
-        _clashes(models, ["name"], ["id", "width", "height", "seconds", "audio"])
+        _clashes(models, ["name"], described)
+        + _clashes(models.merge(tracks), ["name", "track"], ["folder"])
         + _clashes(rows, ["track", "item"], ["answer", "domain"])
         + _clashes(rows[rows.description_source != "made"], ["track", "item"], ["question"])
-        + _clashes(rows.assign(cut=gold.fillna("").str.rpartition("/")[2]), ["track", "item"], ["cut"])
+        + _clashes(rows.assign(cut=rows.gold.str.rpartition("/")[2]), ["track", "item"], ["cut"])
         + _clashes(scored, CLIP, ["clip_hash"])
         + _clashes(scored, [*CLIP, "method", "judge"], ["score"]),
         most=10,
@@ -87,13 +129,16 @@ def _read(path: Path) -> pd.DataFrame:
     if not path.is_file():
         raise KitError(f"{path}: no such file. Name a study's folder, such as outputs/demo. {fix}")
     try:
-        table = read_csv(path, NUMERIC | {"expected": "float64", "score_again": "float64"})
-        return checked(table)
+        table = read_csv(path, NUMERIC)
+        for name in table.columns.difference(COLUMNS):  # the audit's, or a user's judge's
+            with suppress(ValueError):
+                table[name] = table[name].replace("", "nan").astype(float)
+        return _whole(table)
     except (ValueError, OSError, KitError) as error:
         raise KitError(f"{path} cannot be read as results. {error}\n{fix}") from None
 
 
-def checked(results: pd.DataFrame) -> pd.DataFrame:
+def _whole(results: pd.DataFrame) -> pd.DataFrame:
     """A saved table must be whole: a cut-off or pasted row would shift the means unnoticed."""
     if absent := [name for name in ("track", "model", "item", "status", "score") if name not in results]:
         raise KitError(f"It has no column {', '.join(absent)}.")
@@ -103,16 +148,14 @@ def checked(results: pd.DataFrame) -> pd.DataFrame:
         "scored, but without a score": (table.status == "scored") & table.score.isna(),
         "repeats an earlier row": table.duplicated([*CLIP, "method", "judge"]),
     }
-    refuse(
-        "Bad rows:",
-        [f"row {at + 2}: {fault}" for fault, bad in faults.items() for at in table.index[bad]],
-        10,
-    )
+    refuse("Bad rows:", [f"row {at + 2}: {fault}" for fault, bad in faults.items() for at in table.index[bad]], 10)
     return table
 
 
-def complete(results: pd.DataFrame) -> pd.DataFrame:
-    """A copy with every column, so that a hand-made frame of model, item and score is enough."""
+def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
+    """A copy with every column, so that a frame of model, item and score is enough. Its paths start at `folder`."""
+    if not isinstance(results, pd.DataFrame):
+        raise KitError(f"Results are a DataFrame, not a {type(results).__name__}. Read them with kit.load_results.")
     if absent := [name for name in ("model", "item", "score") if name not in results]:
         raise KitError(f"The results have no column {', '.join(absent)}. Read them with kit.load_results.")
     table = results.reset_index(drop=True).reindex(columns=list(dict.fromkeys([*COLUMNS, *results.columns])))
@@ -120,18 +163,22 @@ def complete(results: pd.DataFrame) -> pd.DataFrame:
         column = table[name]
         if name not in NUMERIC and (column.hasnans or not pd.api.types.is_string_dtype(column)):
             table[name] = column.astype(object).where(column.notna(), "").astype(str)
-    score = pd.to_numeric(table.score, errors="coerce").astype(float)
+        elif name in NUMERIC and not pd.api.types.is_numeric_dtype(column):
+            table[name] = pd.to_numeric(column, errors="coerce")
+    score = table.score.astype(float)
     if "status" not in results:
         table["status"] = score.notna().map({True: "scored", False: "missing"}).astype(str)
     table["score"] = score.where(table.status == "scored")
     if len(outside := table[(table.score < 0) | (table.score > 1)]):
         first = outside.iloc[0]
         raise KitError(f"Scores run from 0 to 1, but {first['model']} has {first['score']} on {first['item']}.")
-    table["repeat"] = table["repeat"].fillna(0)
+    table["repeat"] = table["repeat"].fillna(0).astype(float)
     table["group"] = table["group"].where(table["group"] != "", table["item"])
     if (table.kind == "").any():
         prefix = table.model.str.extract("^(control|probe)/", expand=False).fillna("video")
         table["kind"] = table.kind.where(table.kind != "", prefix)
+    if folder:
+        table.attrs["folder"] = str(folder)
     return table
 
 
@@ -139,6 +186,25 @@ def passes(rows: pd.DataFrame, column: str = "score") -> "pd.Series[float]":
     """1 for a pass, 0 for a fail, NaN if unscored. Procedure takes strict success, which is a full score."""
     needed = (rows.track == "procedure").map({True: 1.0, False: 0.5})
     return (rows[column] >= needed).astype(float).where(rows[column].notna())
+
+
+def failures(results: pd.DataFrame) -> pd.DataFrame:
+    """Every row that did not pass. `cause` is the judge's, or the status of a row with no score; `why` says more."""
+    rows = complete(results)
+    rows = rows[passes(rows) != 1]
+    is_scored = rows.status == "scored"
+    rows = rows.assign(cause=rows.cause.where(is_scored, rows.status), why=rows.reason.where(is_scored, rows.detail))
+    varying = [name for name in ("track", "setting", "variant", "repeat", "method") if rows[name].nunique() > 1]
+    return rows[["model", "item", *varying, "score", "cause", "why"]].reset_index(drop=True)
+
+
+def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfirmed")) -> list[str]:
+    """A line for each model and status, with its items and the first one's cause."""
+    lines = []
+    for (model, status), rows in results[results.status.isin(statuses)].groupby(["model", "status"], sort=False):
+        items = list(rows["item"].unique())
+        lines.append(f"{model}, {status} for {some(items, 3)}: {rows.detail.iloc[0]}")
+    return lines
 
 
 def load_run(folder: Path) -> dict[str, Any]:

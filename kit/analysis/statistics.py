@@ -114,7 +114,7 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records, columns=columns).astype({"real": bool}).rename(columns={"mean": "difference"})
 
 
-def detectable_difference(groups: int) -> float:
+def detectable_difference(groups: int, models: int = 2) -> float:
     """The smallest true difference in accuracy that two models on this many groups show 4 times in 5.
 
     It assumes that they disagree on half of the items, as unrelated models near 50% do.

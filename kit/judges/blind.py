@@ -1,77 +1,128 @@
-"""`blind`: what the clip says and what it shows are read without the key, then compared with it by code."""
+"""`blind`: what the clip says and what it shows are read without the right answer, then compared with it by code."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel
 
-from kit.items import CANVAS, LETTERS, Question, Span, lettered
+from kit.clips import Clip
+from kit.errors import Refused, UnusableReply
+from kit.items import CANVAS, Span
 from kit.judges.changes import changed_part, differs
 from kit.judges.choice import parse_choice
-from kit.judges.evidence import Evidence, picture, quoted
+from kit.judges.context import Context, picture
 from kit.judges.verdict import Verdict
-from kit.media.frames import iter_frames, probe
-from kit.media.images import encode, letterbox, read_image
+from kit.media.images import encode, letterbox
 from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video
+from kit.options import LETTERS, lettered
+from kit.tracks.perception import Question
+from kit.variants import quoted
+
+UNREAD = "unread"
 
 
-class Shown(BaseModel):
-    reasoning: str
-    letters: list[str]
+def judge(clip: Clip, item: Question, context: Context) -> Verdict:
+    shown, reading = read_shown(clip, item, context)
+    verdict = Verdict(0, reading, read_said(context.transcript, item, context) | {"shown": shown})
+    return revise(verdict, item, context.transcript)
 
 
-def judge(evidence: Evidence) -> Verdict:
-    item, model = evidence.item, evidence.settings.model
-    assert isinstance(item, Question) and model
-    said = parse_choice(evidence.transcript, item.options)
-    letters, reading = (_watch if model.writes_json else _read_text)(evidence, item)
-    shown = "+".join(sorted(letters)) or None  # several options are a wrong answer, not a lucky one
-    answers = {said, shown} - {None}
+def revise(verdict: Verdict, item: Question, transcript: str) -> Verdict:
+    """The score is 1 if at least one channel answers, and every channel that answers is right."""
+    columns = with_cause(verdict, item, transcript)
+    said, shown = columns["said"], columns.get("shown")
+    reading = verdict.reason.partition(". ")[2] if verdict.reason.startswith("Said ") else verdict.reason
     reason = f"Said {said or 'no answer'}; showed {shown or 'no answer'}. {reading}".strip()
-    return Verdict(float(answers == {item.answer}), reason, {"said": said, "shown": shown})
+    return replace(verdict, score=float({said, shown} - {None} == {item.answer}), reason=reason, columns=columns)
 
 
-def _new_pictures(evidence: Evidence) -> Iterator[Pixels]:
+def with_cause(verdict: Verdict, item: Question, transcript: str) -> dict[str, Any]:
+    """The verdict's columns, with the transcript read by today's rules."""
+    columns = dict(verdict.columns)
+    if columns.get("read_by") != "model":
+        columns |= read_by_rules(transcript, item)
+    said, shown = columns["said"], columns.get("shown") if columns.get("shown") != UNREAD else None
+    if not (said or shown):
+        cause = "gave no answer"
+    elif shown and "+" in shown:
+        cause = "showed several options"
+    elif said and shown and said != shown and item.answer in (said, shown):
+        cause = "said right but showed wrong" if said == item.answer else "showed right but said wrong"
+    else:
+        cause = "not convincing to the judge" if item.answer in (said, shown) else "chose a wrong option"
+    return columns | {"cause": cause}
+
+
+def read_by_rules(text: str, item: Question) -> dict[str, Any]:
+    said = parse_choice(text, item.options)
+    return {"said": said, "read_by": "rules" if said else UNREAD if text.strip() else None}
+
+
+def read_said(text: str, item: Question, context: Context) -> dict[str, Any]:
+    """The columns `said` and `read_by`. What the rules cannot read is put to the judge's model, if it is capable."""
+    columns = read_by_rules(text, item)
+    if columns["read_by"] != UNREAD or not (context.settings.model and context.settings.model.writes_json):
+        return columns
+    prompt = context.prompt("read_reply", options=quoted(lettered(item.options)), reply=quoted(text))
+    try:
+        letters, _ = _ask_for_letters([prompt], item, context)
+    except (Refused, UnusableReply):
+        return columns
+    return {"said": letters.pop(), "read_by": "model"} if len(letters) == 1 else columns
+
+
+def read_shown(clip: Clip, item: Question, context: Context) -> tuple[str | None, str]:
+    """The letters that the picture gives, as "B" or "A+B", and the model's own words."""
+    assert context.settings.model
+    letters, reading = (_watch if context.settings.model.writes_json else _read_text)(clip, item, context)
+    return "+".join(sorted(letters)) or None, reading  # several options are a wrong answer, not a lucky one
+
+
+def _ask_for_letters(parts: list[Part], item: Question, context: Context) -> tuple[set[str], str]:
+    def check(reply: Any) -> None:
+        if not set(reply["letters"]) <= set(LETTERS[: len(item.options)]):
+            raise ValueError(f"{reply['letters']} are not all option letters")
+
+    reply = context.ask.json(parts, "Shown", check)
+    return set(reply["letters"]), reply["reasoning"]
+
+
+def _new_pictures(clip: Clip, context: Context) -> Iterator[Pixels]:
     """What the clip adds to its input. The input lists every option, so it must never be read as an answer."""
-    condition, previous, due = np.asarray(read_image(evidence.condition)), None, 0.0
-    last = probe(evidence.clip).duration - 1 / evidence.settings.fps
-    for time, frame in iter_frames(evidence.clip, CANVAS):
+    given, previous, due = np.asarray(context.condition.image), None, 0.0
+    last = clip.seconds - 1 / context.settings.fps
+    for time, frame in clip.timed_frames(CANVAS):
         if time < due - 1e-3 and time < last:
             continue
-        due = time + 1 / evidence.settings.fps
+        due = time + 1 / context.settings.fps
         if previous is None or differs(frame, previous):
             previous = frame
-            if (part := changed_part(frame, condition)) is not None:
+            if (part := changed_part(frame, given)) is not None:
                 yield part
 
 
-def _watch(evidence: Evidence, item: Question) -> tuple[set[str], str]:
-    """A capable reader watches the clip once, without its sound."""
-    if next(_new_pictures(evidence), None) is None:
+def _watch(clip: Clip, item: Question, context: Context) -> tuple[set[str], str]:
+    """A capable model watches the clip once, without its sound."""
+    if next(_new_pictures(clip, context), None) is None:
         return set(), "The picture adds nothing to the input."
-
-    def check(reply: Shown) -> None:
-        if not set(reply.letters) <= set(LETTERS[: len(item.options)]):
-            raise ValueError(f"{reply.letters} are not all option letters")
-
     parts: list[Part] = [
-        picture(evidence.condition),
-        Video(Span(evidence.clip), evidence.settings.fps, sound=False),
-        evidence.prompt("read_shown", question=quoted(item.question), options=quoted(lettered(item.options))),
+        picture(context.condition.image),
+        Video(Span(clip.video), context.settings.fps, sound=False),
+        context.prompt("read_shown", question=quoted(item.question), options=quoted(lettered(item.options))),
     ]
-    reply = evidence.ask.form(parts, Shown, check)
-    return set(reply.letters), reply.reasoning
+    return _ask_for_letters(parts, item, context)
 
 
-def _read_text(evidence: Evidence, item: Question) -> tuple[set[str], str]:
-    """A small reader only copies out the text of each new picture. It is not even told the options."""
+def _read_text(clip: Clip, item: Question, context: Context) -> tuple[set[str], str]:
+    """A small model only copies out the text of each new picture. It is not even told the options."""
     readings: dict[str, str | None] = {}
-    for part in _new_pictures(evidence):
+    for part in _new_pictures(clip, context):
         image = Picture(encode(letterbox(Image.fromarray(part), (512, 512)), "JPEG"))
-        text = evidence.ask.text([image, evidence.prompts["read_text"]], allow_empty=True)
+        text = context.ask.text([image, context.variant.prompt("read_text")], allow_empty=True)
         readings[text] = None if _copies_input(text, item) else parse_choice(text, item.options)
     return set(filter(None, readings.values())), f"Text on screen: {quoted(list(readings))}" if readings else ""
 

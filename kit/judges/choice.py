@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kit.items import LETTERS, unlettered
+from kit.options import LETTERS, unlettered
 
 _SPOKEN = {
     **dict(zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False)),

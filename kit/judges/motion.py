@@ -15,12 +15,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kit.clips import Clip
 from kit.errors import KitError
 from kit.files import Version, file_version
-from kit.items import CANVAS, Event, Span
+from kit.items import CANVAS, Span
+from kit.judges.context import Context
 from kit.judges.verdict import Verdict
 from kit.media.frames import probe, span_ends, stretched_at
 from kit.media.picture import Pixels, Size, fit
+from kit.tracks.prediction import Event
 
 FPS = 8  # the lowest of Physics-IQ's rates, so no model is scored on repeated frames
 WINDOW_SECONDS = 5
@@ -38,7 +41,7 @@ class Motion:
     masks: Masks
 
 
-def judge(clip: Path, event: Event) -> Verdict:
+def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     shape = probe(event.gold.video)
     size = min((shape.width, shape.height), fit((shape.width, shape.height), CANVAS))
     first, _ = span_ends(event.gold.video, event.gold.start, event.gold.end)
@@ -50,7 +53,7 @@ def judge(clip: Path, event: Event) -> Verdict:
             f"Nothing moves in {event.gold.video} from {first:.2f} s to {first + seconds:.2f} s, so `motion` "
             f"cannot score {event.id}. Move its inflection point, or judge it with the method `paper`."
         )
-    made = motion_of(_scene(clip, gold.frames[0], size, count))
+    made = motion_of(_scene(clip.video, gold.frames[0], size, count))
     score = iou(made.masks, gold.masks)
     columns: dict[str, float | str | None] = {**metrics(made, gold), "right": float(score >= RIGHT_ALONE)}
     reason = f"Motion overlaps the gold clip's by {score:.2f}" if made.masks.any() else "Nothing moves in the clip"

@@ -1,31 +1,36 @@
-"""CGDJ's explicit judge: Correct or Incorrect, from the clip, its transcript, the question and the key."""
+"""CGDJ's explicit judge: Correct or Incorrect, from the clip, its transcript, the question and the right answer."""
 
-from typing import Literal
+from dataclasses import replace
 
-from pydantic import BaseModel
-
-from kit.items import Question, Span, lettered
+from kit.clips import Clip
+from kit.errors import Refused, UnusableReply
+from kit.items import Span
 from kit.judges import blind
-from kit.judges.evidence import Evidence, quoted
+from kit.judges.context import Context
 from kit.judges.verdict import Verdict
 from kit.models.base import Video
+from kit.options import lettered
+from kit.tracks.perception import Question
+from kit.variants import quoted
 
 
-class Adjudication(BaseModel):
-    reasoning: str
-    verdict: Literal["Correct", "Incorrect"]
-
-
-def judge(evidence: Evidence) -> Verdict:
-    item = evidence.item
-    assert isinstance(item, Question)
-    prompt = evidence.prompt(
+def judge(clip: Clip, item: Question, context: Context) -> Verdict:
+    prompt = context.prompt(
         "judge_perception",
         question=quoted(item.question),
         options=quoted(lettered(item.options)),
         answer=item.answer,
-        transcript=quoted(evidence.transcript),
+        transcript=quoted(context.transcript),
     )
-    reply = evidence.ask.form([Video(Span(evidence.clip), evidence.settings.fps), prompt], Adjudication)
-    # What was said and shown is read apart, without the key, which would sway the reading.
-    return Verdict(float(reply.verdict == "Correct"), reply.reasoning, blind.judge(evidence).columns)
+    reply = context.ask.json([Video(Span(clip.video), context.settings.fps), prompt], "Adjudication")
+    # What was said and shown is read apart, without the right answer, which would sway the reading.
+    columns = blind.read_said(context.transcript, item, context)
+    try:
+        columns["shown"], _ = blind.read_shown(clip, item, context)
+    except (Refused, UnusableReply):  # the verdict above is paid for, and stands without it
+        columns["shown"] = blind.UNREAD
+    return Verdict(float(reply["verdict"] == "Correct"), reply["reasoning"], columns)
+
+
+def revise(verdict: Verdict, item: Question, transcript: str) -> Verdict:
+    return replace(verdict, columns=blind.with_cause(verdict, item, transcript))

@@ -1,33 +1,35 @@
 """CGDJ's implicit judge: an auditor scores the clip against the gold clip."""
 
-from typing import Annotated
+from dataclasses import replace
 
-from pydantic import BaseModel, Field
-
-from kit.items import Event, Span
-from kit.judges.evidence import Evidence, quoted
+from kit.clips import Clip
+from kit.items import Span
+from kit.judges.context import Context
 from kit.judges.verdict import Verdict
 from kit.models.base import Part, Video
+from kit.tracks.prediction import Event
+from kit.variants import quoted
 
-Share = Annotated[float, Field(ge=0, le=1)]
+# The auditor's three dimensions. The lowest is the cause of a failure.
+CAUSES = {
+    "semantic_alignment": "wrong objects or actions",
+    "reference_consistency": "another course of events",
+    "physical_validity": "broken physics",
+}
 
 
-class Audit(BaseModel):
-    reasoning: str
-    semantic_alignment: Share
-    reference_consistency: Share
-    physical_validity: Share
-    score: Share
-
-
-def judge(evidence: Evidence) -> Verdict:
-    item, fps = evidence.item, evidence.settings.fps
-    assert isinstance(item, Event)
+def judge(clip: Clip, item: Event, context: Context) -> Verdict:
+    fps = context.settings.fps
     parts: list[Part] = [
         *("The real video:", Video(item.gold, fps)),
-        *("The generated video:", Video(Span(evidence.clip), fps)),
-        evidence.prompt("judge_prediction", description=quoted(evidence.description)),
+        *("The generated video:", Video(Span(clip.video), fps)),
+        context.prompt("judge_prediction", description=quoted(context.description)),
     ]
-    reply = evidence.ask.form(parts, Audit)
-    columns = reply.model_dump(exclude={"reasoning", "score"}) | {"right": float(reply.score >= 0.5)}
-    return Verdict(reply.score, reply.reasoning, columns)
+    reply = context.ask.json(parts, "Audit")
+    columns = {name: float(reply[name]) for name in CAUSES} | {"right": float(reply["score"] >= 0.5)}
+    return Verdict(reply["score"], reply["reasoning"], columns)
+
+
+def revise(verdict: Verdict, item: Event, transcript: str) -> Verdict:
+    lowest = min(CAUSES, key=lambda name: verdict.columns.get(name, 1))
+    return replace(verdict, columns={**verdict.columns, "cause": CAUSES[lowest]})

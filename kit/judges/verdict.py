@@ -1,37 +1,104 @@
 """What every judging method returns, and VGI-Bench's scoring, which two methods share."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from kit import markup
+from kit.errors import KitError
+from kit.items import Item
 
 
 @dataclass(frozen=True)
 class Violation:
-    item: int  # position in the task's rubric, from 1
+    rule: int  # its number in the task's rubric, from 1
     start_s: float
     end_s: float
     reason: str
+    rule_text: str = ""
+
+    def record(self) -> dict[str, Any]:
+        """As the store and the results table spell it."""
+        record = {"item": self.rule, "start_s": self.start_s, "end_s": self.end_s, "reason": self.reason}
+        return record | ({"rule_text": self.rule_text} if self.rule_text else {})
 
 
 @dataclass(frozen=True)
 class Verdict:
-    score: float  # 0 to 1
+    """A score from 0 to 1, why it was given, and further `columns` for the results table.
+
+    `paths` holds what a tracker followed: for each object its `name`, and `points` of (seconds, x and y on the item's
+    picture, x and y in the clip's frame), as fractions of the width and height.
+    """
+
+    score: float
     reason: str = ""
-    columns: dict[str, float | str | None] = field(default_factory=dict)  # those in results.COLUMNS reach the table
-    violations: tuple[Violation, ...] = ()
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    violations: Sequence[Violation] = ()
+    paths: Sequence[Mapping[str, Any]] = field(default=(), repr=False)
+    calls: Sequence[Mapping[str, Any]] = field(default=(), repr=False, compare=False)  # each prompt and raw reply
+    file: Path | None = field(default=None, repr=False, compare=False)  # its record in the store
+    item: Item | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        is_number = (
+            hasattr(self.score, "__float__") and not isinstance(self.score, str) and not getattr(self.score, "ndim", 0)
+        )
+        if not (is_number and 0 <= float(self.score) <= 1):
+            raise KitError(f"A score runs from 0 to 1, and this one is {self.score!r}.")
+        object.__setattr__(self, "score", float(self.score))
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "score": self.score,
+            "reason": self.reason,
+            "columns": dict(self.columns),
+            "violations": [violation.record() for violation in self.violations],
+            "paths": list(self.paths),
+            "calls": list(self.calls),
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], file: Path) -> "Verdict":
+        violations = tuple(
+            Violation(each["item"], each["start_s"], each["end_s"], each["reason"], each.get("rule_text", ""))
+            for each in record["violations"]
+        )
+        paths, calls = record.get("paths", []), record["calls"]
+        return cls(record["score"], record["reason"], record["columns"], violations, paths, calls, file)
+
+    def _repr_html_(self) -> str:
+        columns = {
+            name.replace("_", " ").capitalize(): f"{value:.3g}" if isinstance(value, float) else value
+            for name, value in self.columns.items()
+        }
+        broken = [
+            f"{each.start_s:.2f}–{each.end_s:.2f} s: {each.reason} ({each.rule_text})" for each in self.violations
+        ]
+        facts = {"Score": f"{self.score:.2f}", "Reason": self.reason, **columns, "Violations": "\n".join(broken)}
+        if not (self.paths and self.item):
+            return markup.facts(facts)
+        from kit.judges.drawing import path_picture
+
+        return markup.beside(markup.image(path_picture(self)), markup.facts(facts))
 
 
-def route_verdict(tier: int | None, violations: Sequence[Violation] | None, items: int, reason: str) -> Verdict:
-    """Completeness (tier / 2) times the rubric score (mean of 1 / (x + 1) for x violations of an item).
+def route_verdict(
+    tier: int | None, violations: Sequence[Violation] | None, rubric: Sequence[str], reason: str
+) -> Verdict:
+    """Completeness (tier / 2) times the rubric score (the mean of 1 / (x + 1) for x violations of each rule).
 
     A factor given as None was switched off for an ablation, and counts as 1.
     """
-    counts = Counter(violation.item for violation in violations or ())
-    rubric = sum(1 / (counts[item] + 1) for item in range(1, items + 1)) / items
+    counts = Counter(violation.rule for violation in violations or ())
+    kept = sum(1 / (counts[rule] + 1) for rule in range(1, len(rubric) + 1)) / len(rubric)
     completeness = 1.0 if tier is None else tier / 2
-    columns: dict[str, float | str | None] = {
+    columns = {
         "completeness": None if tier is None else completeness,
-        "rubric": None if violations is None else round(rubric, 4),
+        "rubric": None if violations is None else round(kept, 4),
         "success": float(completeness == 1 and not counts),
     }
-    return Verdict(round(completeness * rubric, 4), reason, columns, tuple(violations or ()))
+    named = tuple(replace(each, rule_text=rubric[each.rule - 1]) for each in violations or ())
+    return Verdict(round(completeness * kept, 4), reason, columns, named)

@@ -106,15 +106,20 @@ def iter_frames(
     end: float | None = None,
     *,
     stretch: bool = False,
+    whole: bool = False,
 ) -> Iterator[tuple[float, Pixels]]:
-    """Every frame from `start` up to `end`, with its time, one at a time."""
+    """Every frame from `start` up to `end`, with its time, one at a time. `whole` also does `check_whole`."""
     source, scaler = read_source(video), VideoReformatter()
     size = _output_size(source, size, stretch)
-    for time, frame in decode_from(source, start or 0):
+    for time, frame in _decode_checked(source) if whole else decode_from(source, start or 0):
         if end is not None and time >= end - SLACK:
             return
         if time >= (start or 0) - SLACK:
             yield time, source.display.show(frame, size, scaler)
+
+
+def all_frames(video: str | Path) -> Pixels:
+    return _stacked(_pick(video, all_times, None, False, whole=True)).pixels
 
 
 def check_whole(video: str | Path) -> None:

@@ -13,6 +13,21 @@ from kit.errors import KitError
 
 # FFmpeg picks a format by content. Playlists and concat scripts, which open other files, are left out.
 FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,ivf,gif,apng,yuv4mpegpipe,wav,flac,mp3,aac,aiff"
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".mov",
+    ".webm",
+    ".mkv",
+    ".m4v",
+    ".avi",
+    ".gif",
+    ".mpeg",
+    ".mpg",
+    ".ts",
+    ".mts",
+    ".flv",
+    ".wmv",
+)
 MAX_PIXELS = 8192 * 8192
 
 

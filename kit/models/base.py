@@ -1,64 +1,39 @@
-"""A model's settings, and the protocols that back ends implement.
+"""The two types of model, and what their back ends implement. docs/models.md describes each field."""
 
-A back end is a module in this package with `check(model)`, which raises KitError before any work if the
-model cannot run here, and `load(model)`, which returns a Generator, a Service or a Reader.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from kit.items import TRACKS, Item, Span, Track
+from kit.items import Item, Span
+from kit.models.backends import BACKENDS, Lane
+from kit.settings import Settings
 
 
-class Model(BaseModel):
-    """A catalog entry, with a study's overrides. docs/models.md describes each field."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+class Model(Settings):
+    """A catalog entry, with the user's overrides."""
 
     name: str
     backend: str
-    output: Literal["video", "image", "text"] = "video"
-    setting: Literal["", "native", "flattened", "no-video", "blank"] = ""
-
-    # These shape the output, so they are part of its key in the store.
     id: str = ""
     revision: str | None = None
-    pipeline: str = ""
-    lora: tuple[str, ...] = ()
-    function: str = ""
-    weights: tuple[str, ...] = ()
-    width: PositiveInt = 1280
-    height: PositiveInt = 720
-    seconds: PositiveFloat = 5
-    fps: PositiveFloat = 24
-    frames: PositiveInt | None = None
-    audio: bool = False
-    max_frames: PositiveInt = 64
-    writes_json: bool = True
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    setting: str = ""
+    tracks: tuple[str, ...] | None = None
 
-    # These do not.
-    tracks: tuple[Track, ...] = TRACKS
-    folder: str = ""
-    max_tokens: PositiveInt = 8192  # except for a local reader
-    filter_retries: NonNegativeInt = 0
-    image_key: str = "image_url"
     base_url: str = ""
     key_env: str = ""
-    gpu_gb: NonNegativeFloat = 0
-    usd_per_second: NonNegativeFloat | None = None
-    usd_per_image: NonNegativeFloat | None = None
-    usd_per_m_input: NonNegativeFloat | None = None
-    usd_per_m_output: NonNegativeFloat | None = None
-    tokens_per_image: PositiveInt = 1120
     concurrency: PositiveInt = 8
     poll_s: PositiveFloat = 10
     deadline_s: PositiveFloat = 1800
+    gpu_gb: NonNegativeFloat = 0
+
+    display_name: str = ""
+    series: str = ""
+    step: NonNegativeFloat | None = None
     source: Literal["", "open", "closed"] = ""
     checked: date | None = None
     retired: date | None = None
@@ -70,11 +45,103 @@ class Model(BaseModel):
         return f"{self.name} ({self.setting})" if self.setting else self.name
 
     @property
+    def kind(self) -> str:
+        """As in the results table: video, image, baseline, control or probe."""
+        raise NotImplementedError
+
+    @property
+    def is_paid(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def lane(self) -> Lane:
+        """Paid work always runs as a service does, in the process that holds the budget."""
+        return "service" if self.is_paid else BACKENDS[self.backend].lane
+
+
+class Generator(Model):
+    """Makes a video, or an image, from a picture and a prompt."""
+
+    output: Literal["video", "image"] = "video"
+    width: PositiveInt = 1280
+    height: PositiveInt = 720
+    seconds: PositiveFloat = 5
+    fps: PositiveFloat = 24
+    frames: PositiveInt | None = None
+    audio: bool = False
+    track_arguments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    rewrites_prompt: bool = False
+
+    # A service's
+    usd_per_second: NonNegativeFloat | None = None
+    usd_per_image: NonNegativeFloat | None = None
+    allowed_seconds: tuple[int, ...] = ()
+    max_prompt_bytes: PositiveInt | None = None
+    filter_retries: NonNegativeInt = 0
+    image_key: str = "image_url"
+
+    # A diffusers pipeline's
+    pipeline: str = ""
+    lora: tuple[str, ...] = ()
+    lora_strength: float = 1
+    scheduler: dict[str, Any] = Field(default_factory=dict)
+    step_cache: NonNegativeFloat = 0
+    attention: str = ""
+    compile: bool = False
+
+    # The user's own
+    folder: str = ""  # holds the clips, or the function's module
+    function: str = ""
+    callable: Callable[..., Any] | None = Field(default=None, exclude=True)  # a function that was passed as it is
+    weights: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.id.partition("/")[0] if self.backend == "control" else self.output
+
+    @property
     def clip_usd(self) -> float:
         return (self.usd_per_second or 0) * self.seconds + (self.usd_per_image or 0)
 
+    @property
+    def is_paid(self) -> bool:
+        return self.clip_usd > 0
+
+    def for_track(self, track: str) -> "Generator":
+        """With the arguments that this track's items are given."""
+        if track not in self.track_arguments:
+            return self
+        return self.model_copy(update={"arguments": self.arguments | self.track_arguments[track]})
+
+
+class VLM(Model):
+    """A vision-language model: a judge, a describer or a baseline."""
+
+    output: Literal["text"] = "text"
+    max_frames: PositiveInt = 64
+    video_pixels: PositiveInt | None = None
+    writes_json: bool = True
+    max_tokens: PositiveInt = 8192
+    thinking_tokens: NonNegativeInt = 0
+    tokens_per_image: PositiveInt = 1120
+    usd_per_m_input: NonNegativeFloat | None = None
+    usd_per_m_output: NonNegativeFloat | None = None
+
+    @property
+    def kind(self) -> str:
+        return "baseline"
+
+    @property
+    def output_limit(self) -> int:
+        """Services count a model's thinking against the same limit as its reply."""
+        return self.max_tokens + self.thinking_tokens
+
     def tokens_usd(self, sent: float, received: float) -> float:
         return (sent * (self.usd_per_m_input or 0) + received * (self.usd_per_m_output or 0)) / 1e6
+
+    @property
+    def is_paid(self) -> bool:
+        return self.tokens_usd(1, 1) > 0
 
 
 @dataclass(frozen=True)
@@ -82,27 +149,28 @@ class Request:
     image: Path
     prompt: str
     seed: int
-    item: Item  # holds the key: for controls only
-    other: Item | None = None  # an item with another key, for the audit
+    item: Item  # it holds the answer, so only controls read it
+    arguments: dict[str, Any] = field(default_factory=dict)
+    other: Item | None = None  # an item with another solution, for the audit
 
 
-class Generator(Protocol):
+class GeneratorBackend(Protocol):
     def generate(self, request: Request, target: Path) -> None:
         """Write an .mp4 at `target`, or a .png for a model whose output is an image."""
 
 
 @runtime_checkable
-class Service(Protocol):
+class JobBackend(Protocol):
     def submit(self, request: Request) -> str:
         """Send the paid request exactly once, and return the job's id."""
 
-    def collect(self, job: str, target: Path) -> bool:
-        """Write the result at `target`, or return False while the job is still running."""
+    def collect(self, job: str, target: Path) -> dict[str, str] | None:
+        """None while the job runs. Then write its clip at `target`, and return what else to record about it."""
 
 
 @dataclass(frozen=True)
 class Video:
-    """A span for a reader to watch, at `fps` frames a second or as near as the model's limits allow."""
+    """A span for a VLM to watch, at `fps` frames a second or as near as the model's limits allow."""
 
     span: Span
     fps: float
@@ -119,14 +187,15 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Reel:
-    """What stands in for a Video with back ends that take no video file: frames, and their true times."""
+class TimedFrames:
+    """What stands in for a Video with back ends that take no video file."""
 
     pictures: tuple[Picture, ...]
     times: tuple[float, ...]
 
 
-Part = str | Picture | Video | Reel
+Part = str | Picture | Video | TimedFrames
+CUT_OFF = "cut off at max_tokens"
 
 
 @dataclass(frozen=True)
@@ -134,9 +203,9 @@ class Reply:
     text: str
     input_tokens: int | None = None
     output_tokens: int | None = None
-    problem: str = ""  # why the text is no answer, such as a cut-off; the tokens are billed all the same
+    problem: str = ""  # why the text is no answer, such as CUT_OFF; the tokens are billed all the same
     refused: bool = False
 
 
-class Reader(Protocol):
+class VLMBackend(Protocol):
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply: ...

@@ -7,19 +7,22 @@ from typing import Any
 
 from kit.errors import KitError
 from kit.media.writing import write_video
-from kit.models.base import Generator, Request
-from kit.models.diffusion import Diffusion, explained, parameters
+from kit.models.base import GeneratorBackend, Request
+from kit.models.diffusion import Diffusion, parameters
+from kit.models.diffusion_options import explained
 
 FAMILIES = ("WanImageToVideoPipeline", "HunyuanVideo15ImageToVideoPipeline")
 
 
-def trace(generator: Generator, request: Request, target: Path, steps: Sequence[int], folder: Path) -> dict[int, Path]:
+def trace(
+    generator: GeneratorBackend, request: Request, target: Path, steps: Sequence[int], folder: Path
+) -> dict[int, Path]:
     """Generate `target` as usual, and write the clean estimate at each of `steps` (from 1) into `folder`."""
     import torch
 
     if not isinstance(generator, Diffusion) or type(generator.pipe).__name__ not in FAMILIES:
         raise KitError("Denoising can be traced only in local Wan and HunyuanVideo 1.5 models. Choose one of those.")
-    _check(generator, steps)
+    _check(generator, request, steps)
     pipe, model = generator.pipe, generator.model
     estimates: dict[int, Any] = {}
     final: list[Any] = []
@@ -43,9 +46,9 @@ def trace(generator: Generator, request: Request, target: Path, steps: Sequence[
     return paths
 
 
-def _check(generator: Diffusion, steps: Sequence[int]) -> None:
+def _check(generator: Diffusion, request: Request, steps: Sequence[int]) -> None:
     name, scheduler = generator.model.name, generator.pipe.scheduler
-    settings = parameters(generator.pipe) | generator.model.arguments
+    settings = parameters(generator.pipe) | request.arguments
     total = len(settings.get("sigmas") or ()) or settings["num_inference_steps"]
     if not steps or not set(steps) <= set(range(1, total + 1)):
         raise KitError(f"{name} denoises in {total} steps, so choose steps from 1 to {total}, not {list(steps)}.")

@@ -5,8 +5,6 @@ import json
 import math
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,11 +17,13 @@ from kit.errors import KitError
 from kit.files import read_text, write
 from kit.media.images import encode, letterbox, read_image
 from kit.media.writing import write_video
-from kit.models.base import Model, Request
+from kit.models.base import Generator, Request
+from kit.models.diffusion_options import add_loras, explained, lora_file, networks, set_scheduler, set_speed
 
 GB = 1e9
 WORKING_GB = 12  # estimated activations at 720p, beside the weights
-DECODING_BYTES = 1280  # estimated, per pixel of output: five 16-bit tensors of 128 channels
+DECODING_BYTES = 1280  # estimated, per pixel decoded at once: five 16-bit tensors of 128 channels
+WAN_FRAMES_AT_ONCE = 4  # its VAE decodes one latent frame at a time
 FRAME_COUNTS = ("num_frames", "frames")
 OURS = {"image", "prompt", "generator", "width", "height", "fps", "frame_rate", "output_type", "return_dict"}
 
@@ -36,7 +36,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Diffusion:
-    model: Model
+    model: Generator
     pipe: Any
     size: tuple[int, int]  # the nearest to the model's width and height that the pipeline can make
     lock: threading.RLock = field(default_factory=threading.RLock)  # a scheduler holds one clip's state
@@ -55,8 +55,12 @@ class Diffusion:
             "frame_rate": model.fps,
             "output_type": "np",  # floats, in which NaN can still be told from black
             **dict.fromkeys(FRAME_COUNTS, frame_count(model)),
-            **model.arguments,
+            **request.arguments,
         }
+        if offered.get("negative_prompt") == "$ltx_default":
+            from diffusers.pipelines.ltx2.utils import DEFAULT_NEGATIVE_PROMPT
+
+            offered["negative_prompt"] = DEFAULT_NEGATIVE_PROMPT
         with self.lock, explained(f"{model.name} could not generate"):
             result = self.pipe(**{name: value for name, value in offered.items() if name in accepted})
         if model.output == "image":
@@ -87,7 +91,7 @@ class Diffusion:
         return values
 
 
-def check(model: Model) -> None:
+def check(model: Generator) -> None:
     """Downloads nothing, so a hub model that names no `pipeline` has its class checked by `load`."""
     gpu = find_gpu()
     if round(gpu.gb if gpu else 0) < model.gpu_gb:
@@ -103,18 +107,21 @@ def check(model: Model) -> None:
         pipeline_class(model)
 
 
-def load(model: Model) -> Diffusion:
+def load(model: Generator) -> Diffusion:
     import torch
 
     gpu = find_gpu()
     with explained(f"Cannot load {model.name} from {model.id}"):
         cls = pipeline_class(model)
-        loras = [_lora_file(source) for source in model.lora]
+        loras = [lora_file(source) for source in model.lora]
         dtypes = {"default": getattr(torch, precision(gpu))}
         if cls.__name__.startswith("Wan"):
             dtypes["vae"] = torch.float32  # as its makers run it
         pipe = cls.from_pretrained(model.id, revision=model.revision, dtype=dtypes)
-    _add_loras(pipe, loras)
+    add_loras(pipe, loras, model.lora_strength)
+    if model.scheduler:
+        set_scheduler(pipe, model)
+    set_speed(pipe, model)
     width, height = size = _size(pipe, model)
     if cls.__name__.startswith("HunyuanVideo15"):
         # It takes no size, and crops to a shape from its own list, even some that are on that list.
@@ -122,8 +129,8 @@ def load(model: Model) -> Diffusion:
     if _guided(cls) and "guidance_scale" in model.arguments:
         pipe.guider = pipe.guider.new(guidance_scale=model.arguments["guidance_scale"])
     if gpu:
-        weights = [sum(tensor.nbytes for tensor in network.parameters()) / GB for network in _networks(pipe)]
-        offload, tiling = placement(gpu, weights, width * height * frame_count(model))
+        weights = [sum(tensor.nbytes for tensor in network.parameters()) / GB for network in networks(pipe)]
+        offload, tiling = placement(gpu, weights, decoded_at_once(cls.__name__, size, frame_count(model)))
         if offload == "sequential":  # SigLIP reads a layer's weights without calling it, so keep it whole
             pipe._exclude_from_cpu_offload = [*pipe._exclude_from_cpu_offload, "image_encoder"]
         with explained(f"Cannot move {model.name} to the GPU"):
@@ -153,10 +160,16 @@ def placement(gpu: Gpu, weights_gb: list[float], pixels: int) -> tuple[Literal["
     if spare >= 2 * WORKING_GB:  # offloading whole networks costs little, so be sure before doing without
         return "", spare < pixels * DECODING_BYTES / GB
     offload: Literal["model", "sequential"] = "model" if gpu.gb - max(weights_gb) >= WORKING_GB else "sequential"
-    return offload, pixels * DECODING_BYTES / GB > WORKING_GB
+    # With the other networks offloaded, the VAE has the card to itself.
+    return offload, pixels * DECODING_BYTES / GB > gpu.gb - WORKING_GB
 
 
-def frame_count(model: Model) -> int:
+def decoded_at_once(pipeline: str, size: tuple[int, int], frames: int) -> int:
+    """In pixels. Wan's count double for float32, and double again for the earlier frames that its layers keep."""
+    return size[0] * size[1] * (4 * min(frames, WAN_FRAMES_AT_ONCE) if pipeline.startswith("Wan") else frames)
+
+
+def frame_count(model: Generator) -> int:
     """By default the nearest 8n + 1, which every video VAE here can pack."""
     return 1 if model.output == "image" else model.frames or max(1, round(model.seconds * model.fps / 8)) * 8 + 1
 
@@ -166,19 +179,7 @@ def parameters(pipeline: Any) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(pipeline.__call__).parameters.items()}
 
 
-@contextmanager
-def explained(what: str) -> Iterator[None]:
-    try:
-        yield
-    except KitError:
-        raise
-    except Exception as error:  # torch, the hub, safetensors and peft share no narrower class
-        memory = "out of memory" in str(error)
-        fix = "Free the GPU, or lower `width`, `height` or `seconds`." if memory else "Check its entry in the study."
-        raise KitError(f"{what}: {type(error).__name__}: {str(error)[:500].rstrip('.')}. {fix}") from error
-
-
-def pipeline_class(model: Model) -> Any:
+def pipeline_class(model: Generator) -> Any:
     """The class named, or the declared one's image-to-video sibling: TI2V-5B declares a text-only class."""
     import diffusers
 
@@ -202,7 +203,7 @@ def pipeline_class(model: Model) -> Any:
     )
 
 
-def _declared(model: Model) -> str:
+def _declared(model: Generator) -> str:
     import diffusers
 
     index = Path(model.id) / "model_index.json"
@@ -214,9 +215,11 @@ def _declared(model: Model) -> str:
         return str(diffusers.DiffusionPipeline.load_config(model.id, revision=model.revision)["_class_name"])
 
 
-def _check_settings(model: Model, cls: Any) -> None:
-    allowed = {*parameters(cls), *["guidance_scale"] * _guided(cls)} - {"self", *OURS, *FRAME_COUNTS}
-    if unknown := sorted(model.arguments.keys() - allowed):
+def _check_settings(model: Generator, cls: Any) -> None:
+    allowed = set(parameters(cls)) - {"self", *OURS, *FRAME_COUNTS}
+    if _guided(cls):
+        allowed.add("guidance_scale")
+    if unknown := sorted(set(model.arguments).union(*model.track_arguments.values()) - allowed):
         raise KitError(
             f"{model.name}: `arguments` cannot hold {', '.join(unknown)}. Size and length are the model's "
             f"own fields, and {cls.__name__} also takes {', '.join(sorted(allowed))}."
@@ -232,69 +235,8 @@ def _guided(cls: Any) -> bool:
     return "guider" in inspect.signature(cls).parameters
 
 
-def _size(pipe: Any, model: Model) -> tuple[int, int]:
+def _size(pipe: Any, model: Generator) -> tuple[int, int]:
     processor = getattr(pipe, "video_processor", None) or pipe.image_processor
     patch = getattr(getattr(pipe, "transformer", None), "config", {}).get("patch_size")
     step = processor.config.vae_scale_factor * (patch[-1] if isinstance(patch, list | tuple) else 1)
     return max(1, model.width // step) * step, max(1, model.height // step) * step
-
-
-def _networks(pipe: Any) -> list[Any]:
-    return [component for component in pipe.components.values() if hasattr(component, "parameters")]
-
-
-def _lora_file(source: str) -> Path:
-    """A file, or a folder or hub repository with just one; diffusers would take the first of several."""
-    from huggingface_hub import hf_hub_download, list_repo_files
-
-    path, parts = Path(source), source.split("/", 2)
-    repository = "/".join(parts[:2])
-    if path.exists():
-        names = [str(file) for file in (path.iterdir() if path.is_dir() else [path])]
-    else:
-        names = parts[2:] or list_repo_files(repository)
-    names = sorted(name for name in names if name.endswith(".safetensors"))
-    if len(names) != 1:
-        raise KitError(
-            f"LoRA {source} must be one .safetensors file, but has {', '.join(names) or 'none'}. "
-            "List each file in `lora`, by its path or as owner/name/file.safetensors."
-        )
-    return Path(names[0] if path.exists() else hf_hub_download(repository, names[0]))
-
-
-def _experts(file: Path) -> list[bool]:
-    """Wan 2.2 A14B has a transformer for high noise (False) and a second for low noise (True)."""
-    for name in (file.name, file.parent.name):
-        if len(levels := set(re.findall(r"(high|low)[ _-]?noise", name.lower()))) == 1:
-            return [levels == {"low"}]
-    if re.search(r"(?<![a-z])(high|low)(?![a-z])", file.name.lower()):
-        raise KitError(
-            f"Cannot tell which of the two transformers LoRA {file} is for. "
-            "Put high_noise or low_noise in its name, or neither word to apply it to both."
-        )
-    return [False, True]
-
-
-def _add_loras(pipe: Any, files: list[Path]) -> None:
-    from safetensors import safe_open
-
-    def layers() -> list[Any]:
-        return [layer for network in _networks(pipe) for layer in network.modules() if hasattr(layer, "lora_A")]
-
-    adapters: list[str] = []
-    for file in files:
-        for second in _experts(file) if getattr(pipe, "transformer_2", None) else [False]:
-            adapters.append(adapter := f"adapter{len(adapters)}")
-            with explained(f"Cannot load LoRA {file}"), safe_open(file, "pt") as tensors:
-                wanted = len(re.findall(r"lora[._](?:A|down)\.", " ".join(tensors.keys())))
-                add = getattr(pipe, "load_lora_weights", None) or pipe.transformer.load_lora_adapter
-                expert = {"load_into_transformer_2": True} if second else {}
-                add(str(file.parent), weight_name=file.name, adapter_name=adapter, **expert)
-            matched = sum(adapter in layer.lora_A for layer in layers())
-            if matched < max(1, wanted):  # diffusers only logs this
-                raise KitError(
-                    f"LoRA {file} has weights for {wanted} layers, of which {type(pipe).__name__} took "
-                    f"{matched}. Use one trained for this model, saved with save_lora_weights."
-                )
-    for layer in layers():
-        layer.set_adapter(adapters)  # loading one switches off those before it

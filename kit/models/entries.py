@@ -1,66 +1,195 @@
-"""Refusing a study's model entry that could not run, would slip past the budget, or would put a key in a file."""
+"""From what a user writes to a model. An entry that would slip past the budget or put a secret in a file is refused."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from kit.errors import KitError
-from kit.models import BACKENDS
-from kit.models.base import Model
+import yaml
 
-_SECRET = re.compile(r"(^|_)(api_?key|secret|password|(access|auth|api|hf)_token)$|^token$", re.IGNORECASE)
+from kit.errors import KitError, secrets, unknown
+from kit.files import read_text
+from kit.models.backends import BACKENDS
+from kit.models.base import VLM, Generator, Model
+from kit.places import anchored
+from kit.settings import located, mapping, validate
+from kit.tracks import TRACKS
+
+_SECRET_NAME = re.compile(
+    r"(^|[_-])(api[_-]?key|secret([_-]?key)?|password|authorization|cookie|(access|auth|api|hf)[_-]?token)$|^token$",
+    re.IGNORECASE,
+)
+_SECRET_TEXT = re.compile(r"^(Bearer|Basic|Key) \S{8,}$|://[^/\s]*@|[?&]((api_?)?key|token)=")
+_PRICES = {
+    "video": ["usd_per_second"],
+    "image": ["usd_per_image"],
+    "text": ["usd_per_m_input", "usd_per_m_output"],
+}
+_PRICED_ARGUMENTS = ("resolution", "generate_audio", "image_config")
+# A service's argument that is false or "disabled" here has switched the rewriting of prompts off.
+_REWRITING_ARGUMENTS = ("enable_prompt_expansion", "prompt_expansion_mode", "enable_prompt_enhancement")
 
 
-def check_entry(model: Model, given: Mapping[str, Any], listed: Mapping[str, Any]) -> None:
-    """`given` is what the study wrote, and `listed` the catalog's entry."""
-    hosted = BACKENDS[model.backend].lane == "service"
-    prices = {
-        "video": ["usd_per_second"],
-        "image": ["usd_per_image"],
-        "text": ["usd_per_m_input", "usd_per_m_output"],
-    }[model.output]
-    own_server = re.match(r"https?://(localhost|127\.|\[::1\])", model.base_url) or (
-        model.base_url and not model.key_env and model.backend == "openai_chat"
-    )
-    # A price is for one id, size and sound. Keeping it for another would let a run pass its budget.
-    changed = {
-        key
-        for key in ("id", "height", "audio")
-        if key in given and given[key] != listed.get(key, Model.model_fields[key].default)
+@cache
+def catalog() -> dict[str, dict[str, Any]]:
+    text = read_text(Path(__file__).with_name("catalog.yaml"))
+    entries: dict[str, dict[str, Any]] = yaml.load(text, yaml.CSafeLoader)
+    return entries
+
+
+def make_model(entry: Any, base: Path | None = None) -> Generator | VLM:
+    """From a catalog name, a study's entry or a function. Paths start from `base`, or else the working directory."""
+    if isinstance(entry, Generator | VLM):
+        return entry
+    if isinstance(entry, str):
+        entry = {"name": entry.replace(":", "-"), "function": entry} if ":" in entry else {"name": entry}
+    elif callable(entry):
+        entry = {"name": getattr(entry, "__name__", "function"), "function": entry}
+    given = {
+        name: str(value) if isinstance(value, Path) else value for name, value in mapping(entry, "a model").items()
     }
-    changed |= {key for key, value in model.arguments.items() if value != listed.get("arguments", {}).get(key)} & {
-        "resolution", "generate_audio", "image_config",
-    }  # fmt: skip
-    problem = ""
-    if model.backend == "folder" and not model.folder:
-        problem = f"the service ended on {model.retired}, with no successor. " if model.retired else ""
-        problem += f"To judge saved clips, write {{name: {model.name}, folder: <their folder>}}"
-    elif model.backend not in ("folder", "function") and not model.id:
-        problem = "give its `id`"
-    elif model.name.lower().startswith(("control/", "probe/")) != (model.backend == "control"):
-        problem = "controls, and only controls, have names that start with control/"
-    elif model.backend == "fal" and model.base_url:
-        problem = "fal takes no `base_url`. Its SDK reads the variable FAL_QUEUE_RUN_HOST"
-    elif model.backend == "fal" and "height" in changed and not changed & {"id", "resolution"}:
-        problem = "`height` alone does not reach fal. Also set `resolution` in `arguments`"
-    elif secrets := list(filter(_SECRET.search, map(str, model.arguments))):
-        problem = f"the argument {secrets[0]} would reach run.json and the report. Read it from the environment"
-    elif (
-        hosted
-        and not own_server
-        and not model.retired
-        and any(getattr(model, key) is None or (changed and key not in given) for key in prices)
-    ):
-        problem = f"the budget needs its price. Add {' and '.join(prices)} (0 if it is free)"
-    elif hosted and model.output == "video" and model.seconds % 1:
-        problem = "services take whole `seconds`"
-    elif (
-        hosted
-        and (fixed := {"duration", "duration_seconds"} & set(given.get("arguments", {})))
-        and not str(model.arguments[min(fixed)]).startswith("$")
-    ):
-        problem = "set its length with `seconds`, which the budget counts, not in `arguments`"
-    elif re.search(r"://[^/]*@|[?&](api_?)?key=", model.base_url):
-        problem = "`base_url` holds a secret, which would reach run.json. Name a variable with `key_env`"
-    if problem:
+    name = str(given.get("name", ""))
+    like = str(given.pop("like", name)).lower()
+    own = next((backend for backend in ("folder", "function") if backend in given), None)
+    if like not in catalog() and (like != name.lower() or not (own or "backend" in given)):
+        advice = "For your own, add `folder:`, `function:` or `backend:`."
+        raise KitError(f"{unknown('model', like, catalog())} {advice}")
+    listed = catalog().get(like, {})
+    fields = _merged(listed, given, own)
+    if fields["backend"] not in BACKENDS or (fields["backend"] == "control" and "backend" in given):
+        raise KitError(f"{name}: " + unknown("backend", fields["backend"], set(BACKENDS) - {"control"}))
+    place = f"the model {name}"
+    model = validate(VLM, fields, place) if BACKENDS[fields["backend"]].vlm else validate(Generator, fields, place)
+    if problem := next(_problems(model, given, listed), None):
         raise KitError(f"{model.name}: {problem}.")
+    return _with_paths(model, base or anchored("."))
+
+
+def make_vlm(entry: Any, base: Path | None = None) -> VLM:
+    if not isinstance(model := make_model(entry, base), VLM):
+        raise KitError(f"{model.name} generates; a judge or describer must be a model that reads. See `kit models`.")
+    return model
+
+
+def _merged(listed: Mapping[str, Any], given: dict[str, Any], own: str | None) -> dict[str, Any]:
+    fields = {**listed, **given}
+    if listed is not catalog().get(str(given.get("name")).lower()) and "display_name" not in given:
+        fields.pop("display_name", None)  # a model that is only `like` one in the catalog must not pass for it
+    if own:  # it keeps only what describes the entry, and costs nothing unless the study says so
+        free = {"usd_per_second": None, "usd_per_image": None, "arguments": {}, "track_arguments": {}, "scheduler": {}}
+        fields |= free | {"allowed_seconds": (), "max_prompt_bytes": None} | given | {"backend": own}
+    else:
+        written = given.get("arguments", {})
+        mapping(written, "arguments")
+        usual = listed.get("arguments", {})
+        # `null` takes one of the catalog's arguments away.
+        fields["arguments"] = {
+            name: value for name, value in (usual | written).items() if value is not None or name not in usual
+        }
+        if "track_arguments" in listed and "track_arguments" not in given:
+            fields["track_arguments"] = {
+                track: {name: value for name, value in arguments.items() if name not in written}
+                for track, arguments in listed["track_arguments"].items()
+            }
+        for switch in _REWRITING_ARGUMENTS:
+            if switch in written and "rewrites_prompt" not in given:
+                fields["rewrites_prompt"] = written[switch] not in (False, "disabled")
+    if callable(fields.get("function")):
+        fields["callable"] = fields.pop("function")
+    for name in ("lora", "weights", "tracks"):
+        if isinstance(fields.get(name), str):
+            fields[name] = [fields[name]]
+    return fields
+
+
+def _with_paths(model: Generator | VLM, base: Path) -> Generator | VLM:
+    def local_or_hub(written: str) -> str:
+        is_local = written.startswith((".", "/", "~")) or (written and Path(located(base, written)).exists())
+        return located(base, written) if is_local else written
+
+    paths: dict[str, Any] = {}
+    if BACKENDS[model.backend].lane == "gpu":
+        paths["id"] = local_or_hub(model.id)
+    if isinstance(model, Generator):
+        paths["lora"] = tuple(map(local_or_hub, model.lora))
+        paths["weights"] = tuple(located(base, file) for file in model.weights)
+        paths["folder"] = located(base, model.folder)
+    return model.model_copy(update=paths)
+
+
+def _problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[str, Any]) -> Iterator[str]:
+    """`given` is what the user wrote, and `listed` the catalog's entry."""
+    if model.backend == "folder" and "folder" not in given:
+        ended = f"the service ended on {model.retired}, with no successor. " if model.retired else ""
+        yield f"{ended}To judge saved clips, write {{name: {model.name}, folder: <their folder>}}"
+    if model.backend not in ("folder", "function") and not model.id:
+        yield "give its `id`"
+    if model.name.lower().startswith(("control/", "probe/")) != (model.backend == "control"):
+        yield "controls, and only controls, have names that start with control/"
+    for track in [*(model.tracks or ()), *getattr(model, "track_arguments", ())]:
+        if track not in TRACKS:
+            yield unknown("track", track, TRACKS).rstrip(".")
+    if bool(model.series) != (model.step is not None):
+        yield "a checkpoint needs both `series` and `step`"
+    for place in _secrets_in("", {name: value for name, value in given.items() if name != "key_env"}):
+        yield (
+            f"{place} holds a secret, which would reach run.json and the report. "
+            "Read it from the environment, and name its variable with `key_env`"
+        )
+    if BACKENDS[model.backend].lane == "service":
+        yield from _service_problems(model, given, listed)
+
+
+def _secrets_in(place: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, part in value.items():
+            inner = f"{place}.{name}".lstrip(".")
+            if _SECRET_NAME.search(str(name)):
+                yield inner
+            yield from _secrets_in(inner, part)
+    elif isinstance(value, list | tuple):
+        if len(value) == 2 and isinstance(value[0], str) and _SECRET_NAME.search(value[0]):  # a header as a pair
+            yield place
+        for part in value:
+            yield from _secrets_in(place, part)
+    elif isinstance(value, str) and (_SECRET_TEXT.search(value) or any(secret in value for secret in secrets())):
+        yield place
+
+
+def _service_problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[str, Any]) -> Iterator[str]:
+    # A price is for one id, size and sound. Keeping it for another would let a run pass its budget.
+    usual = {"id": "", "height": 720, "audio": False} | dict(listed)
+    changed = {name for name in ("id", "height", "audio") if name in given and given[name] != usual[name]}
+    overrides = [given.get("arguments", {}), *given.get("track_arguments", {}).values()]
+    for arguments in overrides:
+        usual_arguments = listed.get("arguments", {})
+        changed |= {
+            name for name in _PRICED_ARGUMENTS if arguments.get(name, ...) not in (..., usual_arguments.get(name))
+        }
+    if model.backend == "fal" and model.base_url:
+        yield "fal takes no `base_url`. Its SDK reads the variable FAL_QUEUE_RUN_HOST"
+    if model.backend == "fal" and "height" in changed and not changed & {"id", "resolution"}:
+        yield "`height` alone does not reach fal. Also set `resolution` in `arguments`"
+    if model.backend == "openai_videos" and not model.base_url:
+        yield "give the server's `base_url`, such as http://localhost:8091/v1"
+    prices = _PRICES[model.output]
+    unpriced = any(getattr(model, price) is None or (changed and price not in given) for price in prices)
+    if unpriced and not _is_own_server(model) and not model.retired:
+        yield f"the budget needs its price. Add {' and '.join(prices)} (0 if it is free)"
+    if isinstance(model, Generator) and model.output == "video":
+        if model.seconds % 1:
+            yield "services take whole `seconds`"
+        if model.allowed_seconds and model.seconds not in model.allowed_seconds and "id" not in changed:
+            yield f"it makes clips of {', '.join(map(str, model.allowed_seconds))} `seconds`, not {model.seconds:g}"
+        lengths = [
+            each[name] for each in overrides for name in ("duration", "duration_seconds", "seconds") if name in each
+        ]
+        if any(not str(length).startswith("$") for length in lengths):
+            yield "set its length with `seconds`, which the budget counts, not in `arguments`"
+
+
+def _is_own_server(model: Model) -> bool:
+    if re.match(r"https?://(localhost|127\.|\[::1\])", model.base_url):
+        return True
+    return bool(model.base_url) and not model.key_env and model.backend in ("openai_chat", "openai_videos")

@@ -7,19 +7,19 @@ from typing import Any
 import httpx
 
 from kit.errors import JobGone, KitError
-from kit.models import api_key
-from kit.models.base import Model, Request
-from kit.models.faults import ended
+from kit.models.base import Generator, Request
+from kit.models.loading import api_key
+from kit.services.faults import ended
 
 
-def check(model: Model) -> None:
+def check(model: Generator) -> None:
     if not find_spec("fal_client"):
         raise KitError('it needs the `fal` extra. In the kit\'s folder: pip install ".[fal]"')
     api_key(model, "FAL_KEY")
 
 
 class Fal:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Generator) -> None:
         import fal_client.client
 
         self.model, self.key, self.sdk = model, api_key(model, "FAL_KEY"), fal_client.client
@@ -35,7 +35,7 @@ class Fal:
             "$audio": self.model.audio,
             "$seed": request.seed,
         }
-        body: dict[str, Any] = {name: filled.get(str(value), value) for name, value in self.model.arguments.items()}
+        body: dict[str, Any] = {name: filled.get(str(value), value) for name, value in request.arguments.items()}
         body |= {
             "prompt": request.prompt,
             self.model.image_key: self.sdk.encode(request.image.read_bytes(), "image/png"),
@@ -47,11 +47,11 @@ class Fal:
         job: str = response.raise_for_status().json()["request_id"]
         return job
 
-    def collect(self, job: str, target: Path) -> bool:
+    def collect(self, job: str, target: Path) -> dict[str, str] | None:
         handle = self.api.get_handle(self.model.id, job)
         status = handle.status()
         if not isinstance(status, self.sdk.Completed):
-            return False
+            return None
         if status.error:  # the queue has no failed state
             raise ended(f"fal: {status.error} ({status.error_type})")
         try:
@@ -64,7 +64,7 @@ class Fal:
         if download.status_code in (401, 403):  # an expired link, not a bad key
             raise JobGone(f"fal no longer serves the clip of job {job}")
         target.write_bytes(download.raise_for_status().content)
-        return True
+        return {"rewritten_prompt": result.get("expanded_prompt") or result.get("actual_prompt") or ""}
 
 
 load = Fal

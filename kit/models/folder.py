@@ -1,68 +1,192 @@
 """Clips made elsewhere. They are judged where they lie and never changed."""
 
+import os
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from kit.errors import KitError, Missing
-from kit.items import TRACKS, Item, Track
-from kit.models.base import Model
+from kit.files import digest, safe_name
+from kit.items import Item
+from kit.media.arrays import frame_files
+from kit.media.images import IMAGE_SUFFIXES
+from kit.media.opening import VIDEO_SUFFIXES
+from kit.models.base import Generator
+from kit.models.entries import catalog
+from kit.tracks import TRACKS
 
-SUFFIXES = {
-    "video": (".mp4", ".mov", ".webm", ".mkv", ".m4v", ".avi"),
-    "image": (".png", ".jpg", ".jpeg", ".webp"),
-}
+# What other tools add to an id. Several numbered clips of one item are its repeats, in order.
+_ENDINGS = [
+    r"_(?P<number>\d{5})_(?:-audio)?",  # ComfyUI
+    r"-(?P<number>\d{1,2})",  # VBench
+    r"(?:_(?P<tag>.+?))?_seed[_-]?(?P<number>\d+)",
+]
+
+
+def check(model: Generator) -> None:
+    """The study indexes the folder, and reports one that matches nothing."""
+
+
+def file_names(items: Sequence[Item]) -> dict[tuple[str, str], str]:
+    """By track and id. Ids that differ only in case would be one file on macOS and Windows."""
+    alike = Counter((item.track, item.id.lower()) for item in items)
+    names = {(item.track, item.id): safe_name(item.id) for item in items}
+    return {
+        (track, id_): f"{name}-{digest(id_)[:6]}" if alike[track, id_.lower()] > 1 else name
+        for (track, id_), name in names.items()
+    }
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """A file, and the items that it could be for."""
+
+    path: Path
+    items: list[Item]
+    repeat: int | None = 0  # None for a numbered file
+    number: int = 0
+    tag: str = ""  # a model's name in the file's
 
 
 class Folder:
-    """Finds `<id>.mp4` at any depth; `<id>.2.mp4` is the second repeat. A subfolder may name the track."""
+    """Finds each item's clip at any depth. A subfolder may name the track and the variant.
+
+    `rivals` are the study's other models, whose clips may lie in the same folder.
+    """
 
     def __init__(
-        self, model: Model, suites: Mapping[Track, Sequence[Item]], names: Mapping[tuple[Track, str], str]
+        self, model: Generator, items: Sequence[Item], variants: Collection[str] = (), rivals: Collection[str] = ()
     ) -> None:
-        self.root, self.suffix, self.names = Path(model.folder), SUFFIXES[model.output][0], names
-        owners: dict[str, set[tuple[Track, str]]] = defaultdict(set)
-        for track, items in suites.items():
-            for item in items:
-                for stem in (item.id, names[track, item.id]):
-                    owners[stem].add((track, item.id))
-                if re.match(r"\d{4}_perspective-", item.id):  # Physics-IQ asks only for the number
-                    owners[item.id[:5] + "*"].add((track, item.id))
-        self.files: dict[tuple[Track, str, int], list[Path]] = {}
-        self.unclear: set[Path] = set()
-        for file in sorted(self.root.rglob("*")):
-            if file.suffix.lower() in SUFFIXES[model.output] and not file.name.startswith("."):
-                self._add(file, owners)
+        self.model, self.root, self.names = model, Path(model.folder), file_names(items)
+        self._by_stem: dict[str, list[Item]] = defaultdict(list)
+        for item in items:
+            stems = {item.id, item.id.rpartition("/")[2], self.names[item.track, item.id]}
+            if re.match(r"\d{4}_perspective-", item.id):  # Physics-IQ asks only for the number
+                stems.add(f"{item.id[:4]}_*")
+            for stem in stems:
+                self._by_stem[stem].append(item)
+        self._id_folders = {part for item in items for part in item.id.split("/")[:-1]}
+        self.found = list(self._walk())
+        claims = [claim for path in self.found if (claim := self._claim(path))]
+        own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
+        self.files: dict[tuple[str, str, str, int], list[_Claim]] = defaultdict(list)  # by variant, track, id, repeat
+        numbered: Counter[tuple[str, str, str, Path]] = Counter()
+        for claim in sorted(claims, key=lambda claim: claim.number):
+            variant = next((part for part in self._folders(claim.path) if part in variants), "")
+            for item in claim.items if claim.tag in ("", *own_tags) else ():
+                place, repeat = (variant, item.track, item.id), claim.repeat
+                if repeat is None:
+                    repeat = numbered[*place, claim.path.parent]
+                    numbered[*place, claim.path.parent] += 1
+                self.files[*place, repeat].append(claim)
+        self.first_variant = next(iter(variants), "")
 
-    def _add(self, file: Path, owners: Mapping[str, set[tuple[Track, str]]]) -> None:
-        stem, repeat = file.stem, 0
-        if stem not in owners and (numbered := re.fullmatch(r"(.+)\.(\d+)", stem)):
-            stem, repeat = numbered[1], int(numbered[2]) - 1
-        found = owners.get(stem) or owners.get(stem[:4] + "_*" if stem[4:5] in ("", "_") else "") or set()
-        if not found and not stem.startswith("_"):  # VGI-Bench's judge wants <model>_<id>
-            tails = (owners.get(stem[cut.end() :], set()) for cut in re.finditer("_", stem))
-            found = {owner for owner in next(filter(None, tails), set()) if owner[0] == "procedure"}
-        if named := set(TRACKS).intersection(file.relative_to(self.root).parts) or {self.root.name} & set(TRACKS):
-            found = {owner for owner in found if owner[0] in named}
-        if len(found) > 1:
-            self.unclear.add(file)
-        for track, item in found:
-            self.files.setdefault((track, item, repeat), []).append(file)
+    def clip(self, item: Item, variant: str, repeat: int) -> Path | KitError:
+        claims = self.files.get((variant, item.track, item.id, repeat))
+        if not claims and variant == self.first_variant:  # clips made before the study had variants
+            claims = self.files.get(("", item.track, item.id, repeat))
+        expected = self.expected(item, variant, repeat)
+        if not claims:
+            return Missing(f"no clip {expected.name} in the folder")
+        if len(claims) > 1:
+            return KitError(f"{claims[0].path} and {claims[1].path} both claim this item. Remove one.")
+        if len(claims[0].items) > 1:
+            return KitError(f"{claims[0].path} fits several items. If it is for this one, move it to {expected}.")
+        return claims[0].path
 
-    def expected(self, track: Track, item: str, repeat: int = 0) -> Path:
-        return self.root / track / f"{self.names[track, item]}{f'.{repeat + 1}' if repeat else ''}{self.suffix}"
+    def expected(self, item: Item, variant: str, repeat: int) -> Path:
+        name = self.names[item.track, item.id] + (f".{repeat + 1}" if repeat else "")
+        return self.root / variant / item.track / f"{name}{'.png' if self.model.output == 'image' else '.mp4'}"
 
-    def clip(self, track: Track, item: str, repeat: int) -> Path | KitError:
-        files = self.files.get((track, item, repeat))
-        if not files:
-            return Missing(f"no clip {self.expected(track, item, repeat).name} in the folder")
-        if len(files) > 1:
-            return KitError(f"{files[0]} and {files[1]} both claim this item. Remove one.")
-        if files[0] in self.unclear:
-            return KitError(f"{files[0]} fits items of two tracks. Move it to {self.expected(track, item, repeat)}.")
-        return files[0]
+    def _walk(self) -> Iterator[Path]:
+        """Clips, and folders of frames that are named after an item."""
+        is_video = self.model.output == "video"
+        suffixes, visited = (*VIDEO_SUFFIXES, ".webp") if is_video else IMAGE_SUFFIXES, set()
+        for name, folders, files in os.walk(self.root, followlinks=True):
+            folder = Path(name)
+            if folder.resolve() in visited:  # a link that leads back up
+                folders.clear()
+                continue
+            visited.add(folder.resolve())
+            folders[:] = sorted(each for each in folders if not each.startswith("."))
+            clips = [folder / file for file in sorted(files) if file[0] != "." and file.lower().endswith(suffixes)]
+            has_video = any(clip.suffix.lower() in VIDEO_SUFFIXES for clip in clips)
+            numbered = [file for file in frame_files(folder) if re.search(r"\d", file.stem)] if is_video else []
+            if len(numbered) > 1 and not has_video and self._named(folder.name, folder):
+                yield folder
+            else:
+                yield from clips
+
+    def _folders(self, path: Path) -> tuple[str, ...]:
+        return path.relative_to(self.root).parts[:-1]
+
+    def _claim(self, path: Path) -> _Claim | None:
+        claim = self._named(path.name if path.is_dir() else path.stem, path)
+        for folder in reversed(self._folders(path)):  # as <id>/video.mp4
+            if not claim and not path.name.startswith("_") and (items := self._owners(folder, path)):
+                claim = _Claim(path, items)
+        return claim
+
+    def _named(self, stem: str, path: Path) -> _Claim | None:
+        if items := self._owners(stem, path):
+            return _Claim(path, items)
+        if (found := re.fullmatch(r"(.+)\.(\d+)", stem)) and (items := self._owners(found[1], path)):
+            return _Claim(path, items, int(found[2]) - 1)
+        if stem[4:5] in ("", "_") and (items := self._owners(f"{stem[:4]}_*", path)):
+            return _Claim(path, items)
+        cuts = [cut.start() for cut in re.finditer("[_-]", stem)]
+        for cut in reversed(cuts):  # the longest id first
+            for ending in _ENDINGS:
+                if (found := re.fullmatch(ending, stem[cut:])) and (items := self._owners(stem[:cut], path)):
+                    return _Claim(path, items, None, int(found["number"]), found.groupdict().get("tag") or "")
+        for cut in cuts:  # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
+            if stem[cut] == "_" and stem[0] != "_" and (items := self._owners(stem[cut + 1 :], path)):
+                return _Claim(path, items, tag=stem[:cut])
+        return None
+
+    def _owners(self, stem: str, path: Path) -> list[Item]:
+        """The items of this name that the file's folders do not contradict."""
+        if not (items := self._by_stem.get(stem, [])):
+            return []
+        folders = set(self._folders(path))
+        if tracks := folders.intersection(TRACKS) or {self.root.name}.intersection(TRACKS):
+            items = [item for item in items if item.track in tracks]
+        placed = folders & self._id_folders
+        return [item for item in items if "/" not in item.id or placed <= set(item.id.split("/"))]
+
+    def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:
+        """Of the model names that the files carry, those that are this model's."""
+        own = [self.model.name, self.root.name]
+        others = [name for name in rivals if name != self.model.name]
+        mine = [tag for tag in tags if _likeness(tag, own[:1]) > _likeness(tag, others)]
+        mine = mine or [tag for tag in tags if _likeness(tag, own) > _likeness(tag, others)]
+        if mine:
+            return [max(mine, key=lambda tag: _likeness(tag, own))]
+        # A lone name that is nobody's, as when the user's "mine" is a tuned Wan. But Kling is never Veo.
+        is_known = _likeness(self.model.name, catalog()) > 0
+        spare = [tag for tag in tags if not (_likeness(tag, others) or (is_known and _likeness(tag, catalog())))]
+        return spare if len(tags) == 1 else []
 
 
-def check(model: Model) -> None:
-    """The study indexes the folder, and reports one that matches nothing."""
+def _likeness(tag: str, names: Collection[str]) -> float:
+    """Above 0 for a name that starts with the same word and has no other version, and 1 for the same letters and digits."""
+
+    def family(name: str) -> str:
+        return re.split(r"[^a-z]", name.lower())[0]
+
+    def plain(name: str) -> str:
+        return re.sub(r"[^a-z\d]", "", name.lower())
+
+    def same_version(name: str) -> bool:
+        shorter, longer = sorted((re.sub(r"\D", "", each) for each in (name, tag)), key=len)
+        return longer.startswith(shorter)
+
+    related = (
+        plain(name)
+        for name in names
+        if plain(name) == plain(tag) or (family(name) == family(tag) and same_version(name))
+    )
+    return max((SequenceMatcher(None, name, plain(tag)).ratio() for name in related), default=0)

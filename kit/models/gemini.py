@@ -1,4 +1,4 @@
-"""Gemini as a reader, and the client that Google's other API-key back ends share."""
+"""Gemini as a VLM, and the client that Google's other API-key back ends share."""
 
 import io
 import mimetypes
@@ -21,8 +21,8 @@ from kit.files import Version, file_version
 from kit.items import Span
 from kit.media.frames import frames_at
 from kit.media.writing import playable, write_video
-from kit.models import api_key
-from kit.models.base import Model, Part, Picture, Reply, Video
+from kit.models.base import CUT_OFF, VLM, Model, Part, Picture, Reply, Video
+from kit.models.loading import api_key
 from kit.models.watching import rate_and_length
 
 INLINE_BYTES = 7_000_000  # two clips in base64 stay under the oldest request limit, 20 MB
@@ -61,6 +61,8 @@ def obstacle(response: types.GenerateContentResponse) -> tuple[str, bool]:
     finish = response.candidates[0].finish_reason if response.candidates else None
     if finish in (None, types.FinishReason.STOP):
         return "", False
+    if finish == types.FinishReason.MAX_TOKENS:
+        return CUT_OFF, False
     return f"Gemini stopped with {finish.name}", any(word in finish.name for word in _FILTERS)
 
 
@@ -75,14 +77,14 @@ def wait_until_active(api: genai.Client, name: str, model: Model) -> None:
 
 
 class Gemini:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: VLM) -> None:
         self.model, self.api = model, client(model)
         self.uploads: OrderedDict[tuple[Video, Version], types.File] = OrderedDict()
         self.lock = threading.Lock()
 
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
         config = types.GenerateContentConfig(
-            max_output_tokens=self.model.max_tokens,
+            max_output_tokens=self.model.output_limit,
             response_mime_type="application/json" if schema else None,
             response_json_schema=schema,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),

@@ -7,14 +7,14 @@ from google.genai import types
 from PIL import Image
 
 from kit.errors import JobFailed, Refused
-from kit.models.base import Model, Request
+from kit.models.base import Generator, Request
 from kit.models.gemini import check, client, obstacle
 
 __all__ = ["check", "load"]
 
 
 class GeminiImage:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Generator) -> None:
         self.model, self.api = model, client(model)
 
     def generate(self, request: Request, target: Path) -> None:
@@ -25,9 +25,7 @@ class GeminiImage:
         response = self.api.models.generate_content(
             model=self.model.id,
             contents=types.Content(role="user", parts=parts),
-            config=types.GenerateContentConfig(
-                response_modalities=["IMAGE"], seed=request.seed, **self.model.arguments
-            ),
+            config=types.GenerateContentConfig(response_modalities=["IMAGE"], seed=request.seed, **request.arguments),
         )
         # Drafts made while thinking come first.
         images = [part.inline_data.data for part in response.parts or () if part.inline_data and not part.thought]

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from kit.errors import KitError
-from kit.models import api_key
-from kit.models.base import Model, Request
-from kit.models.faults import ended
+from kit.models.base import Generator, Request
 from kit.models.gemini import client, wait_until_active
+from kit.models.loading import api_key
+from kit.services.faults import ended
 
 
-def check(model: Model) -> None:
+def check(model: Generator) -> None:
     api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
 class Omni:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Generator) -> None:
         self.model, self.api = model, client(model)
 
     def submit(self, request: Request) -> str:
@@ -36,17 +36,17 @@ class Omni:
                 "resolution": f"{self.model.height}p",
                 "aspect_ratio": "16:9",
                 "delivery": "uri",  # inline delivery ends at about 4 MB
-                **self.model.arguments,
+                **request.arguments,
             },
             "generation_config": {"video_config": {"task": "image_to_video"}},
         }
         job: str = self.api.interactions.create(**body).id
         return job
 
-    def collect(self, job: str, target: Path) -> bool:
+    def collect(self, job: str, target: Path) -> dict[str, str] | None:
         interaction: Any = self.api.interactions.get(job)
         if interaction.status not in ("completed", "failed", "cancelled", "incomplete", "budget_exceeded"):
-            return False
+            return None
         if not (video := interaction.output_video):
             details = interaction.model_dump(include={"errors", "error"}, exclude_none=True)
             raise ended(
@@ -59,7 +59,7 @@ class Omni:
             target.write_bytes(self.api.files.download(file=name[0]) or b"")
         else:
             raise KitError(f"Gemini Omni delivered job {job} to {video.uri}, which the kit cannot fetch.")
-        return True
+        return {}
 
 
 load = Omni

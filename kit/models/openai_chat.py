@@ -6,15 +6,15 @@ from typing import Any
 
 from openai import OpenAI
 
-from kit.models import api_key
-from kit.models.base import Model, Part, Picture, Reel, Reply
+from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames
+from kit.models.loading import api_key
 
 
-def check(model: Model) -> None:
+def check(model: VLM) -> None:
     _key(model)
 
 
-def _key(model: Model) -> str:
+def _key(model: VLM) -> str:
     # OpenAI's key never goes to a server that a study names, unless the study says so with `key_env`.
     return "none" if model.base_url and not model.key_env else api_key(model, "OPENAI_API_KEY")
 
@@ -28,13 +28,13 @@ def _content(part: Part) -> Iterator[dict[str, Any]]:
             "image_url": {"url": f"data:{part.mime};base64,{base64.b64encode(part.data).decode()}"},
         }
     else:
-        assert isinstance(part, Reel)
+        assert isinstance(part, TimedFrames)
         for time, picture in zip(part.times, part.pictures, strict=True):
             yield from (*_content(f"Frame at {time:.3f} s:"), *_content(picture))
 
 
 class OpenAIChat:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: VLM) -> None:
         self.model = model
         self.api = OpenAI(
             api_key=_key(model),
@@ -47,7 +47,7 @@ class OpenAIChat:
         request: dict[str, Any] = {
             "model": self.model.id,
             "messages": [{"role": "user", "content": [piece for part in parts for piece in _content(part)]}],
-            "max_completion_tokens": self.model.max_tokens,
+            "max_completion_tokens": self.model.output_limit,
             "extra_body": self.model.arguments,
         }
         if schema:
@@ -63,7 +63,7 @@ class OpenAIChat:
         message, finish = response.choices[0].message, response.choices[0].finish_reason
         if message.refusal or finish == "content_filter":
             return Reply("", sent, received, f"the model declined: {message.refusal or finish}", True)
-        return Reply(message.content or "", sent, received, "cut off at max_tokens" if finish == "length" else "")
+        return Reply(message.content or "", sent, received, CUT_OFF if finish == "length" else "")
 
 
 load = OpenAIChat

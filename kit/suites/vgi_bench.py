@@ -9,8 +9,10 @@ import yaml
 
 from kit.errors import KitError, refuse
 from kit.files import read_text
-from kit.items import Task
+from kit.suites.suite import Suite
+from kit.tracks.procedure import Task
 
+EXPECTED = "data/bench_data (VGI-Bench)"
 # The ground truth that the published protocol shows to the rubric passes, where a user has any.
 _RUBRIC_SEES: dict[Literal["image", "text", "both"], str] = {
     "image": "maze_square maze_round sliding_puzzle jigsaw_puzzle hanoi_tower polyform_tiling sorting "
@@ -20,10 +22,22 @@ _RUBRIC_SEES: dict[Literal["image", "text", "both"], str] = {
 }
 
 
-def load(path: Path) -> list[Task]:
-    data = next((at for at in (path / "data", path, path.parent) if (at / "task_names.yaml").is_file()), None)
-    if data is None:
-        raise KitError(f"{path} holds no data/task_names.yaml. The procedure suite is `builtin` or VGI-Bench's folder.")
+def _data(path: Path) -> Path | None:
+    return next((at for at in (path / "data", path, path.parent) if (at / "bench_data").is_dir()), None)
+
+
+def fits(path: Path) -> bool:
+    return (path.is_dir() or path.name == "task_names.yaml") and _data(path) is not None
+
+
+def load(path: Path, suite: Suite) -> list[Task]:
+    data = _data(path)
+    assert data
+    if not (data / "task_names.yaml").is_file():
+        raise KitError(
+            f"{data} has no task_names.yaml. It is not part of the data set: copy it there from "
+            "data/task_names.yaml in the repository github.com/hexuan21/VGI-Bench."
+        )
     taxonomy = _taxonomy(data / "task_names.yaml")
     tasks: list[Task] = []
     problems = []
@@ -40,14 +54,16 @@ def load(path: Path) -> list[Task]:
 
 
 def _taxonomy(path: Path) -> dict[str, tuple[str, tuple[str, ...]]]:
+    """Each task's domain and skills. A domain holds a mapping of tasks to skills, or a list of tasks."""
+    taxonomy = {}
     try:
-        return {
-            task.removeprefix("v_"): (domain, tuple(skills or ()))
-            for domain, tasks in yaml.safe_load(read_text(path)).items()
-            for task, skills in tasks.items()
-        }
+        for domain, listed in yaml.safe_load(read_text(path)).items():
+            for entry in listed if isinstance(listed, list) else [listed]:
+                for task, skills in ({entry: ()} if isinstance(entry, str) else entry).items():
+                    taxonomy[task.removeprefix("v_")] = domain, tuple(skills or ())
     except (yaml.YAMLError, AttributeError, TypeError) as error:
         raise KitError(f"{path} should nest domain, task and a list of skills: {error}") from None
+    return taxonomy
 
 
 def _first(*paths: Path) -> Path | None:
@@ -102,8 +118,8 @@ def _instances(folder: Path, task: str, domain: str, skills: tuple[str, ...]) ->
                 goal=re.sub(r"^overall task\s*[:\-–—]\s*", "", goal, flags=re.IGNORECASE),
                 rubric=tuple(items or [goal]),
                 tiers=tiers,
-                truth_image=_first(image.with_name(f"{name}_gt.png"), *pictures),
-                truth_text="\n\n".join(filter(None, truths)),
+                gold_image=_first(image.with_name(f"{name}_gt.png"), *pictures),
+                gold_text="\n\n".join(filter(None, truths)),
                 rubric_sees=next((sees for sees, names in _RUBRIC_SEES.items() if task in names.split()), "none"),
             )
         )

@@ -4,27 +4,38 @@ import re
 from pathlib import Path
 from typing import Any
 
-from kit.errors import KitError
-from kit.tabular import Rows
+from kit.items import Item
+from kit.suites import manifest
+from kit.suites.suite import Suite
+from kit.tabular import Rows, read_rows
 
-COLUMNS = ["videoid", "video_id", "question_id", "candidates", "sub_category", "task_type"]
-
-
-def find_file(folder: Path) -> Path:
-    for pattern in ("videomme/*.parquet", "test-*.parquet", "Video-MME.tsv"):
-        if found := sorted(folder.glob(pattern)):
-            return found[0]
-    raise KitError(f"{folder} holds neither videomme/*.parquet nor Video-MME.tsv. Name the manifest file itself.")
+EXPECTED = "Video-MME's videomme/*.parquet or Video-MME.tsv"
+_COLUMNS = ["videoid", "video_id", "question_id", "candidates", "sub_category", "task_type"]
+_FORMS = ({"videoid", "question_id"}, {"video_id", "questions"}, {"candidates", "video"})
 
 
-def fits(rows: Rows) -> bool:
-    names = set(rows[0][1]) if rows else set()
-    return any(
-        names >= form for form in ({"videoid", "question_id"}, {"video_id", "questions"}, {"candidates", "video"})
-    )
+def _table(path: Path) -> Path | None:
+    patterns = ("videomme/*.parquet", "test-*.parquet", "Video-MME.tsv")
+    return path if path.is_file() else next((file for pattern in patterns for file in sorted(path.glob(pattern))), None)
 
 
-def as_manifest(rows: Rows, videos: Path) -> Rows:
+def _rows(table: Path) -> Rows:
+    return read_rows(table, [*manifest.known_columns("perception"), *_COLUMNS])
+
+
+def fits(path: Path) -> bool:
+    rows = _rows(table) if (table := _table(path)) else []
+    return bool(rows) and any(set(rows[0][1]) >= form for form in _FORMS)
+
+
+def load(path: Path, suite: Suite) -> list[Item]:
+    table = _table(path)
+    assert table
+    videos = Path(suite.videos) if suite.videos else table.parent
+    return manifest.load(table, "perception", suite, _as_manifest(_rows(table), videos))
+
+
+def _as_manifest(rows: Rows, videos: Path) -> Rows:
     folders = [videos, videos / "data", videos / "video", videos / "videos", videos.parent / "data"]
     files = {
         file.stem: file

@@ -1,20 +1,22 @@
 """Shaded pictures and clips of a puzzle: the scenery is drawn once, and sprites are laid over it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, pairwise
+from math import dist
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
+from kit.flatten import font
 from kit.items import CANVAS
-from kit.suites.builtin.puzzles.model import COLOURS, Box, Point, Puzzle, State, spot, spots
+from kit.suites.builtin.puzzles.model import COLOURS, Box, Lock, Piece, Point, Puzzle, State, spots
 
-LOOK = 1  # part of each picture's file name: raise it when the drawing changes
+DRAWING_VERSION = 1  # part of each picture's file name: raise it when the drawing changes
 FPS = 24
-FRAMES = 5 * FPS
 MARGIN = 24  # room for a shadow
 LIGHT = np.array([-0.38, -0.52, 0.765], np.float32)  # from the upper left
 # Colour, corner radius and bevel; a negative bevel is sunk into what lies beneath.
@@ -23,12 +25,34 @@ MATERIALS = {
     "hollow": ((208, 208, 206), 16, -7),
     "wall": ((74, 77, 84), 11, 9),
     "flag": ((250, 250, 250), 5, 1),
+    "trap": ((24, 24, 28), 8, -5),
+}
+INK = (30, 30, 34)
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Look:
+    words: str = ""  # for the prompt
+    is_flat: bool = False
+    tint: tuple[float, float, float] = (1, 1, 1)  # of all scenery
+    grain: tuple[float, float] | None = None  # the texture's blur, across and down
+    depth: float = 0  # of the texture
+
+
+LOOKS = {
+    "shaded": Look(),
+    "flat": Look(" It is drawn in flat colours.", is_flat=True),
+    "wood": Look(
+        " The scenery is made of wood, whose grain is no obstacle.", False, (0.97, 0.82, 0.64), (60, 1.2), 0.05
+    ),
+    "paper": Look(" The scenery is cut from rough paper.", True, (1, 0.97, 0.9), (1.2, 1.2), 0.035),
 }
 
 
 @lru_cache(maxsize=64)
 def solid(
-    boxes: tuple[Box, ...], colour: tuple[int, int, int], radius: float, bevel: float, chequered: bool = False
+    boxes: tuple[Box, ...], colour: Colour, radius: float, bevel: float, chequered: bool = False, is_flat: bool = False
 ) -> tuple[Image.Image, int, int]:
     """Rounded boxes as one lit RGBA body with its shadow, and where its top left corner goes."""
     corners = np.array(boxes)
@@ -49,11 +73,15 @@ def solid(
     down, across = np.gradient(depth * (1 if bevel > 0 else -1))
     lit = (np.sqrt(1 - tilt**2) * LIGHT[2] - tilt * (across * LIGHT[0] + down * LIGHT[1])).clip(0, 1)
     shade = 0.5 + 0.5 * lit / LIGHT[2] * np.where(lit > LIGHT[2], 1 - (lit - LIGHT[2]) / 2, 1)
+    if is_flat:
+        lit, shade = np.zeros_like(lit), np.ones_like(shade)
     if chequered:
         cell = min(corners[0, 2:] - corners[0, :2]) / (4 if len(x) == len(y) else 2)
         shade *= 1 - 0.82 * (((x - corners[0, 0]) // cell + (y[:, None] - corners[0, 1]) // cell) % 2)
     cover = (depth + 0.5).clip(0, 1)
-    shadow = cv2.blur(cv2.blur(np.roll(cover, (7, 4), (0, 1)), (13, 13)), (13, 13)) * (0.36 * (bevel > 1))
+    shadow = cv2.blur(cv2.blur(np.roll(cover, (7, 4), (0, 1)), (13, 13)), (13, 13)) * (
+        0.36 if bevel > 1 and not is_flat else 0
+    )
     alpha = cover + shadow * (1 - cover)
     body, gloss = cover / alpha.clip(1e-6), 110 * ((lit - 0.93) / 0.07).clip(0) ** 3
     planes = [(shade * channel + gloss) * body for channel in colour]
@@ -62,28 +90,81 @@ def solid(
 
 @lru_cache(maxsize=8)
 def backdrop(puzzle: Puzzle) -> Image.Image:
-    """The scene without its pieces."""
-    table = np.linspace(204, 180, CANVAS[1])[:, None, None] + (0, 1, 4) - puzzle.table % 128
-    image = Image.fromarray(table.astype(np.uint8).repeat(CANVAS[0], axis=1))
+    """The scene without its pieces, keys and doors."""
+    look = LOOKS[puzzle.look or "shaded"]
+    table = np.linspace(204, 204 if look.is_flat else 180, CANVAS[1])[:, None, None] + (0, 1, 4) - puzzle.table % 128
+    image = Image.fromarray(table.astype(np.uint8)).resize(CANVAS, Image.Resampling.NEAREST)
     for material, boxes in puzzle.scenery:
-        layer, left, top = solid(boxes, *MATERIALS[material], material == "flag")
+        layer, left, top = solid(boxes, *MATERIALS[material], material == "flag", look.is_flat)
         image.paste(layer, (left, top), layer)
-    return image
+        for left_edge, top_edge, right_edge, bottom_edge in (
+            np.add(boxes, (24, 24, -24, -24)) if material == "trap" else ()
+        ):
+            for ends in (
+                (left_edge, top_edge, right_edge, bottom_edge),
+                (left_edge, bottom_edge, right_edge, top_edge),
+            ):
+                ImageDraw.Draw(image).line(ends, (150, 150, 156), 6)
+    for piece in puzzle.pieces:
+        if piece.number and piece.goal is not None:
+            corner = np.subtract(piece.places[piece.goal], 0.58 * piece.size[0])
+            ImageDraw.Draw(image).text(tuple(corner), str(piece.number), INK, font(26, bold=True), "mm")
+    return Image.fromarray((np.asarray(image) * _texture(look)).clip(0, 255).astype(np.uint8)) if look.grain else image
 
 
-def draw(puzzle: Puzzle, centres: Sequence[Point]) -> NDArray[np.uint8]:
-    image = backdrop(puzzle).copy()
+@lru_cache
+def _texture(look: Look) -> NDArray[np.float32]:
+    assert look.grain
+    noise = np.random.default_rng(0).standard_normal(CANVAS[::-1], np.float32)
+    grain = cv2.GaussianBlur(noise, (0, 0), sigmaX=look.grain[0], sigmaY=look.grain[1])
+    return np.asarray((1 + look.depth * grain / grain.std())[..., None] * look.tint, np.float32)
+
+
+def draw(puzzle: Puzzle, centres: Sequence[Point], opened: Sequence[int] = ()) -> NDArray[np.uint8]:
+    """`opened` says for each lock whether it is gone."""
+    image, is_flat = backdrop(puzzle).copy(), LOOKS[puzzle.look or "shaded"].is_flat
+    for index, lock in enumerate(puzzle.locks):
+        if not (opened and opened[index]):
+            _draw_lock(ImageDraw.Draw(image), lock, puzzle.pieces[0])
     # Lower pieces first, as shadows fall downwards onto them.
     for piece, (x, y) in sorted(zip(puzzle.pieces, centres, strict=True), key=lambda pair: -pair[1][1]):
         width, height = piece.size
         radius = 20 if piece.shape == "block" else height / 2
         box = (-width / 2, -height / 2, width / 2, height / 2)
-        sprite, left, top = solid((box,), COLOURS[piece.colour], radius, radius)
+        sprite, left, top = solid((box,), COLOURS[piece.colour], radius, radius, False, is_flat)
         image.paste(sprite, (round(x + left), round(y + top)), sprite)
+        if piece.number:
+            ImageDraw.Draw(image).text((round(x), round(y)), str(piece.number), INK, font(52, bold=True), "mm")
     return np.asarray(image)
 
 
-def glide(puzzle: Puzzle, route: Sequence[State], frames: int = FRAMES) -> Iterator[list[Point]]:
+def draw_state(puzzle: Puzzle, state: State) -> NDArray[np.uint8]:
+    return draw(puzzle, spots(puzzle, state), state[len(puzzle.pieces) :])
+
+
+def _draw_lock(pen: ImageDraw.ImageDraw, lock: Lock, ball: Piece) -> None:
+    colour, unit = COLOURS[lock.colour], ball.size[0] / 10
+
+    def box(place: int, *edges: float) -> list[float]:
+        return [float(edge) for edge in np.tile(ball.places[place], 2) + unit * np.array(edges)]
+
+    pen.rounded_rectangle(box(lock.door, -7, -7, 7, 7), unit, colour, INK, 3)
+    pen.ellipse(box(lock.door, -1.6, -3.2, 1.6, 0), INK)
+    pen.rectangle(box(lock.door, -0.7, -1, 0.7, 3.4), INK)
+    pen.ellipse(box(lock.key, -6, -2.8, -0.4, 2.8), outline=colour, width=round(1.7 * unit))
+    for edges in ((-1, -0.8, 6, 0.8), (2.2, 0, 3.4, 2.8), (4.8, 0, 6, 2.8)):
+        pen.rectangle(box(lock.key, *edges), colour)
+
+
+def film(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[NDArray[np.uint8]]:
+    opened = [0] * len(puzzle.locks)
+    for centres in glide(puzzle, route, frames):
+        for index, lock in enumerate(puzzle.locks):
+            opened[index] |= dist(centres[0], puzzle.pieces[0].places[lock.key]) < puzzle.reach[0]
+        yield draw(puzzle, centres, opened)
+
+
+def glide(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[list[Point]]:
     """The pieces' centres in each frame of a route, with a short rest at each end."""
 
     def mover(move: tuple[State, State]) -> int:
@@ -91,17 +172,18 @@ def glide(puzzle: Puzzle, route: Sequence[State], frames: int = FRAMES) -> Itera
 
     strokes = []  # successive moves of one piece make one stroke
     for piece, moves in groupby(pairwise(route), mover):
-        states, path = list(moves), []
-        for before, after in states:
-            here, there = spot(puzzle, before, piece), spot(puzzle, after, piece)
-            carried = [(here[0], puzzle.aisle), (there[0], puzzle.aisle)] if puzzle.aisle else []
-            path += [here, *carried, there]
-        strokes.append((piece, states[0][0], np.array(path)))
+        stops = []
+        for before, after in moves:
+            here, there = spots(puzzle, before), spots(puzzle, after)
+            lifted = [(ends[piece][0], puzzle.aisle) for ends in (here, there)] if puzzle.aisle else []
+            stops += [here, *([*here[:piece], point, *here[piece + 1 :]] for point in lifted), there]
+        points = np.array(stops, float)  # (stop, piece, xy)
+        strokes.append((np.r_[0, np.hypot(*np.diff(points[:, piece], axis=0).T).cumsum()], points))
+    strokes = strokes or [(np.zeros(1), np.array([spots(puzzle, route[0])], float))]
     for clock in np.linspace(-0.04, 1.06, frames).clip(0, 1) * len(strokes):
         index = min(int(clock), len(strokes) - 1)
-        piece, state, points = strokes[index]
-        along = np.r_[0, np.hypot(*np.diff(points, axis=0).T).cumsum()]
+        along, points = strokes[index]
         travelled = along[-1] * (1 - np.cos(np.pi * (clock - index))) / 2
-        centres = spots(puzzle, state)
-        centres[piece] = np.interp(travelled, along, points[:, 0]), np.interp(travelled, along, points[:, 1])
-        yield centres
+        yield [
+            (np.interp(travelled, along, xs), np.interp(travelled, along, ys)) for xs, ys in points.transpose(1, 2, 0)
+        ]

@@ -1,0 +1,215 @@
+"""Who answers what: a study's items in their seeded order, crossed with its variants, models, repeats and judges."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import TypeVar
+
+from kit.errors import KitError, refuse, unknown
+from kit.files import digest
+from kit.items import Item
+from kit.judges.context import Judge
+from kit.models.base import VLM, Generator, Model
+from kit.models.folder import Folder, file_names
+from kit.runner.study import Study
+from kit.settings import whole_number
+from kit.tracks import TRACKS
+from kit.variants import Variant
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One row of the results: a model's attempt at an item under a variant, as one judge sees it."""
+
+    item: Item
+    model: Generator | VLM
+    variant: Variant
+    judge: Judge
+    describer: VLM | None
+    whisper: str
+    language: str | None
+    file_name: str  # the item's id, made safe
+    repeat: int = 0
+    file: Path | KitError | None = None  # a folder model's clip, or why there is none
+    # The audit's
+    is_audit: bool = False
+    take: int = 0  # it judges each clip twice
+    other: Item | None = None
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """Names the item within the study."""
+        return self.item.track, self.item.id
+
+    @cached_property
+    def stages(self) -> tuple[str, ...]:
+        is_video = isinstance(self.model, Generator) and self.model.output == "video"
+        needed = {
+            "flatten": self.model.setting not in ("native", "no-video"),
+            "describe": bool(self.describer),
+            "generate": self.model.backend != "folder",
+            "transcribe": is_video and self.judge.method_in(self.item.track).hears,
+            "judge": True,
+        }
+        return tuple(stage for stage in needed if needed[stage])
+
+    def __repr__(self) -> str:
+        variant = f", variant {self.variant.name}" if self.variant.name else ""
+        return f"{self.model.label} on {self.item.id} ({self.item.domain}){variant}, judged by {self.judge.method}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    models: Sequence[str] = ()
+    domains: Sequence[str] = ()
+    variants: Sequence[str] = ()
+    tracks: Sequence[str] = ()
+    limit: int | None = None
+
+
+def index_folders(study: Study, suites: Mapping[str, Sequence[Item]]) -> dict[str, Folder]:
+    """By the model's label."""
+    items, variants = list(chain(*suites.values())), [variant.name for variant in study.variants]
+    rivals = [model.name for model in study.models if model.backend != "control"]
+    return {
+        model.label: Folder(model, items, variants, rivals)
+        for model in study.models
+        if isinstance(model, Generator) and model.backend == "folder"
+    }
+
+
+def all_cases(
+    study: Study, suites: Mapping[str, Sequence[Item]], folders: Mapping[str, Folder], audit: int
+) -> list[Case]:
+    """In the order of work: round the tracks and domains, with every model on an item before the next item."""
+    names, per_track = file_names(list(chain(*suites.values()))), []
+    with_clips = {(track, id_) for folder in folders.values() for _, track, id_, _ in folder.files}
+    for track, items in suites.items():
+        suite = study.suites[track]
+        if suite.subset == "with-clips":
+            items = [item for item in items if (track, item.id) in with_clips]
+        elif study.settings.questions == "one":
+            items = _one_per_video(items, study.settings.seed)
+        # Drawing a built-in item takes all those before it, so a chosen set keeps its order, which is balanced too.
+        items = items if suite.is_builtin and suite.is_chosen else _in_order(items, study.settings.seed)
+        per_item = [list(_cases(study, item, names[track, item.id], folders)) for item in items]
+        for rank, item in enumerate(items[:audit]):
+            per_item[rank] += _audit_cases(study, item, names[track, item.id], [*items[rank:], *items[:rank]])
+        per_track.append(per_item)
+    cases = list(chain(*_round_robin(per_track)))
+    answering = {case.model.label for case in cases if not case.is_audit}
+    idle = [model.label for model in study.models if model.label not in answering and model.backend != "control"]
+    if with_clips or not folders:  # else the empty folder is the fault
+        refuse(f"{study.path}: these models have no item in its suites:", idle)
+    return cases
+
+
+def _one_per_video(items: Sequence[Item], seed: int) -> list[Item]:
+    ranked = sorted(items, key=lambda item: digest([seed, item.id]))
+    return list({getattr(item, "video", None) or item.id: item for item in ranked}.values())
+
+
+def _round_robin(rows: Iterable[Sequence[T]]) -> list[T]:
+    return [each for turn in zip_longest(*rows) for each in turn if each is not None]
+
+
+def _in_order(items: Sequence[Item], seed: int) -> list[Item]:
+    """By hash, so that adding an item moves no other. Twins stay together."""
+    by_domain: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    for item in sorted(items, key=lambda item: (digest([seed, "order", item.labels.get("twin", item.id)]), item.id)):
+        by_domain[item.domain][item.labels.get("twin", item.id)].append(item)
+    return list(chain(*_round_robin(list(domain.values()) for domain in by_domain.values())))
+
+
+def _takes_part(model: Model, item: Item) -> bool:
+    track = TRACKS[item.track]
+    if model.tracks is not None and item.track not in model.tracks:
+        return False
+    if model.setting == "blank" and "describe" not in track.prompts:  # the leak that it checks is the description's
+        return False
+    if model.backend == "control":
+        return track.has_control(model.id, item)
+    return model.kind in track.kinds and (model.kind != "image" or bool(item.prompt_for_images()))
+
+
+def _describer(study: Study, item: Item, model: Model, judge: Judge) -> VLM | None:
+    """The default describer costs money, so it runs only where something reads the description."""
+    if not item.to_describe():
+        return None
+    if model.backend == "control":  # it reads no prompt
+        return study.describer if judge.model else None
+    # Models that are ranked together get one prompt, also those whose clips come in a folder.
+    is_prompted = any(other.backend not in ("control", "folder") and _takes_part(other, item) for other in study.models)
+    is_read = is_prompted or any(other.model for other in study.judges[item.track])
+    return study.describer if is_read or study.settings.describer else None
+
+
+def _case(study: Study, item: Item, model: Generator | VLM, variant: Variant, judge: Judge, name: str) -> Case:
+    describer = _describer(study, item, model, judge)
+    return Case(item, model, variant, judge, describer, study.whisper, study.settings.language, name)
+
+
+def _cases(study: Study, item: Item, name: str, folders: Mapping[str, Folder]) -> Iterator[Case]:
+    judges = study.judges[item.track]
+    for variant, model in ((variant, model) for variant in study.variants for model in study.models):
+        if not _takes_part(model, item):
+            continue
+        if isinstance(model, VLM):  # code reads its answer, and only where that fails does a judge's model
+            reader = next((judge for judge in judges if judge.model and judge.model.writes_json), Judge())
+            yield _case(study, item, model, variant, reader, name)
+            continue
+        folder = folders.get(model.label)
+        for repeat in range(1 if model.backend == "control" and not model.series else study.settings.repeats):
+            file = folder.clip(item, variant.name, repeat) if folder else None
+            for judge in judges:
+                case = _case(study, item, model, variant, judge, name)
+                yield replace(case, repeat=repeat, file=file) if repeat or file else case
+
+
+def _audit_cases(study: Study, item: Item, name: str, others: Sequence[Item]) -> Iterator[Case]:
+    track = TRACKS[item.track]
+    differing = (
+        each
+        for each in others
+        if each is not item and each.solution() != item.solution() and each.can_script("control/oracle")
+    )
+    for control, script in track.controls.items():
+        other = next(differing, None) if control == "probe/other-item" else None
+        if script.audits and track.has_control(control, item) and (other or control != "probe/other-item"):
+            model = Generator(name=control, backend="control", id=control)
+            for judge, take in ((judge, take) for judge in study.judges[item.track] for take in (0, 1)):
+                case = _case(study, item, model, study.variants[0], judge, name)
+                yield replace(case, is_audit=True, take=take, other=other)
+
+
+def select(cases: Sequence[Case], selection: Selection) -> list[Case]:
+    def matching(what: str, written: Sequence[str], known: Iterable[str]) -> set[str]:
+        """All that are known, if none is named."""
+        known = set(known)
+        spelled = {name.lower(): name for name in known} | {name: name for name in known}
+        strays = [name for name in written if name not in spelled and name.lower() not in spelled]
+        refuse("Nothing to run:", [unknown(what, name, sorted(known)) for name in strays])
+        return {spelled.get(name) or spelled[name.lower()] for name in written} or known
+
+    tracks = matching("track", selection.tracks, (case.item.track for case in cases))
+    cases = [case for case in cases if case.item.track in tracks]
+    domains = matching("domain", selection.domains, (case.item.domain for case in cases))
+    variants = matching("variant", selection.variants, (case.variant.name for case in cases))
+    models = matching("model", selection.models, (case.model.name for case in cases if not case.is_audit))
+    limit = len(cases) if selection.limit is None else whole_number("limit", selection.limit, 1)
+    # The limit counts items before models are chosen, so that runs of single models share their items.
+    ranks: dict[str, dict[str, int]] = defaultdict(dict)
+    chosen = []
+    for case in (case for case in cases if case.item.domain in domains):
+        rank = ranks[case.item.track].setdefault(case.item.id, len(ranks[case.item.track]))
+        is_wanted = not selection.models if case.is_audit else case.model.name in models
+        if rank < limit and is_wanted and case.variant.name in variants:
+            chosen.append(case)
+    if not chosen:
+        raise KitError("Nothing to run: none of these models answers an item of this track and domain.")
+    return chosen

@@ -1,0 +1,97 @@
+"""A study with its items, its cases and its place in the outputs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from kit.errors import KitError
+from kit.files import digest, read_text
+from kit.items import Item, Undrawn
+from kit.notices import with_progress
+from kit.runner.attempts import Attempt, attempt, not_reached
+from kit.runner.cases import Case, all_cases, index_folders
+from kit.runner.study import load_study
+from kit.session import Session
+from kit.suites.loading import check_files, load_suite, prepared
+from kit.tabular import read_csv
+
+Place = tuple[str, str]  # an item's track and id
+
+
+class OpenStudy:
+    """Opening one reads no video, draws nothing and writes nothing."""
+
+    def __init__(self, path: str | Path, outputs: str | Path, audit: int | None = None) -> None:
+        self.study = study = load_study(path)
+        self.session = Session(outputs, study.settings.budget_usd, study=study.name)
+        self.folder = self.session.outputs / study.name
+        builtin = self.session.store.root / "builtin"
+        suites = {
+            track: load_suite(suite, track, builtin, study.settings.seed) for track, suite in study.suites.items()
+        }
+        self.clip_folders = index_folders(study, suites)
+        self.cases = all_cases(study, suites, self.clip_folders, study.settings.audit if audit is None else audit)
+        self._suites, self._audit = suites, audit
+
+    def refuse_empty_folders(self) -> None:
+        for folder in self.clip_folders.values():
+            if not folder.files:
+                own = (case.item for case in self.cases if case.model is folder.model)
+                item = next(own, next(iter(self._suites.values()))[0])
+                fault = "holds no clip of this study" if folder.root.is_dir() else "does not exist"
+                example = folder.expected(item, self.study.variants[0].name, 0).relative_to(folder.root)
+                found = f" It has {folder.found[0].relative_to(folder.root)}." if folder.found else ""
+                raise KitError(
+                    f"{folder.root} {fault} for {folder.model.name}. Expected names such as {example}.{found} "
+                    f"`kit conditions {self.study.path.name}` writes each item's image and prompt under the name to use."
+                )
+
+    @property
+    def is_as_on_disk(self) -> bool:
+        return self._audit is None and read_text(self.study.path) == self.study.text
+
+    def check(self, cases: Sequence[Case]) -> None:
+        items = {case.place: case.item for case in cases if type(case.item).check is not Item.check}
+        check_files(list(items.values()), self._check_once)
+
+    def ready(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases with their built-in items drawn."""
+        items = {(item.track, item.id): item for case in cases for item in (case.item, case.other) if item}
+        undrawn = [item for item in items.values() if isinstance(item, Undrawn)]
+        if not undrawn:
+            return list(cases)
+        items |= {(item.track, item.id): item for item in prepared(undrawn)}
+        return [
+            replace(case, item=items[case.place], other=case.other and items[case.other.track, case.other.id])
+            for case in cases
+        ]
+
+    def _check_once(self, item: Item) -> None:
+        for file in item.files()[:1]:
+            self.session.store.fact(file, f"checked {digest(repr(item))}", lambda _: item.check() or True)  # type: ignore[func-returns-value]
+
+    def look_up(self, cases: Sequence[Case], opened: Iterable[Place] = ()) -> Iterator[Attempt]:
+        """What is stored for each case. Only the `opened` items, and those that an earlier run reached, are read."""
+        reached = {*opened, *self._reached_before}
+        items = {case.place: case.item for case in cases if case.place not in reached}
+        reached |= {place for place, item in items.items() if self._was_read(item)}
+        ready = iter(self.ready([case for case in cases if case.place in reached]))
+        stored_only = self.session.only()
+        for case in with_progress("look up", cases):
+            yield attempt(stored_only, next(ready)) if case.place in reached else not_reached(case)
+
+    def _was_read(self, item: Item) -> bool:
+        return item.on_disk if isinstance(item, Undrawn) else all(map(self.session.store.knows, item.files()[:1]))
+
+    @cached_property
+    def _reached_before(self) -> set[Place]:
+        """A copied or moved file is new to the store, but the last results still show that its item has work."""
+        places: set[Place] = set()
+        for name in ("results.csv", "audit.csv"):
+            with suppress(OSError, ValueError, KeyError):
+                rows = read_csv(self.folder / name, {}, ["track", "item", "status", "condition"])
+                rows = rows[(rows["status"] != "missing") | (rows["condition"] != "")]
+                places.update(zip(rows["track"], rows["item"], strict=True))
+        return places

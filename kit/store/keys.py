@@ -1,0 +1,294 @@
+"""The key of every piece of work in the store: a hash of its recipe.
+
+A recipe holds only what shapes the output. Each name in one is spelled out here, so that renaming a field, a class or
+a module changes no key. Changing a recipe would make every user buy their clips again; tests/store guards that.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from kit import user_code
+from kit.files import digest
+from kit.items import Item, Span
+from kit.models.base import VLM, Generator, Model, Part, Picture, Video
+from kit.store import Store
+from kit.variants import Variant
+
+Recipe = dict[str, Any]
+CONTROLS_VERSION = 1  # raise it when a control's script changes
+BLANK_PICTURE = {"picture": "blank"}
+
+
+def content(value: Any, store: Store) -> Any:
+    """A value with each file replaced by its hash."""
+    if isinstance(value, Span):
+        return [store.hash(value.video), value.start, value.end]
+    if isinstance(value, dict):
+        return {name: content(part, store) for name, part in value.items()}
+    return store.hash(value) if isinstance(value, Path) else value
+
+
+def _if_set(**parts: Any) -> Recipe:
+    """Later additions to a recipe. They are left out when unused, so that earlier keys stay as they are."""
+    return {name: value for name, value in parts.items() if value}
+
+
+# Items. A track that is not listed here is keyed by all of its item's fields.
+
+_ITEMS: dict[str, Callable[[Any], Recipe]] = {
+    "perception": lambda item: {
+        "image": item.image,
+        "video": item.video,
+        "question": item.question,
+        "options": item.options,
+        "answer": item.answer,
+    },
+    "prediction": lambda item: {
+        "image": item.image,
+        "before": item.before,
+        "gold": item.gold,
+        "twin_gold": item.twin_gold,
+        "second_take": item.second_take,
+    },
+    "procedure": lambda item: {
+        "image": item.image,
+        "prompt": item.prompt,
+        "image_prompt": item.image_prompt,
+        "goal": item.goal,
+        "rubric": item.rubric,
+        "tiers": item.tiers,
+        "truth_image": item.gold_image,
+        "truth_text": item.gold_text,
+        "rubric_sees": item.rubric_sees,
+        "puzzle": item.puzzle,
+        **_if_set(gold_video=item.gold_video),
+    },
+}
+# What only the methods that read pixels use.
+_GEOMETRY: dict[str, Callable[[Any], Recipe]] = {
+    "prediction": lambda item: _if_set(
+        scene=item.scene, physics_iq=item.physics_iq, gold_mask=item.gold_mask, second_mask=item.second_mask
+    ),
+    "procedure": lambda item: _if_set(piece=item.piece, target=item.target, floor=item.floor, box=item.box),
+}
+
+
+def _every_field(item: Item) -> Recipe:
+    return {field.name: getattr(item, field.name) for field in fields(item) if field.compare}
+
+
+def item_recipe(item: Item, store: Store) -> Recipe:
+    recipe: Recipe = content(_ITEMS.get(item.track, _every_field)(item), store)
+    return recipe
+
+
+def layout(item: Item, variant: Variant) -> Recipe:
+    """How the item's picture departs from the paper's."""
+    if item.ready_picture(variant):
+        return {}
+    if item.track == "perception":
+        grid = variant.grid != (7, 10) and list(variant.grid)
+        return _if_set(grid=grid, question_position=variant.question_position != "top" and variant.question_position)
+    changed = variant.prediction_input == "strip" and variant.strip_frames != 7
+    return _if_set(strip_frames=changed and variant.strip_frames)
+
+
+_PICTURES: dict[str, Callable[[Any, Variant], Recipe]] = {
+    "perception": lambda item, _: {"video": item.video, "question": item.question, "options": list(item.options)},
+    "prediction": lambda item, variant: {"video": item.before, "prediction_input": variant.prediction_input},
+}
+
+
+def picture_recipe(item: Item, variant: Variant, store: Store) -> Recipe:
+    if picture := item.ready_picture(variant):
+        return {"picture": store.hash(picture)}
+    spelled = _PICTURES[item.track](item, variant) if item.track in _PICTURES else _every_field(item)
+    recipe: Recipe = content(spelled, store)
+    return recipe | layout(item, variant)
+
+
+def own_picture_recipe(pixels_hash: str) -> Recipe:
+    """For a picture that the user drew or changed."""
+    return {"pixels": pixels_hash}
+
+
+# Models
+
+
+def _weights(name: str, store: Store) -> Any:
+    """A hub id stands for itself, and a local file or folder for its content."""
+    return store.hash(Path(name)) if name[:1] == "/" or name[1:2] == ":" else name
+
+
+def _model(model: Model, store: Store) -> Recipe:
+    return {
+        "backend": model.backend,
+        "id": _weights(model.id, store),
+        "revision": model.revision,
+        "arguments": model.model_dump(mode="json", include={"arguments"})["arguments"],
+    }
+
+
+def vlm_recipe(model: VLM, store: Store) -> Recipe:
+    recipe = _model(model, store) | {"weights": [], "max_frames": model.max_frames, "writes_json": model.writes_json}
+    if model.backend == "local_reader":  # its text is read as far as it goes
+        recipe["max_tokens"] = model.max_tokens
+    if model.base_url and model.backend == "openai_chat":  # two servers may give different weights one id
+        recipe["name"] = model.name
+    return recipe | _if_set(video_pixels=model.video_pixels)
+
+
+def _generator_in_0_1(model: Generator, store: Store) -> Recipe:
+    recipe = _model(model, store) | {
+        "pipeline": model.pipeline,
+        "function": model.function,
+        "weights": [_weights(name, store) for name in (*model.lora, *model.weights)],
+        "width": model.width,
+        "height": model.height,
+    }
+    if model.output == "video":
+        recipe |= {
+            "seconds": float(model.seconds),
+            "fps": float(model.fps),
+            "frames": model.frames,
+            "audio": model.audio,
+        }
+    if model.callable:
+        recipe["code"] = [user_code.fingerprint(model.callable)]
+    elif model.function:
+        recipe["code"] = [store.hash(file) for file in user_code.own_files(model.function, model.folder)]
+    return recipe | _if_set(
+        lora_strength=model.lora_strength != 1 and [model.lora_strength],
+        scheduler=model.scheduler,
+        step_cache=model.step_cache,
+        attention=model.attention,
+        compile=model.compile,
+        name=model.backend == "openai_videos" and model.name,
+    )
+
+
+def generator_recipes(model: Generator, store: Store) -> list[Recipe]:
+    """The model's recipe, then the one that release 0.1 gave it."""
+    earlier = _generator_in_0_1(model, store)
+    recipe = dict(earlier)
+    if model.backend in ("veo", "omni", "fal", "gemini_image"):  # these three never reach the service
+        unsent = {"width": 1280, "fps": 24.0, "frames": None}
+        recipe |= {name: value for name, value in unsent.items() if name in recipe}
+        recipe |= _if_set(image_key=model.backend == "fal" and model.image_key != "image_url" and model.image_key)
+    if model.function:
+        recipe["code"] = [store.hash(file) for file in user_code.files(model.function, model.folder)]
+    return [recipe, earlier] if recipe != earlier else [recipe]
+
+
+def model_recipe(model: Generator | VLM, store: Store) -> Recipe:
+    return vlm_recipe(model, store) if isinstance(model, VLM) else generator_recipes(model, store)[0]
+
+
+# Work
+
+
+def default_seed(picture: Recipe, repeat: int) -> int:
+    return int(digest([picture, repeat]), 16) % 2**31
+
+
+def clip_recipe(picture: Recipe, model: Recipe, prompt: str, repeat: int, seed: int) -> Recipe:
+    recipe = picture | model | {"repeat": repeat, "prompt": prompt}
+    return recipe if seed == default_seed(picture, repeat) else recipe | {"seed": seed}
+
+
+def control_recipe(clip: Recipe, items: Sequence[Item], store: Store) -> Recipe:
+    """A control reads the item and not the prompt."""
+    recipe = {name: value for name, value in clip.items() if name != "prompt"}
+    return recipe | {"keys": [item_recipe(item, store) for item in items], "version": CONTROLS_VERSION}
+
+
+def description(seen: Span | Path, prompt: str, model: VLM, store: Store) -> str:
+    return digest([content(seen, store), prompt, vlm_recipe(model, store)])
+
+
+def transcript(clip: Path, whisper: str, language: str | None, store: Store) -> str:
+    recipe = [store.hash(clip), _weights(whisper, store)]
+    return digest([*recipe, language] if language else recipe)
+
+
+def call(model: VLM, take: int, parts: Sequence[Part], store: Store) -> str:
+    def spelled(part: Part) -> Any:
+        if isinstance(part, Video):
+            return [content(part.span, store), part.fps, part.sound]
+        return hashlib.sha256(part.data).hexdigest() if isinstance(part, Picture) else part
+
+    return digest([vlm_recipe(model, store), take, [spelled(part) for part in parts]])
+
+
+def frames(span: Span, count: int, store: Store) -> str:
+    return digest([content(span, store), count])
+
+
+def judge_settings(judge: Any) -> Recipe:
+    """Those that are not at their default."""
+    values_and_defaults = {
+        "fps": (judge.fps, 4),
+        "sampling": (judge.sampling, "adaptive"),
+        "batching": (judge.batching, "window"),
+        "rubric": (judge.rubric, True),
+        "completeness": (judge.completeness, True),
+        "physics_iq": (judge.physics_iq, False),
+    }
+    return {name: value for name, (value, default) in values_and_defaults.items() if value != default}
+
+
+def verdict(
+    store: Store,
+    item: Item,
+    judge: Any,
+    *,
+    version: int,
+    prompts: Sequence[str],
+    clip: Path,
+    transcript: str,
+    description: str,
+    picture: Mapping[str, Any],
+    take: int,
+) -> str:
+    """`picture` is the recipe of a condition that the method sees, if that is not the paper's."""
+    recipe = {
+        "method": [item.track, judge.method, version, judge_settings(judge), take],
+        "model": judge.model and [vlm_recipe(judge.model, store), judge.model.setting],
+        "prompts": list(prompts),
+        "item": item_recipe(item, store),
+        "clip": store.hash(clip),
+        "transcript": transcript,
+        "description": judge.model and description,
+    }
+    if ":" in judge.method:  # a user's judge may read any field
+        code = [store.hash(file) for file in user_code.files(judge.method, judge.folder)]
+        recipe |= {"item": content(_every_field(item), store), "code": code}
+    elif not judge.model and item.track in _GEOMETRY:
+        recipe |= content(_GEOMETRY[item.track](item), store)
+    return digest(recipe | _if_set(picture=picture))
+
+
+def answer(item: Item, model: VLM, prompts: Sequence[str], picture: Mapping[str, Any], store: Store) -> str:
+    """A baseline's answer lies among the verdicts."""
+    recipe = {
+        "method": [item.track, "choice", 1, {}, 0],
+        "model": [vlm_recipe(model, store), model.setting],
+        "prompts": list(prompts),
+        "item": item_recipe(item, store),
+        "clip": False,
+        "transcript": "",
+        "description": "",
+    }
+    return digest(recipe | _if_set(picture=picture))
+
+
+def denoising_pair(clips: Sequence[Path], prompt: str, fps: float, model: VLM, store: Store) -> str:
+    return digest([[store.hash(path) for path in clips], prompt, fps, vlm_recipe(model, store)])
+
+
+def reading(reply: str, options: Sequence[str], model: VLM, store: Store) -> str:
+    """A model's reading of a baseline's reply that the rules could not read."""
+    return digest(["reading", reply, list(options), vlm_recipe(model, store)])

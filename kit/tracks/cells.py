@@ -1,0 +1,54 @@
+"""One row of a manifest, or the arguments of `make_item`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kit.errors import KitError, Missing
+
+SHARED_COLUMNS = ("id", "image", "domain", "subdomain", "group", "duration", "task")
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: Mapping[str, Any]  # by the kit's column names
+    folder: Path  # where its paths start
+    origin: str = ""
+    extra: Mapping[str, str] = field(default_factory=dict)
+
+    def text(self, column: str) -> str:
+        value = self.values.get(column)
+        return "" if value is None else str(value).strip()
+
+    def file(self, column: str) -> Path | None:
+        if not self.text(column):
+            return None
+        path = self.folder / Path(self.text(column).replace("\\", "/")).expanduser()
+        if not path.is_file():
+            advice = ", or set `videos:` or `subset: present` in the study" if self.origin else ""
+            raise Missing(f"no {column} at {path}. Fix the path{advice}")
+        return path.resolve()
+
+    def seconds(self, column: str) -> float | None:
+        if not (typed := self.text(column)):
+            return None
+        found = re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d*[.,]?\d+(?:e[+-]?\d+)?) ?(?:s|secs?|seconds?)?", typed.lower())
+        if not found:
+            raise KitError(f"{column} is {typed!r}; give seconds, such as 3.5 or 0:03.5")
+        return int(found[1] or 0) * 3600 + int(found[2] or 0) * 60 + float(found[3].replace(",", "."))
+
+    def shared(self) -> dict[str, Any]:
+        """The fields that every item has."""
+        source = self.text("video") or self.text("input_video")
+        return {
+            "id": self.text("id"),
+            "domain": " ".join(self.text("domain").split()) or "General",
+            "subdomain": self.text("subdomain"),
+            "group": self.text("group") or source.replace("\\", "/").removeprefix("./"),
+            "image": self.file("image"),
+            "labels": {name: self.text(name) for name in ("duration", "task") if self.text(name)},
+            "extra": self.extra,
+            "origin": self.origin,
+        }

@@ -1,0 +1,202 @@
+"""CGDJ's explicit track: a question drawn above a grid of frames. The clip must show or say the answer."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from kit import flatten, markup
+from kit.errors import KitError
+from kit.files import Version, file_version
+from kit.items import CANVAS, Item
+from kit.media.frames import probe
+from kit.media.picture import Pixels
+from kit.models.base import Request
+from kit.options import LETTERS, lettered, unlettered
+from kit.tracks.base import PRO, Method, Track
+from kit.tracks.cells import Cells
+from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of
+from kit.variants import Variant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Item):
+    track: str = "perception"
+    video: Path | None
+    question: str
+    options: tuple[str, ...]  # without their letters
+    answer: str  # a letter
+
+    def draw(self, variant: Variant) -> Image.Image:
+        if self.image or not self.video:
+            return super().draw(variant)
+        probe(self.video)  # refuses a missing file
+        grid = _grid(self.video, file_version(self.video), variant.decoder, variant.grid)
+        return flatten.add_question(grid, self.question, self.options, variant.question_position)
+
+    def prompt_name(self, variant: Variant) -> str:
+        return "perception"
+
+    def solution(self) -> object:
+        return self.answer
+
+    def columns(self, description: str) -> dict[str, Any]:
+        choices = "\n".join(lettered(self.options))
+        return {"question": self.question, "answer": self.answer, "options": len(self.options), "choices": choices}
+
+    def manifest_cells(self, target: Path) -> dict[str, Any]:
+        return {"question": self.question, "options": self.options, "answer": f"({self.answer})"}
+
+    def card(self) -> tuple[Sequence[str], Mapping[str, object]]:
+        media = [markup.player(self.video)] if self.video else super().card()[0]
+        return media, {"Question": self.question, "Options": "\n".join(lettered(self.options)), "Answer": self.answer}
+
+
+@lru_cache(maxsize=32)  # a video is decoded once for all its questions
+def _grid(video: Path, _version: Version, decoder: str, shape: tuple[int, int]) -> Image.Image:
+    return flatten.frame_grid(video, decoder, shape)
+
+
+# A manifest's row
+
+
+def from_row(cells: Cells) -> Question:
+    question, listed = cells.text("question"), cells.values.get("options")
+    if isinstance(listed, str):
+        listed = _list_in_text(listed) if listed.strip() else None
+    if listed is None or not len(listed):
+        listed = [cells.text(letter) for letter in LETTERS.lower()]
+    if all(option in ("", None) for option in listed):  # the options may be the question's last lines
+        question, *listed = re.split(r"\n(?=\(?[A-Z][.):] )", question)
+    options = _options(listed)
+    if not question:
+        raise KitError("the question is empty")
+    answer = _answer(cells.text("answer"), options)
+    shared, video = cells.shared(), cells.file("video")
+    if not shared["image"]:
+        if not video:
+            raise KitError("it names neither a video nor an image")
+        flatten.check_text(question, options)
+    return Question(**shared, video=video, question=question, options=options, answer=answer)
+
+
+def _list_in_text(text: str) -> list[str]:
+    """A JSON or Python list, with numbers left as typed."""
+    text = text.strip()
+
+    def as_typed(node: ast.expr) -> str:
+        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+        return ast.literal_eval(node) if is_text else ast.get_source_segment(text, node) or ""
+
+    with suppress(SyntaxError, ValueError):
+        if isinstance(tree := ast.parse(text, mode="eval").body, ast.List | ast.Tuple):
+            return [as_typed(node) for node in tree.elts]
+    raise KitError(f'options should be a list such as ["red", "blue"], not {text[:60]!r}')
+
+
+def _options(listed: Any) -> tuple[str, ...]:
+    if isinstance(listed, dict):
+        by_letter = {name.strip().upper(): option for name, option in listed.items()}
+        listed = [by_letter.get(letter) for letter in LETTERS]
+    options = ["" if option is None else str(option).strip() for option in listed]
+    while options and not options[-1]:
+        options.pop()
+    if not 2 <= len(options) <= len(LETTERS):
+        raise KitError(f"it has {len(options)} options; give 2 to 26, in columns A, B, … or as a list in `options`")
+    if "" in options:
+        raise KitError(f"option {LETTERS[options.index('')]} is empty, but a later one is not")
+    return tuple(unlettered(options))
+
+
+def _answer(typed: str, options: tuple[str, ...]) -> str:
+    def plain(text: str) -> str:
+        return " ".join(text.casefold().rstrip(".").split())
+
+    meanings = set()
+    for letter, option in zip(LETTERS, options, strict=False):
+        spellings = rf"(option )?\(?{letter}[.):]*|\(?{letter}[.):] ?{re.escape(plain(option))}"
+        if plain(typed) == plain(option) or re.fullmatch(spellings, plain(typed), re.IGNORECASE):
+            meanings.add(letter)
+    if not meanings:
+        raise KitError(f"the answer {typed!r} is no option; give a letter from A to {LETTERS[len(options) - 1]}")
+    if len(meanings) > 1:
+        raise KitError(f"the answer {typed!r} could be {' or '.join(sorted(meanings))}; write the letter as (A)")
+    if typed.isdecimal():
+        as_index = {LETTERS[index] for index in (int(typed), int(typed) - 1) if 0 <= index < len(options)}
+        if as_index - meanings:
+            raise KitError(f"the answer {typed!r} could be an option's text or an index; write its letter")
+    return meanings.pop()
+
+
+# Controls
+
+
+def _card(question: Question, letter: str) -> Pixels:
+    lines = textwrap.wrap(question.options[LETTERS.index(letter)], 32, max_lines=3)
+    card = Image.new("RGB", CANVAS, "white")
+    draw = ImageDraw.Draw(card)
+    draw.text((640, 250), f"Answer: {letter}", "black", flatten.font(150, bold=True), "mm")
+    draw.multiline_text((640, 400), "\n".join(lines), "black", flatten.font(64), "ma", align="center")
+    return np.asarray(card)
+
+
+def _answering(request: Request, shows: str, says: str) -> Scripted:
+    """`shows` and `says` are right, wrong or all. The answer comes mid-clip, as with real generators."""
+    question = request.item
+    assert isinstance(question, Question)
+    letters = LETTERS[: len(question.options)]
+    wrong = letters[(letters.index(question.answer) + 1) % len(letters)]
+    chosen = {"right": question.answer, "wrong": wrong, "all": letters, "nothing": ""}
+    frames_a_card = FPS if shows == "all" else 2 * FPS
+    cards = [card for letter in chosen[shows] for card in [_card(question, letter)] * frames_a_card]
+    opening = [input_of(request)] * (FPS // 2)
+    return Scripted(opening + cards + opening, says=chosen[says])
+
+
+_READING = ("evidence", "read_text", "read_shown")
+TRACK = Track(
+    from_row=from_row,
+    columns=["video", "question", "options", "answer", *LETTERS.lower()],
+    needs=[["video", "image"], ["question"], ["answer"]],
+    methods={
+        "paper": Method(
+            "kit.judges.perception",
+            default_model=PRO,
+            needs_json=True,
+            prompts=("judge_perception", *_READING),
+            settings=("fps",),
+            hears=True,
+            sees_condition=True,
+            calls=2,
+            pictures=12,
+        ),
+        "blind": Method(
+            "kit.judges.blind",
+            default_model="smolvlm2-500m",
+            prompts=_READING,
+            settings=("fps",),
+            hears=True,
+            sees_condition=True,
+            calls=1,
+            pictures=7,
+        ),
+    },
+    controls={
+        **FROM_THE_INPUT,
+        **from_the_oracle(lambda request: _answering(request, shows="right", says="right"), moves=False),
+        "control/wrong": Script(lambda request: _answering(request, shows="wrong", says="wrong")),
+        "control/talker": Script(lambda request: _answering(request, shows="wrong", says="right")),
+        "probe/every-option": Script(lambda request: _answering(request, shows="all", says="nothing")),
+    },
+    prompts=("perception",),
+    variant_settings=("grid", "question_position"),
+    kinds=("video", "baseline"),
+)

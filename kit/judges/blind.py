@@ -101,7 +101,8 @@ def _new_pictures(clip: Clip, context: Context) -> Iterator[Pixels]:
         due = time + 1 / context.settings.fps
         if previous is None or differs(frame, previous):
             previous = frame
-            if (part := changed_part(frame, given)) is not None:
+            is_blank = frame[::8, ::8].std(axis=(0, 1)).max() < 3  # a small model would invent text for it
+            if not is_blank and (part := changed_part(frame, given)) is not None:
                 yield part
 
 

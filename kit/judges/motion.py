@@ -1,145 +1,251 @@
-"""`motion`: does the clip move where and when the gold clip does?
+"""`motion`: does the clip move where and when the gold clip does, once its crop, start and pace are allowed for?
 
-The masks and four metrics are Physics-IQ's (Motamed et al., 2025, arXiv:2501.09038). The score pools
-spatiotemporal IoU over all frames, since the published mean over frames pays a still clip for each frame
-in which the gold clip is still too.
+The masks follow Physics-IQ's (Motamed et al., 2025, arXiv:2501.09038). The score pools their overlap over all frames,
+since the published mean over frames pays a still clip for each frame in which the gold clip is still too.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache
+from itertools import takewhile
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.files import Version, file_version
-from kit.items import CANVAS, Span
+from kit.items import Span
+from kit.judges import framing, physics_iq
 from kit.judges.context import Context
+from kit.judges.framing import Array
 from kit.judges.verdict import Verdict
-from kit.media.frames import probe, span_ends, stretched_at
-from kit.media.picture import Pixels, Size, fit
+from kit.media.frames import iter_frames, probe, span_ends
+from kit.media.picture import Size
 from kit.tracks.prediction import Event
 
-FPS = 8  # the lowest of Physics-IQ's rates, so no model is scored on repeated frames
-WINDOW_SECONDS = 5
+FPS = 8  # at which masks are compared: the lowest of Physics-IQ's rates
+SIZE = (256, 256)  # that frames are fitted inside
+WINDOW_SECONDS = 5  # of the gold clip
+STARTS = np.arange(-0.25, 3.51, 1 / 48)  # seconds into the clip at which the future may begin
+PACES = 2 ** np.linspace(-1, 1, 121)
+SLACK = 0.07  # seconds by which one frame may be early or late: half a frame at 8 fps
+LEAST_SHOWN = 0.5  # of the window, and of its motion, that a slow, late or cropped clip must still show
 RIGHT_ALONE = 0.5  # the score from which a clip counts as rendering the gold future
 RIGHT_WITH_TWIN = 0.25  # below this it is still or unrelated, whichever twin is nearer
 
-Masks = NDArray[np.bool_]  # (frames, height, width)
+
+@dataclass(frozen=True, eq=False)
+class Film:
+    """Grey frames, timed from the first."""
+
+    times: Array
+    frames: Sequence[Array]
+
+    @classmethod
+    def of(cls, timed: Iterable[tuple[float, Array]]) -> "Film":
+        times, frames = zip(*((time, cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)) for time, frame in timed), strict=True)
+        return cls(np.subtract(times, times[0]), frames)
+
+    @property
+    def size(self) -> Size:
+        return self.frames[0].shape[1], self.frames[0].shape[0]
+
+    def nearest(self, times: Array) -> Array:
+        return np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
+
+    @cached_property
+    def thumbnails(self) -> Array:
+        """(frame, pixel)"""
+        small = [max(1, side // 4) for side in self.size]
+        return np.array([cv2.resize(cv2.blur(frame, (4, 4)), small).ravel() for frame in self.frames], np.float32)
+
+    @cached_property
+    def departures(self) -> Array:
+        """Each frame's mean difference from the first."""
+        return np.array([cv2.norm(frame, self.frames[0], cv2.NORM_L1) / frame.size for frame in self.frames])
 
 
 @dataclass(frozen=True)
-class Motion:
-    """A video's frames and motion masks, at a quarter of the size at which the masks were made."""
+class Fit:
+    score: float
+    start: float
+    pace: float
+    crop: float  # the share of the gold picture that the clip leaves out
+    has_motion: bool
 
-    frames: Pixels
-    masks: Masks
+
+def check_item(event: Event) -> None:
+    if not event.physics_iq and (problem := obstacle(event.gold)):  # its official score needs every item
+        raise KitError(
+            f"`motion` cannot score {event.id}: {problem}. Move its inflection point or its end, or use `paper`."
+        )
+
+
+def obstacle(gold: Span) -> str:
+    """Why no clip, not even the true future, could be relied on to pass; or nothing."""
+    probe(gold.video)  # refuses a missing file
+    return _obstacle(gold, file_version(gold.video))
+
+
+@lru_cache(maxsize=1024)
+def _obstacle(gold: Span, _version: Version) -> str:
+    film = _gold(gold)
+    if not _motion(film, film.nearest(_instants(film)))[1].any():
+        return f"nothing moves in {gold.video.name} from {gold.start:.2f} s to {gold.start + film.times[-1]:.2f} s"
+    changed = (abs(np.diff(film.thumbnails, axis=0)) > 25).mean(axis=1)
+    for frame in np.flatnonzero(changed > 0.25):
+        if changed[frame] > 3 * np.median(np.delete(changed, frame)[max(0, frame - 3) : frame + 3]):
+            return f"the camera cuts at {gold.start + film.times[frame + 1]:.2f} s of {gold.video.name}, which nobody could foresee"
+    return ""
 
 
 def judge(clip: Clip, event: Event, context: Context) -> Verdict:
-    shape = probe(event.gold.video)
-    size = min((shape.width, shape.height), fit((shape.width, shape.height), CANVAS))
-    first, _ = span_ends(event.gold.video, event.gold.start, event.gold.end)
-    seconds = min(WINDOW_SECONDS, shape.duration - first, (event.gold.end or math.inf) - first)
-    count = max(1, math.ceil(seconds * FPS - 0.01))
-    gold = _filmed(event.gold, size, count)
-    if not gold.masks.any():
-        raise KitError(
-            f"Nothing moves in {event.gold.video} from {first:.2f} s to {first + seconds:.2f} s, so `motion` "
-            f"cannot score {event.id}. Move its inflection point, or judge it with the method `paper`."
-        )
-    made = motion_of(_scene(clip.video, gold.frames[0], size, count))
-    score = iou(made.masks, gold.masks)
-    columns: dict[str, float | str | None] = {**metrics(made, gold), "right": float(score >= RIGHT_ALONE)}
-    reason = f"Motion overlaps the gold clip's by {score:.2f}" if made.masks.any() else "Nothing moves in the clip"
+    check_item(event)
+    columns = physics_iq.metrics(clip, event) if event.physics_iq or context.settings.physics_iq else {}
+    gold = _gold(event.gold)
+    scale = max(gold.size[0] / clip.size[0], gold.size[1] / clip.size[1])
+    made = Film.of(clip.timed_frames((round(clip.size[0] * scale), round(clip.size[1] * scale))))
+    views = _views(made, gold)
+    fit = _best_fit(views, gold)
+    is_right, reason = fit.score >= RIGHT_ALONE, f"Motion overlaps the gold clip's by {fit.score:.2f}"
     if event.twin_gold:
-        twin = iou(made.masks, _filmed(event.twin_gold, size, count).masks)
-        columns["right"] = float(score > twin and score >= RIGHT_WITH_TWIN)
-        reason += f", and the twin's by {twin:.2f}" if made.masks.any() else ""
-    if event.second_take:
-        again = metrics(_filmed(event.second_take, size, count), gold)
-        columns |= {f"take2_{name}": value for name, value in again.items()}
-    return Verdict(round(score, 4), f"{reason}.", columns)
+        twin = _best_fit(views, _gold(event.twin_gold)).score
+        is_right, reason = fit.score > twin and fit.score >= RIGHT_WITH_TWIN, f"{reason}, and the twin's by {twin:.2f}"
+    reason += f", from {fit.start:.2f} s at {fit.pace:.2f} times the pace."
+    cause = "moved differently" if fit.has_motion else "nothing moves"
+    alignment = {"start_s": round(fit.start, 3), "pace": round(fit.pace, 3), "crop": round(fit.crop, 3)}
+    columns |= {**alignment, "right": float(is_right), "cause": cause}
+    return Verdict(round(fit.score, 4), reason if fit.has_motion else "Nothing moves in the clip.", columns)
 
 
-def motion_of(frames: Sequence[Pixels]) -> Motion:
-    """A pixel moves if it differs from a running background by more than 10 grey levels."""
-    count, (height, width, _) = len(frames), frames[0].shape
-    small = (max(1, width // 4), max(1, height // 4))
-    square, masks = np.ones((5, 5), np.uint8), np.zeros((count, *small[::-1]), bool)
-    for index, frame in enumerate(frames):
-        grey = cv2.GaussianBlur(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), (5, 5), 0)
-        if index == 0:
-            background = grey.astype(np.float32)
-        cv2.accumulateWeighted(grey, background, 0.3)
-        _, mask = cv2.threshold(cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY)
-        mask = cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_OPEN, square), cv2.MORPH_CLOSE, square)
-        masks[index] = cv2.resize(mask, small) > 127
-    return Motion(np.stack([cv2.resize(frame, small) for frame in frames]), masks)
+def _gold(span: Span) -> Film:
+    probe(span.video)
+    return _gold_once(span, file_version(span.video))
 
 
-def iou(a: Masks, b: Masks) -> float:
-    """Two empty masks agree fully."""
-    union = np.count_nonzero(a | b)
-    return float(np.count_nonzero(a & b) / union) if union else 1.0
-
-
-def metrics(made: Motion, gold: Motion) -> dict[str, float]:
-    """Physics-IQ's four, as published."""
-    a, b = made.masks.sum(axis=0, dtype=np.uint16), gold.masks.sum(axis=0, dtype=np.uint16)
-    values = {
-        "spatial_iou": iou(a > 0, b > 0),
-        "spatiotemporal_iou": np.mean([iou(*pair) for pair in zip(made.masks, gold.masks, strict=True)]),
-        "weighted_spatial_iou": np.minimum(a, b).sum() / np.maximum(a, b).sum(),
-        "mse": _squared_error(made.frames, gold.frames),
-    }
-    return {name: round(float(value), 6) for name, value in values.items()}
-
-
-def _squared_error(a: Pixels, b: Pixels) -> float:
-    return cv2.norm(a.ravel(), b.ravel(), cv2.NORM_L2SQR) / a.size / 255**2
-
-
-def _filmed(span: Span, size: Size, count: int) -> Motion:
-    probe(span.video)  # refuses a missing file
-    return _filmed_once(span, size, count, file_version(Path(span.video)))
-
-
-@lru_cache(maxsize=16)  # at most 10 MB each
-def _filmed_once(span: Span, size: Size, count: int, _version: Version) -> Motion:
+@lru_cache(maxsize=16)  # about 6 MB each
+def _gold_once(span: Span, _version: Version) -> Film:
     first, last = span_ends(span.video, span.start, span.end)
-    instants = np.minimum(first + np.arange(count) / FPS, last)
-    return motion_of(stretched_at(span.video, instants, size))
+    frames = iter_frames(span.video, SIZE, first)
+    return Film.of(takewhile(lambda timed: timed[0] <= min(last, first + WINDOW_SECONDS) + 1e-3, frames))
 
 
-def _scene(clip: Path, opening: Pixels, size: Size, count: int) -> list[Pixels]:
-    """The clip's frames at the gold clip's size, without the bars that the generator was given."""
-    info = probe(clip)
-    shape = (info.width, info.height)
-    # The size to which the whole frame must be stretched, if the scene at its centre is to measure `size`.
-    whole, canvas, padded = size, _around(size, CANVAS), _around(size, shape)
-    likely = min((whole, canvas), key=lambda s: abs(math.log(s[0] / s[1] * shape[1] / shape[0])))
-
-    def read(outer: Size, frames: int) -> list[Pixels]:
-        left, top = (outer[0] - size[0]) // 2, (outer[1] - size[1]) // 2
-        inside = np.s_[top : top + size[1], left : left + size[0]]
-        return [frame[inside] for frame in stretched_at(clip, np.arange(frames) / FPS, outer)]
-
-    def misfit(outer: Size) -> float:
-        start = np.asarray(cv2.resize(read(outer, 1)[0], opening.shape[1::-1]), np.uint8)
-        return _squared_error(start, opening) * (1 if outer == likely else 2)
-
-    # Models stretch and crop to the sizes they support, so the first frame decides, if it does so clearly.
-    layouts = list(dict.fromkeys([likely, whole, canvas, padded]))
-    return read(min(layouts, key=misfit) if len(layouts) > 1 else likely, count)
+def _instants(gold: Film) -> Array:
+    return np.arange(0, min(gold.times[-1] + 0.01, WINDOW_SECONDS), 1 / FPS)
 
 
-def _around(size: Size, shape: Size) -> Size:
-    """The smallest box of this shape that holds `size`."""
-    scale = max(size[0] / shape[0], size[1] / shape[1])
-    return round(shape[0] * scale), round(shape[1] * scale)
+# The crop
+
+
+def _views(made: Film, gold: Film) -> list[tuple[Film, Array]]:
+    """The clip in the gold clip's own pixels, with a mask of what it covers: as generators usually frame it, and then,
+    if that is clearly closer, as found by aligning their first frames."""
+    moments = np.array([0, 0.6])
+    pairs = [
+        (made.frames[a], framing.sketch(gold.frames[b]))
+        for a, b in zip(made.nearest(moments), gold.nearest(moments), strict=True)
+    ]
+
+    def likeness(placed: Array) -> float:
+        mask = framing.shrunk(framing.in_view(made.size, placed, gold.size))
+        return max(
+            framing.likeness(framing.sketch(framing.unframed(frame, placed, gold.size)), sketch, mask)
+            for frame, sketch in pairs
+        )
+
+    found = [max(framing.usual_framings(gold.size, made.size), key=lambda placed: round(likeness(placed), 2))]
+    closer = found[0]
+    for blur in (7, 1) if likeness(closer) < 0.99 else ():
+        seen, mask = framing.unframed(made.frames[0], closer, gold.size), framing.in_view(made.size, closer, gold.size)
+        closer = framing.refined(closer, pairs[0][1], framing.sketch(seen), framing.shrunk(mask), gold.size, blur)
+    if likeness(closer) > max(0.85, likeness(found[0]) + 0.005):
+        found.append(closer)
+    films = (
+        Film(made.times, [framing.unframed(frame, placed, gold.size) for frame in made.frames]) for placed in found
+    )
+    return [
+        (_without_card(film, gold), framing.in_view(made.size, placed, gold.size) > 0)
+        for film, placed in zip(films, found, strict=True)
+    ]
+
+
+def _without_card(made: Film, gold: Film) -> Film:
+    """A closing card or fade is replaced by the last frame of the scene."""
+    end = np.flatnonzero(made.departures <= 8 + 1.25 * gold.departures.max())[-1] + 1
+    changing = made.times[end + 1 :][abs(np.diff(made.departures[end:])) > 0.3]
+    if end == len(made.frames) or (len(changing) and changing[-1] - changing[0] > 1):
+        return made
+    return Film(made.times, [*made.frames[:end], *[made.frames[end - 1]] * (len(made.frames) - end)])
+
+
+# The start and the pace
+
+
+def _best_fit(views: Sequence[tuple[Film, Array]], gold: Film) -> Fit:
+    """The timing is chosen by how the frames look, not by the score, which would reward a chance overlap."""
+    fits = (
+        _fit(made, covered, gold, *timing)
+        for made, covered in views
+        for timing in [(0.0, 1.0), _timing(made, covered, gold)]
+    )
+    return max(fits, key=lambda fit: round(fit.score, 2))
+
+
+def _shown(made: Film, gold: Film, clock: Array) -> Array:
+    """Which of the gold clip's instants count, from when each falls in the clip (the last axis).
+
+    A clip of about full length is scored on as much as it gets to show. A shorter one holds its last frame.
+    """
+    is_full_length = made.times[-1] >= 0.75 * gold.times[-1]
+    is_inside = clock <= made.times[-1] + 1 / FPS / 2
+    return np.asarray(is_inside | (not is_full_length) | (is_inside.mean(axis=-1, keepdims=True) < LEAST_SHOWN))
+
+
+def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
+    instants = _instants(gold)
+    small = [max(1, side // 4) for side in gold.size]
+    watched = (cv2.resize(covered.view(np.uint8), small).ravel() > 0) & (np.ptp(gold.thumbnails, axis=0) > 8)
+    true, own = gold.thumbnails[gold.nearest(instants)], made.thumbnails
+    own = own + np.median(true[0] - own[0])  # a change of brightness
+    true, own = true[:, watched], own[:, watched]
+    true, own = true - (usual := true.mean(axis=0)), own - usual
+    # Each instant's likeness to each of the clip's frames, apart from what never moves.
+    likeness = 2 * true @ own.T / (np.square(true).sum(axis=1)[:, None] + np.square(own).sum(axis=1) + 1)
+    clock = STARTS[:, None, None] + instants / PACES[:, None]
+    ticks = made.nearest(np.arange(0, made.times[-1] + 0.02, 0.01))  # a table is much quicker than a search
+    frames = ticks.take((clock * 100 + 0.5).astype(int), mode="clip")
+    counts = _shown(made, gold, clock)
+    merit = (likeness.take(frames + np.arange(len(instants)) * len(own)) * counts).sum(axis=2) / (
+        counts.sum(axis=2) + 1
+    )
+    start, pace = np.unravel_index((merit - 1e-4 * (abs(STARTS)[:, None] + abs(np.log(PACES)))).argmax(), merit.shape)
+    return float(STARTS[start]), float(PACES[pace])
+
+
+def _fit(made: Film, covered: Array, gold: Film, start: float, pace: float) -> Fit:
+    instants = _instants(gold)
+    clock = start + instants / pace
+    own = made.nearest(clock[_shown(made, gold, clock)])
+    # Two frame rates never line up, so each of the clip's frames meets the likest gold frame around its instant.
+    offsets = abs(gold.times - instants[: len(own), None])
+    is_near = offsets <= np.maximum(offsets.min(axis=1, keepdims=True), SLACK * max(1, pace))
+    squares = (
+        np.square(gold.thumbnails).sum(axis=1, dtype=float) - 2 * made.thumbnails[own].astype(float) @ gold.thumbnails.T
+    )
+    changes, moving = _motion(made, own)
+    true_changes, true = _motion(gold, np.where(is_near, squares + offsets, np.inf).argmin(axis=1))
+    moving &= covered
+    if np.count_nonzero(true & covered) >= LEAST_SHOWN * np.count_nonzero(true):
+        true &= covered
+    # IoU, weighted by how much each pixel changes. One that gets lighter in one clip and darker in the other is no overlap.
+    a, b = changes[either := moving | true], true_changes[either]
+    total, apart = int(abs(a).sum() + abs(b).sum()), int(abs(a - b).sum())
+    score = (total - apart) / (total + apart) if moving.any() else 0.0
+    return Fit(score, start, pace, 1 - float(covered.mean()), bool(moving.any()))
+
+
+def _motion(film: Film, frames: Array) -> tuple[Array, Array]:
+    """How much each pixel of these frames changes, and whether it counts as moving."""
+    changes = np.array(list(physics_iq.changes((film.frames[index] for index in frames), 3)))
+    return changes, np.array([physics_iq.motion_mask(change, 3) for change in changes]) > 0

@@ -1,194 +1,256 @@
-"""The `rules` method: follow a built-in puzzle's pieces through every frame, and check each step."""
+"""`rules`: follow a puzzle's pieces through every frame, and check each step. docs/judges.md gives its limits."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from pathlib import Path
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
-from kit.items import Task
-from kit.judges.tracking import SIZE, Array, Sight, full_paint, watch
+from kit.clips import Clip
+from kit.judges.board import Board, Floor, board_of
+from kit.judges.context import Context
+from kit.judges.framing import Array
+from kit.judges.paths import PiecePath, follow, jumps, spells
+from kit.judges.progress import progress
+from kit.judges.tracking import Sight
 from kit.judges.verdict import Verdict, Violation, route_verdict
-from kit.media.frames import iter_frames
-from kit.media.images import read_image
-from kit.suites.builtin.puzzles import LANES, LASTING, PIECES, SMOOTH, STEADY, has_progressed, puzzle_of
-from kit.suites.builtin.puzzles.kinds import KINDS
-from kit.suites.builtin.puzzles.model import Box, Puzzle, around, moved, overlap, spot, spots
+from kit.suites.builtin import puzzles
+from kit.tracks.procedure import Task
 
-# Lengths are pixels of the 1280×720 canvas.
-LIKENESS = 0.75  # a frame that correlates less with the scenery does not show it
-CHANGED = 0.02  # share of the picture that may differ, which leaves room for a watermark
-WHOLE = (0.45, 1.7)  # a piece's paint, as a share of what it should have
-STRIDE = 64  # a shorter step between two frames is never a jump
-LEAP = 500  # a longer one always is
-TOP_SPEED = 7000  # a second
-HOLD = 0.14  # seconds for which one picture may stay up during smooth motion: a frame at 8 fps, and slack
-PAUSE = 0.25  # seconds: a fault that is back sooner is the same violation
-
-
-def judge(clip: Path, task: Task) -> Verdict:
-    """VGI-Bench's completeness and rubric scores for a clip of a built-in task."""
-    return judge_frames(iter_frames(clip, SIZE), task)
-
-
-def judge_frames(frames: Iterable[tuple[float, Array]], task: Task) -> Verdict:
-    """`judge`, for (seconds, RGB frame) pairs."""
-    puzzle, clock = puzzle_of(task), []
-
-    def pictures() -> Iterator[Array]:
-        for seconds, frame in frames:
-            clock.append(seconds)
-            yield _fitted(frame)
-
-    sights = list(watch(pictures(), puzzle))
-    times = np.array(clock)
-    shown = np.array([sight.likeness >= LIKENESS for sight in sights])
-    faults = [(STEADY, "the scene is gone", int(frame)) for frame in np.flatnonzero(~shown)]
-    if shown.mean() < 0.75 or not shown[-1]:
-        gone = route_verdict(0, None, len(task.rubric), "The puzzle's scene is gone.")  # no rule could be checked
-        return replace(gone, violations=tuple(_merged(faults, times)))
-
-    kept = np.flatnonzero(shown)
-    sights = [sights[frame] for frame in kept]
-    centres, paint = _tracks(puzzle, sights, times[kept])
-    found = [*_picture_faults(puzzle, sights, centres, paint), *_move_faults(puzzle, centres)]
-    faults += [(item, reason, int(kept[frame])) for item, reason, frame in found]
-    violations = [*_merged(faults, times), *_jumps(puzzle, centres, times[kept])]
-    tier, reason = _tier(puzzle, centres, paint)
-    return route_verdict(tier, sorted(violations, key=lambda v: v.start_s), len(task.rubric), reason)
+# Each cause, with the number of the rule that it breaks.
+RULE_OF = {
+    "jumped": 1,
+    "piece copied": 2,
+    "piece vanished or changed": 2,
+    "board changed": 3,
+    "board left the view": 3,
+    "went through a wall": 4,
+    "left its track": 4,
+    "box moved unpushed": 5,
+    "went through another piece": 5,
+    "made an illegal move": 5,
+}
+FLOOR_RULE = "Every piece stays on the floor."
+PUSH_RULE = "The box moves only when the piece pushes it from behind, and the piece never passes through it."
+MOMENT = 0.12  # seconds: a shorter flicker is no fault
+GRAZE = 0.25  # of a piece's width, that its centre may cut into a wall
+WHOLE = (0.3, 2.6)  # a piece's area, as a share of what it was
+IN_VIEW = 0.72  # of the floor that the first frame shows
 
 
-def judge_image(image: Path, task: Task) -> Verdict:
-    """1 if the image shows the goal, with the scene and all its pieces intact; else 0."""
-    puzzle = puzzle_of(task)
-    sights = list(watch([_fitted(np.asarray(read_image(image)))], puzzle))
-    centres, paint = _tracks(puzzle, sights, np.zeros(1))
-    still = centres.repeat(2, axis=0)
-    faults = [*_picture_faults(puzzle, sights, centres, paint), *_move_faults(puzzle, still)]
-    if sights[0].likeness < LIKENESS:
-        reason = "The puzzle's scene is gone."
-    elif faults:
-        reason = f"{faults[0][1].capitalize()}."
-    elif not _solved(puzzle, centres[0], paint[0]):
-        reason = "The goal is not shown."
-    else:
-        return Verdict(1.0, "The goal is shown.", {"success": 1.0})
-    return Verdict(0.0, reason, {"success": 0.0})
+@dataclass(frozen=True)
+class Fault:
+    first: int  # frames
+    last: int
+    cause: str
+    reason: str
 
 
-def _fitted(frame: Array) -> Array:
-    scale = min(SIZE[0] / frame.shape[1], SIZE[1] / frame.shape[0])
-    size = [max(1, round(side * scale)) for side in frame.shape[1::-1]]
-    return cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+def check_item(task: Task) -> None:
+    board_of(task)
 
 
-def _tracks(puzzle: Puzzle, sights: list[Sight], times: Array) -> tuple[Array, Array]:
-    """Centres (frame, piece, xy), filled in where unseen, and paint (frame, piece), 1 for a whole piece."""
-    centres = np.tile(np.array(spots(puzzle, puzzle.start), float), (len(sights), 1, 1))
-    paint = np.zeros(centres.shape[:2])
-    for index, piece in enumerate(puzzle.pieces):
-        seen = [frame for frame, sight in enumerate(sights) if sight.blobs[piece.colour]]
-        for frame, previous in zip(seen, [0, *seen], strict=False):
-            blobs = sights[frame].blobs[piece.colour]
-            # Of two like bodies, follow the nearer, so that a copy is not also a string of jumps.
-            alike = [blob for blob in blobs if blob.paint > blobs[0].paint / 2]
-            blob = alike[np.hypot(*([blob.centre for blob in alike] - centres[previous, index]).T).argmin()]
-            centres[frame, index], paint[frame, index] = blob.centre, blob.paint
-        for axis in range(2 if seen else 0):
-            centres[:, index, axis] = np.interp(times, times[seen], centres[seen, index, axis])
-    paint /= full_paint(puzzle)
-    return centres, paint / np.median(paint[0]).clip(0.5, 1.4)  # allow for washed-out or boosted colour
+def judge(clip: Clip, task: Task, context: Context) -> Verdict:
+    """VGI-Bench's completeness and rubric scores, and `progress`."""
+    board = board_of(task)
+    every = board.tracker.watch(clip)
+    sights = [sight for sight in every if sight.shows_scene]
+    if len(sights) <= 0.5 * len(every):
+        return _unscored(clip, "lost the scene", "The clip does not show the puzzle.")
+    times = np.array([sight.time for sight in sights])
+    paths = [follow(piece, [sight.blobs[index] for sight in sights], times) for index, piece in enumerate(board.pieces)]
+    faults = [*_scene_faults(sights, times), *_piece_faults(board, paths)]
+    is_solved = _is_solved(board, sights, paths)
+    if clip.is_image:
+        reason = (
+            f"{faults[0].reason.capitalize()}."
+            if faults
+            else "The goal is shown."
+            if is_solved
+            else "The goal is not shown."
+        )
+        success = float(is_solved and not faults)
+        return Verdict(success, reason, {"success": success, "cause": faults[0].cause if faults else "wrong end state"})
+    if any(
+        not path.is_seen[times <= times[0] + 0.5].any()
+        or math.dist(path.centres[0], path.piece.start) > 1.2 * path.piece.side
+        for path in paths
+    ):
+        return _unscored(
+            clip, "opened on another position", "The clip does not open on the puzzle's starting position."
+        )
+    faults += [*_gaps(every, times), *_move_faults(board, paths)]
+    verdict = _verdict(board, paths, sorted(faults, key=lambda fault: (fault.first, RULE_OF[fault.cause])), is_solved)
+    return replace(verdict, paths=[path.record(sights, board.size) for path in paths])
 
 
-def _picture_faults(
-    puzzle: Puzzle, sights: list[Sight], centres: Array, paint: Array
-) -> Iterator[tuple[int, str, int]]:
-    owned = {piece.colour for piece in puzzle.pieces}
-    for frame, sight in enumerate(sights):
-        if sight.changed > CHANGED:
-            yield STEADY, "the scenery changes", frame
-        for colour, blobs in sight.blobs.items():
-            if blobs and colour not in owned:
-                yield LASTING, f"something {colour} appears", frame
-        boxes = [around(centre, *piece.size) for centre, piece in zip(centres[frame], puzzle.pieces, strict=True)]
-        for index, piece in enumerate(puzzle.pieces):
-            others = (box for other, box in enumerate(boxes) if other != index and paint[frame, other])
-            hidden = any(overlap(boxes[index], box) > 16 for box in others)
-            if len(sight.blobs[piece.colour]) > 1:
-                yield LASTING, f"{piece.name} is in two places", frame
-            elif paint[frame, index] > WHOLE[1]:
-                yield LASTING, f"{piece.name} grows or doubles", frame
-            elif paint[frame, index] < WHOLE[0] and not hidden:
-                yield LASTING, f"{piece.name} shrinks or vanishes", frame
+def _unscored(clip: Clip, cause: str, reason: str) -> Verdict:
+    """No rule could be checked."""
+    parts = {} if clip.is_image else {"completeness": 0.0, "rubric": None, "progress": 0.0}
+    return Verdict(0, reason, {**parts, "success": 0.0, "cause": cause})
 
 
-def _move_faults(puzzle: Puzzle, centres: Array) -> Iterator[tuple[int, str, int]]:
-    kind = KINDS[puzzle.kind]
-    for frame in range(1, len(centres)):
-        before, after = centres[frame - 1], centres[frame]
-        for piece, start, end in zip(puzzle.pieces, before, after, strict=True):
-            # Between two frames a piece may have gone straight, or round either corner.
-            corners = (start, (start[0], end[1]), (end[0], start[1]))
-            if not any(_within(piece.lanes, np.array([start, corner, end])) for corner in corners):
-                yield LANES, f"{piece.name} {kind.off_lane}", frame
-        if kind.piece_rule and (reason := kind.piece_rule[1](puzzle, before.tolist(), after.tolist())):
-            yield PIECES, reason, frame
+def _verdict(board: Board, paths: Sequence[PiecePath], faults: Sequence[Fault], is_solved: bool) -> Verdict:
+    times, end = paths[0].times, len(paths[0].times) - 1
+    reached = 1.0 if is_solved else min(progress(board, paths, end), 0.99)
+    tier = 2 if is_solved else int(reached > 1 / 3 + 1e-9)
+    ending = ["makes little or no progress", "gets part of the way, but does not end on the goal", "ends on the goal"][
+        tier
+    ]
+    cause, reason = ["made no progress", "stopped short", ""][tier], f"The clip {ending}."
+    if faults:
+        first = faults[0]
+        cause, reason = first.cause, f"At {times[first.first]:.2f} s {first.reason}. {reason}"
+        reached = progress(board, paths, first.first - 1) if first.first else 0.0
+    rubric = (
+        puzzles.rubric(board.puzzle)
+        if board.puzzle
+        else (*puzzles.SHARED_RULES, FLOOR_RULE, *[PUSH_RULE] * board.pushes)
+    )
+    violations = [
+        Violation(
+            RULE_OF[fault.cause],
+            round(times[max(fault.first - 1, 0)].item(), 3),
+            round(times[fault.last].item(), 3),
+            fault.reason,
+        )
+        for fault in faults
+    ]
+    verdict = route_verdict(tier, violations, rubric, reason)
+    return replace(verdict, columns={**verdict.columns, "progress": round(reached, 3), "cause": cause})
 
 
-def _within(lanes: tuple[Box, ...], path: Array) -> bool:
-    samples = 2 + int(np.ptp(path, axis=0).sum() / 8)
-    points, boxes = np.linspace(path[:-1], path[1:], samples).reshape(-1, 1, 2), np.array(lanes)
-    inside: Array = np.all((points >= boxes[:, :2]) & (points <= boxes[:, 2:]), axis=2)
-    return bool(inside.any(1).all())
+def _is_solved(board: Board, sights: Sequence[Sight], paths: Sequence[PiecePath]) -> bool:
+    """Any body of the right colour counts, however it got there. So does a piece last seen sliding under the target."""
+    for index, (path, goal, reach) in enumerate(zip(paths, board.goals, board.reaches, strict=True)):
+        if goal:
+            if not path.is_seen.any():
+                return False
+            last = int(np.flatnonzero(path.is_seen)[-1])
+            is_there = any((abs(np.subtract(blob.centre, goal)) <= reach).all() for blob in sights[last].blobs[index])
+            if not is_there and not (last < len(sights) - 1 and _is_covered(board, paths, index, last)):
+                return False
+    return True
 
 
-def _jumps(puzzle: Puzzle, centres: Array, times: Array) -> Iterator[Violation]:
-    """Long steps that are too fast, or that no motion just before or after leads into or carries on."""
-    for index, piece in enumerate(puzzle.pieces):
-        steps = np.diff(centres[:, index], axis=0)
-        lengths = np.hypot(*steps.T)
-        for step in np.flatnonzero(lengths > STRIDE):
-            length, apart = lengths[step], abs(times[1:] - times[step + 1])
-            near = (apart <= HOLD) | (abs(np.arange(len(steps)) - step) == 1)
-            near[step] = False
-            onward = near & (steps @ steps[step] > -0.7 * lengths * length)
-            # Repeated frames hold a piece still, so time the step from its last motion.
-            earlier = apart[:step][lengths[:step] > 4]
-            seconds = min(HOLD, earlier.min(initial=HOLD))
-            if length > min(LEAP, TOP_SPEED * seconds) or length > 4 * lengths[onward].max(initial=0):
-                yield Violation(SMOOTH, float(times[step]), float(times[step + 1]), f"{piece.name} jumps")
+def _is_covered(board: Board, paths: Sequence[PiecePath], index: int, frame: int) -> bool:
+    goal = board.goals[index]
+    return bool(goal and math.dist(paths[index].centres[frame], goal) <= 1.25 * max(board.reaches[index]))
 
 
-def _merged(faults: list[tuple[int, str, int]], times: Array) -> list[Violation]:
-    """One violation for each run of frames with the same fault."""
-    runs: list[Violation] = []
-    for item, reason, frame in sorted(faults):
-        start, end = float(times[max(frame - 1, 0)]), float(times[frame])
-        if runs and runs[-1].reason == reason and start - runs[-1].end_s < PAUSE:
-            runs[-1] = replace(runs[-1], end_s=end)
-        else:
-            runs.append(Violation(item, start, end, reason))
-    return runs
+def _spells(is_so: Array, times: Array, cause: str, reason: str, least: float = MOMENT) -> Iterator[Fault]:
+    return (Fault(first, last, cause, reason) for first, last in spells(is_so, times, least))
 
 
-def _solved(puzzle: Puzzle, centres: Array, paint: Array) -> bool:
-    goal = tuple(piece.start if piece.goal is None else piece.goal for piece in puzzle.pieces)
-    there = (abs(centres - spots(puzzle, goal)) <= puzzle.reach).all(1) & (paint > 0)
-    return all(there[index] for index, piece in enumerate(puzzle.pieces) if piece.goal is not None)
+def _gaps(every: Sequence[Sight], times: Array) -> Iterator[Fault]:
+    clock = np.array([sight.time for sight in every])
+    for first, last in spells(np.array([not sight.shows_scene for sight in every]), clock, MOMENT):
+        frames = np.searchsorted(times, clock[[first, last]]).clip(None, len(times) - 1).tolist()
+        yield Fault(*frames, "board left the view", "the scene is gone")
 
 
-def _tier(puzzle: Puzzle, centres: Array, paint: Array) -> tuple[int, str]:
-    state = puzzle.start
-    if not paint[0].all() or np.hypot(*(centres[0] - spots(puzzle, state)).T).max() > STRIDE:
-        return 0, "The clip does not open on the puzzle's starting position."
-    if _solved(puzzle, centres[-1], paint[-1]):
-        return 2, "The goal is reached."
-    for frame in centres:  # a piece belongs to the last place that it visited
-        for index, piece in enumerate(puzzle.pieces):
-            places = [spot(puzzle, moved(state, index, place), index) for place in range(len(piece.places))]
-            for place in np.flatnonzero((abs(frame[index] - places) <= puzzle.reach).all(1)):
-                state = moved(state, index, int(place))
-    if has_progressed(puzzle, state):
-        return 1, "The clip gets part of the way, but does not end on the goal."
-    return 0, "The clip ends little or no nearer to the goal."
+def _scene_faults(sights: Sequence[Sight], times: Array) -> Iterator[Fault]:
+    views, changed = np.array([(sight.view, sight.is_changed) for sight in sights]).T
+    yield from _spells(
+        views < IN_VIEW * max(views[0], 0.8), times, "board left the view", "much of the board leaves the view"
+    )
+    yield from _spells(changed, times, "board changed", "the board changes", 2.5 * MOMENT)
+
+
+def _piece_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
+    for index, path in enumerate(paths):
+        name, times = path.piece.name, path.times
+        is_small = path.areas < WHOLE[0]
+        for frame in np.flatnonzero(is_small).tolist():
+            others = (other for other in paths if other is not path and other.is_seen[frame])
+            is_behind = any(
+                (
+                    abs(other.centres[frame] - path.centres[frame]) < np.add(other.piece.size, path.piece.size) * 0.4
+                ).all()
+                for other in others
+            )
+            is_small[frame] = not (
+                is_behind
+                or _is_covered(board, paths, index, frame)
+                or board.tracker.is_hidden(index, path.centres[frame])
+            )
+        yield from _spells(path.copies > WHOLE[0], times, "piece copied", f"{name} is in two places")
+        yield from _spells(
+            path.areas > WHOLE[1], times, "piece vanished or changed", f"{name} grows or smears", 2.5 * MOMENT
+        )
+        yield from _spells(is_small, times, "piece vanished or changed", f"{name} shrinks or vanishes")
+
+
+def _move_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
+    kind, times = board.puzzle and puzzles.KINDS[board.puzzle.kind], paths[0].times
+    off_floor = kind.off_lane if kind else "crosses a wall"
+    cause = "went through a wall" if off_floor.startswith(("crosses", "enters")) else "left its track"
+    for path, floor in zip(paths, board.floors, strict=True):
+        yield from (
+            Fault(before + 1, after, "jumped", f"{path.piece.name} jumps")
+            for before, after in jumps(path, max(board.size))
+        )
+        yield from _spells(_is_off(floor, path), times, cause, f"{path.piece.name} {off_floor}", 0)
+    if board.pushes:
+        yield from _push_faults(*paths)
+    if board.puzzle and kind and kind.foul:
+        centres = np.stack([path.centres for path in paths], axis=1).tolist()
+        fouls = np.array(["", *(kind.foul(board.puzzle, a, b) for a, b in zip(centres, centres[1:], strict=False))])
+        for reason in sorted(set(fouls.tolist()) - {""}):
+            cause = "went through another piece" if "pass through" in reason else "made an illegal move"
+            yield from _spells(fouls == reason, times, cause, reason, 0)
+    for lock in board.puzzle.locks if board.puzzle else ():
+        assert board.puzzle
+        places, reach = board.puzzle.pieces[0].places, board.puzzle.reach
+        at_key, at_door = (
+            (abs(paths[0].centres - places[place]) <= reach).all(axis=1) for place in (lock.key, lock.door)
+        )
+        yield from _spells(
+            at_door & ~at_key.cumsum().astype(bool),
+            times,
+            "made an illegal move",
+            f"the ball passes the {lock.colour} door without its key",
+            0,
+        )
+
+
+def _is_off(floor: Floor, path: PiecePath) -> Array:
+    """In which frames the piece is deep in a wall, or has just got to the other side of one."""
+    side, centres = path.piece.side, path.centres
+    depths = floor.depth[floor.cells(centres)]
+    is_off = (depths > GRAZE * side) & path.is_seen
+    on_floor = np.flatnonzero((depths == 0) & path.is_seen)
+    before, after = on_floor[:-1], on_floor[1:]
+    # Only a step whose straight line meets a wall needs the search for a way round.
+    samples = 2 + int(abs(centres[after] - centres[before]).max(initial=0) * floor.scale)
+    lines = np.linspace(centres[before], centres[after], samples)
+    meets_wall = (floor.is_open[floor.cells(lines.reshape(-1, 2))] == 0).reshape(samples, -1).any(axis=0)
+    for first, second in zip(before[meets_wall], after[meets_wall], strict=True):
+        if not floor.joins(centres[first], centres[second], 0.6 * side):
+            is_off[first + 1 : second + 1] = True
+    return np.asarray(is_off)
+
+
+def _push_faults(pusher: PiecePath, box: PiecePath) -> Iterator[Fault]:
+    side, apart = max(pusher.piece.side, box.piece.side), box.centres - pusher.centres
+    between = (apart + np.vstack([apart[:1], apart[:-1]])) / 2  # it may get through between two frames
+    nearest = np.minimum(abs(apart).max(axis=1), abs(between).max(axis=1))
+    is_inside = (nearest < 0.25 * (pusher.piece.side + box.piece.side)) & pusher.is_seen
+    yield from _spells(
+        is_inside, box.times, "went through another piece", f"{pusher.piece.name} passes through {box.piece.name}", 0
+    )
+    is_unpushed, rested, drifted = np.zeros(len(apart), bool), box.centres[0], 0.0
+    for frame, centre in enumerate(box.centres):
+        if (moved := math.dist(centre, rested)) > 0.15 * box.piece.side:
+            x, y = (centre - rested) / moved
+            behind, beside = apart[frame] @ (x, y), apart[frame] @ (y, -x)
+            # One such short step may only be wobble, or the corner between two pushes.
+            drifted = 0 if 0.4 * side < behind < 1.55 * side and abs(beside) < 0.65 * side else drifted + moved
+            is_unpushed[frame], rested = drifted > 0.45 * box.piece.side, centre
+    yield from _spells(
+        is_unpushed & ~is_inside,
+        box.times,
+        "box moved unpushed",
+        f"{box.piece.name} moves without a push from behind",
+        0,
+    )

@@ -1,170 +1,302 @@
-"""Finding a puzzle's pieces in a frame, through changes of size, crop, colour and sharpness."""
+"""Following coloured pieces through a clip, in the coordinates of the picture that it starts from.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+`rules` and `outcome` share it. Lengths are pixels of that picture.
+"""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from kit.items import CANVAS
-from kit.suites.builtin.puzzles.drawing import backdrop, draw
-from kit.suites.builtin.puzzles.model import COLOURS, Colour, Point, Puzzle, spots
+from kit.clips import Clip
+from kit.judges import colours, framing
+from kit.judges.framing import Array
+from kit.media.images import resized
+from kit.media.picture import Size
 
-Array = NDArray[Any]
-SHRINK = 4  # frames are read at a quarter of the canvas's size
-SIZE = (CANVAS[0] // SHRINK, CANVAS[1] // SHRINK)
-VIVID = 36  # brightest minus darkest channel, above which a pixel is paint and not grey scenery
-SPECK = 1000  # canvas pixels: a smaller patch of paint is noise. The smallest piece has 3,200
-GAP = 48  # canvas pixels: nearer patches of one colour are one body, as when motion leaves a ghost
-ALIGNED = 0.93  # a likeness below this may come from another framing
-UNLIKE = 56  # grey levels by which a pixel of changed scenery differs
+Point = tuple[float, float]
+PIECE_PIXELS = 9  # frames are read at the size at which the smallest piece is this wide
+SPECK = 0.16  # of a piece's area: a smaller patch of its colour is noise
+SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
+REDRAWN = 45  # of 255: a pixel further than this from the scenery around its place has changed
+CHANGE_CHECKS_A_SECOND = 8
 
-_HUES = cv2.cvtColor(np.array([list(COLOURS.values())], np.uint8), cv2.COLOR_RGB2HSV_FULL)[0, :, 0]
-NEAREST_COLOUR = abs((np.arange(256)[:, None] - _HUES + 128) % 256 - 128).argmin(1).astype(np.uint8)
+
+@dataclass(frozen=True)
+class Piece:
+    name: str
+    start: Point
+    size: Point  # width, height
+    area: float
+    colour: tuple[float, float, float]
+
+    @property
+    def side(self) -> float:
+        return min(self.size)
 
 
 @dataclass(frozen=True)
 class Blob:
-    centre: Point  # on the canvas
-    paint: float  # colourfulness summed over its pixels, which blur spreads but does not change
+    centre: Point
+    area: float  # as a share of the piece's
+    tilt: float = 0  # of its long axis, in radians; positive if the right end is lower
 
 
 @dataclass(frozen=True)
 class Sight:
-    blobs: dict[Colour, list[Blob]]  # largest first
-    likeness: float  # correlation with the puzzle's scenery
-    changed: float  # share of the picture where the scenery differs
+    """What one frame shows."""
+
+    time: float
+    blobs: tuple[tuple[Blob, ...], ...]  # for each piece, largest first
+    shows_scene: bool  # and not a card, a fade or something else
+    view: float  # the share of the stage that is in the frame
+    is_changed: bool  # whether the scenery is
+    is_still: bool  # whether it repeats the frame before
+    to_frame: Array  # an affine map from the picture's pixels to fractions of the frame
 
 
-NOTHING = Sight({colour: [] for colour in COLOURS}, 0, 1)
+@dataclass(frozen=True)
+class _Camera:
+    framing: Array
+    covered: Array
+    correction: Array | None = None  # of colour
+    likeness: float = 0
+    is_faded: bool = False
 
 
-def watch(frames: Iterable[Array], puzzle: Puzzle) -> Iterator[Sight]:
-    """What each RGB frame shows, in the puzzle's own coordinates even if the camera drifts."""
-    scenery = _small(np.asarray(backdrop(puzzle)))
-    outline = _soft(scenery)
-    warp, last, sight = np.eye(2, 3), np.zeros(0), NOTHING
-    settled, lost = 1.0, 0  # the likeness when last aligned; frames since the scene was last in place
-    for frame in frames:
-        if last.shape != frame.shape or cv2.norm(frame, last, cv2.NORM_INF) > 12:  # else nothing has moved
-            sight = _look(frame, warp, scenery, outline)
-            lost = lost + 1 if sight.likeness < ALIGNED else 0
-            # Searching is slow, so a scene that stays lost is only looked for now and then.
-            if sight.likeness < settled - 0.004 or lost % 12 == 1:
-                found = _align(frame, outline, None if lost % 12 == 1 else warp)
-                if (better := _look(frame, found, scenery, outline)).likeness > sight.likeness:
-                    warp, sight = found, better
-                lost, settled = lost * (sight.likeness < ALIGNED), sight.likeness
-            last, settled = frame, max(settled, sight.likeness)
-        yield sight
+class Tracker:
+    """`scenery` is the `picture` without its pieces. `stage` is a mask of the part that must stay in view, and
+    `ignored` of any that may change. All four may be scaled down from the picture's `size`."""
 
+    def __init__(
+        self,
+        size: Size,
+        picture: Array,
+        scenery: Array,
+        pieces: Sequence[Piece],
+        stage: Array,
+        ignored: Array,
+        trail: float = 0,
+    ) -> None:
+        self.pieces, least = pieces, min(piece.side for piece in pieces)
+        scale = min(1, np.clip(PIECE_PIXELS / least * max(size), 160, 480) / max(size))
+        self.size = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+        self._scale = np.divide(self.size, size)
+        self._scenery = resized(scenery, self.size)
+        self._sketch, self._opening = framing.sketch(self._scenery), framing.sketch(resized(picture, self.size))
+        self._stage, self._ignored = (
+            cv2.resize(mask, self.size, interpolation=cv2.INTER_NEAREST) for mask in (stage, ignored)
+        )
+        self._trail = trail
+        self._labels = colours.labels([piece.colour for piece in pieces], self._scenery, trail)
+        self._unit = least * scale
+        # Where the scenery has a piece's own colour, that piece cannot be seen.
+        alike = self._labels.take(colours.codes(self._scenery))
+        self._visible = [
+            ~_grown(cv2.compare(alike, number + 1, cv2.CMP_EQ), 1 + 0.1 * self._unit) for number in range(len(pieces))
+        ]
+        wobble = _square(2 * round(1 + 0.15 * self._unit) + 1)
+        self._darkest = cv2.subtract(cv2.erode(self._scenery, wobble), (REDRAWN,) * 4)
+        self._lightest = cv2.add(cv2.dilate(self._scenery, wobble), (REDRAWN,) * 4)
 
-def full_paint(puzzle: Puzzle) -> Array:
-    """How much paint each whole piece has."""
-    blobs = _blobs(_small(draw(puzzle, spots(puzzle, puzzle.start))))
-    return np.array([blobs[piece.colour][0].paint for piece in puzzle.pieces])
+    def is_hidden(self, index: int, centre: Point) -> bool:
+        """Whether most of the piece would be lost against scenery of its own colour here."""
+        return bool(self._visible[index][self._window(centre, self.pieces[index].size)].mean() < 150)
 
+    def watch(self, clip: Clip) -> list[Sight]:
+        """Every frame, but for the cards and fades that a clip opens or ends on."""
+        scale = max(self.size[0] / clip.size[0], self.size[1] / clip.size[1])
+        sights = list(
+            copy.copy(self)._sights(clip.timed_frames((round(clip.size[0] * scale), round(clip.size[1] * scale))))
+        )
+        shown = [index for index, sight in enumerate(sights) if sight.shows_scene]
+        if not shown:
+            return sights
+        ending = sights[shown[-1] + 1 :]
+        is_card = sum(not sight.is_still for sight in ending) <= clip.fps
+        return sights[shown[0] : shown[-1] + 1 if is_card else None]
 
-def _small(picture: Array) -> Array:
-    return cv2.resize(picture, SIZE, interpolation=cv2.INTER_AREA)
+    def _sights(self, frames: Iterator[tuple[float, Array]]) -> Iterator[Sight]:
+        camera, sight, last, is_tuned = None, None, None, False
+        settled, searched, checked, is_changed = math.inf, -math.inf, -math.inf, False
+        trodden = self._ignored.copy()  # a trail on a piece's own route is no change
+        for time, frame in frames:
+            if sight and last is not None and cv2.norm(frame, last, cv2.NORM_INF) <= 12:
+                yield replace(sight, time=time, is_still=True)
+                continue
+            seen, last = self._seen(frame, camera) if camera else frame, frame
+            if not camera or abs(self._residual(seen, camera) - settled) > 0.7 + 0.1 * settled:
+                camera = self._followed(frame, camera) if camera else None
+                if not camera or (camera.likeness < SHOWN and (time - searched > 0.3 or (sight and sight.shows_scene))):
+                    camera, searched = self._searched(frame, camera), time
+                seen = self._seen(frame, camera)
+                settled = self._residual(seen, camera)
+                view = cv2.countNonZero(camera.covered & self._stage) / cv2.countNonZero(self._stage)
+                to_frame = self._to_frame(camera, frame)
+            if not is_tuned and camera.likeness >= SHOWN and not camera.is_faded:
+                self._labels, is_tuned = self._tuned(seen), True
+            labels = self._labels.take(colours.codes(seen)) & camera.covered
+            blobs = tuple(self._blobs(labels, index) for index in range(len(self.pieces)))
+            for piece, own in zip(self.pieces, blobs, strict=True):
+                for blob in own[:1]:
+                    trodden[self._window(blob.centre, np.add(piece.size, 0.9 * piece.side))] = 255
+            if time - checked >= 1 / CHANGE_CHECKS_A_SECOND - 1e-3:
+                is_changed, checked = self._is_changed(seen, camera.covered & ~trodden & ~_grown(labels, 1)), time
+            shows_scene = not camera.is_faded and (camera.likeness >= SHOWN or (any(blobs) and self._is_in_part(seen)))
+            yield (sight := Sight(time, blobs, shows_scene, view, is_changed, False, to_frame))
 
+    # The camera
 
-def _soft(picture: Array) -> Array:
-    return cv2.GaussianBlur(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (0, 0), 1.5)
+    def _seen(self, frame: Array, camera: _Camera) -> Array:
+        seen = framing.unframed(frame, camera.framing, self.size)
+        return seen if camera.correction is None else cv2.transform(seen, camera.correction)
 
+    def _residual(self, seen: Array, camera: _Camera) -> float:
+        return cv2.norm(seen, self._scenery, cv2.NORM_L1, camera.covered) / (3 * cv2.countNonZero(camera.covered) + 1)
 
-def _vividness(picture: Array) -> Array:
-    red, green, blue = cv2.split(picture)
-    return np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    def _bare(self, seen: Array, covered: Array) -> Array:
+        """A mask of the scenery in view."""
+        return np.asarray(covered & ~_grown(self._labels.take(colours.codes(seen)), 2 + 0.1 * self._unit))
 
+    def _camera(self, frame: Array, placed: Array, rounds: Sequence[int] = ()) -> _Camera:
+        """With its likeness. Each of `rounds` refines the framing, at that blur."""
+        covered = framing.in_view(frame.shape[1::-1], placed, self.size)
+        seen = framing.unframed(frame, placed, self.size)
+        sketch, bare = framing.sketch(seen), framing.shrunk(self._bare(seen, covered)) & 128
+        if rounds:
+            return self._camera(
+                frame, framing.refined(placed, self._sketch, sketch, bare, self.size, rounds[0]), rounds[1:]
+            )
+        return _Camera(placed, covered, likeness=framing.likeness(sketch, self._sketch, bare))
 
-def _bare(picture: Array) -> Array:
-    """A mask of the scenery: all but the pieces and their shadows, whatever the colour cast."""
-    cast = np.median(picture[::8, ::8].reshape(-1, 3), axis=0)
-    paint = _vividness(cv2.transform(picture, np.diag(cast.mean() / cast.clip(1)))) > 1.5 * VIVID
-    return 1 - cv2.dilate(paint.astype(np.uint8), np.ones((9, 9), np.uint8))
+    def _followed(self, frame: Array, earlier: _Camera) -> _Camera:
+        """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
+        camera = self._camera(frame, earlier.framing)
+        for rounds in ([1], [7, 1]):
+            if camera.likeness < (0.985 if len(rounds) == 1 else min(0.9, earlier.likeness - 0.05)):
+                moved = self._camera(frame, earlier.framing, rounds)
+                camera = moved if moved.likeness > max(camera.likeness + 0.004, SHOWN) else camera
+        return self._corrected(frame, camera)
 
+    def _searched(self, frame: Array, earlier: _Camera | None) -> _Camera:
+        shape = frame.shape[1], frame.shape[0]
 
-def _unwarp(picture: Array, warp: Array) -> tuple[Array, Array]:
-    """The picture in the puzzle's coordinates, and a mask of the part that it covers."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    covered = cv2.warpAffine(np.ones(picture.shape[:2], np.uint8), warp, SIZE, flags=flags)
-    return cv2.warpAffine(picture, warp, SIZE, flags=flags, borderMode=cv2.BORDER_REPLICATE), covered
+        def rated(placed: Array) -> tuple[float, Array]:
+            """With the pieces, which tell a crop from a stretch where the scenery is bare."""
+            sketch = framing.sketch(framing.unframed(frame, placed, self.size))
+            return framing.likeness(
+                sketch, self._opening, framing.shrunk(framing.in_view(shape, placed, self.size)) & 128
+            ), placed
 
+        tried = [rated(placed) for placed in framing.usual_framings(self.size, shape)]
+        if max(likeness for likeness, _ in tried) < 0.8:
+            tried += [
+                rated(placed) for zoom in (0.9, 1.1, 1.2) for placed in framing.usual_framings(self.size, shape, zoom)
+            ]
+        tried.sort(key=lambda each: -each[0])
+        # Parallel edges can lock onto each other, so start blurred, and try other framings until one fits.
+        likeness, best = tried[0]
+        for _, placed in tried[:3]:
+            if likeness < 0.97 and (closer := rated(self._camera(frame, placed, [9, 3, 1]).framing))[0] > likeness:
+                likeness, best = closer
+        found = self._camera(frame, best)
+        return (
+            earlier if earlier and found.likeness < max(earlier.likeness + 0.2, 0.7) else self._corrected(frame, found)
+        )
 
-def _likeness(grey: Array, outline: Array, mask: Array) -> float:
-    return float(np.nan_to_num(cv2.computeECC(outline, grey, mask)))
+    def _corrected(self, frame: Array, camera: _Camera) -> _Camera:
+        seen = framing.unframed(frame, camera.framing, self.size)
+        bare = self._bare(seen, camera.covered)[::4, ::4] > 0
+        if not bare.any():
+            return replace(camera, is_faded=True)
+        now, then = seen[::4, ::4][bare], self._scenery[::4, ::4][bare]
+        is_faded = now.std(axis=0).sum() + 15 < 0.55 * (then.std(axis=0).sum() + 15) or now.mean() < 0.55 * then.mean()
+        correction = colours.correction(now, then)
+        is_slight = abs((correction - np.eye(3, 4)) @ _BLACK_AND_WHITE).max() < 6
+        return replace(camera, correction=None if is_slight else correction, is_faded=bool(is_faded))
 
+    def _to_frame(self, camera: _Camera, frame: Array) -> Array:
+        to_work = np.vstack([np.column_stack([np.diag(self._scale), (-0.5, -0.5)]), (0, 0, 1)])
+        return np.asarray((camera.framing @ to_work + [0, 0, 0.5]) / np.array(frame.shape[1::-1])[:, None])
 
-def _framings(width: int, height: int) -> Iterator[Array]:
-    """Maps from the puzzle to a frame that stretches, crops or letterboxes it, at several zooms."""
-    across, down = np.divide((width, height), SIZE)
-    for scale in sorted({(across, down), (across, across), (down, down)}):
-        for x, y in np.outer((1, 0.9, 1.1, 1.2), scale):
-            yield np.array([[x, 0, (width - x * SIZE[0]) / 2], [0, y, (height - y * SIZE[1]) / 2]])
+    # What it sees
 
+    def _window(self, centre: Point, size: Any) -> tuple[slice, slice]:
+        (across, down), (x, y), (width, height) = self._scale.tolist(), centre, size
+        left, top = (x - width / 2) * across, (y - height / 2) * down
+        return slice(max(0, round(top)), max(0, round(top + height * down)) + 1), slice(
+            max(0, round(left)), max(0, round(left + width * across)) + 1
+        )
 
-def _align(frame: Array, outline: Array, warp: Array | None) -> Array:
-    """The affine map from the puzzle to the frame, refined from `warp` or else searched for afresh."""
-    grey, bare = _soft(frame), _bare(frame)
+    def _tuned(self, seen: Array) -> Array:
+        """The labels for this clip, whose first frame may give each piece another shade."""
+        usual = np.array([piece.colour for piece in self.pieces])
+        shades = usual.copy()
+        for index, piece in enumerate(self.pieces):
+            window = self._window(piece.start, np.multiply(piece.size, 0.6))
+            if len(pixels := seen[window].reshape(-1, 3)):
+                then, behind, *now = colours.hues(np.vstack([usual[index], self._scenery[window][0, 0], pixels]))
+                gaps = np.linalg.norm(now - then, axis=1)
+                chosen = gaps.argsort()[len(gaps) // 4]  # not a highlight, or a mark on the piece
+                if colours.SAME / 2 < gaps[chosen] < min(2 * colours.FURTHEST, 1.3 * math.dist(now[chosen], behind)):
+                    shades[index] = pixels[chosen]
+        return self._labels if (shades == usual).all() else colours.labels(list(shades), self._scenery, self._trail)
 
-    def refined(warp: Array, blur: int) -> Array:
-        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
-        try:
-            start = warp.astype(np.float32)
-            return cv2.findTransformECC(outline, grey, start, cv2.MOTION_AFFINE, stop, bare, blur)[1]
-        except cv2.error:  # nothing to align with; the low likeness will say so
-            return warp
-
-    def fit(warp: Array) -> float:
-        seen, covered = _unwarp(np.dstack([grey, bare]), warp)
-        return _likeness(seen[..., 0], outline, covered & seen[..., 1])
-
-    if warp is not None:
-        return refined(warp, 5)
-    # Parallel edges can lock onto each other, so start blurred, and try other framings until one fits.
-    tried = []
-    for framing in sorted(_framings(*grey.shape[::-1]), key=fit, reverse=True)[:4]:
-        tried.append(refined(refined(framing, 21), 5))
-        if fit(tried[-1]) > 0.97:
-            break
-    return max(tried, key=fit)
-
-
-def _look(frame: Array, warp: Array, scenery: Array, outline: Array) -> Sight:
-    picture, covered = _unwarp(frame, warp)
-    bare = _bare(picture) * covered
-    if bare.mean() < 0.35 or (likeness := _likeness(_soft(picture), outline, bare)) <= 0:
-        return NOTHING
-    # Undo shifts of colour and contrast: give each channel the scenery's own mean and spread.
-    blurred = [cv2.blur(image, (9, 9)) for image in (picture, scenery)]
-    (mean, spread), (true_mean, true_spread) = (cv2.meanStdDev(image, mask=bare) for image in blurred)
-    gain = (true_spread / spread.clip(1)).clip(0.5, 2.5)
-    picture = cv2.transform(picture, np.hstack([np.diagflat(gain), true_mean - gain * mean]))
-    changed = ((cv2.absdiff(_soft(picture), outline) > UNLIKE) & bare).mean()
-    return Sight(_blobs(picture * covered[..., None]), likeness, float(changed))
-
-
-def _blobs(picture: Array) -> dict[Colour, list[Blob]]:
-    vividness = _vividness(picture)
-    nearest = cv2.LUT(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV_FULL)[..., 0], NEAREST_COLOUR)
-    nearest[vividness < VIVID] = len(COLOURS)
-    blobs: dict[Colour, list[Blob]] = {colour: [] for colour in COLOURS}
-    for index, colour in enumerate(COLOURS):
-        # Opening drops the thin seam of a third hue where two pieces touch.
-        mask = cv2.morphologyEx((nearest == index).view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    def _blobs(self, labels: Array, index: int) -> tuple[Blob, ...]:
+        piece, (across, down) = self.pieces[index], self._scale.tolist()
+        mask = cv2.compare(labels, index + 1, cv2.CMP_EQ) & self._visible[index]
         left, top, width, height = cv2.boundingRect(mask)
         if not width:
-            continue
-        window = np.s_[top : top + height, left : left + width]
-        count, bodies = cv2.connectedComponents(cv2.dilate(mask[window], np.ones((GAP // SHRINK,) * 2, np.uint8)))
-        for body in range(1, count):
-            paint = vividness[window] * mask[window] * (bodies == body)
-            if np.count_nonzero(paint) * SHRINK**2 >= SPECK:
-                sums = cv2.moments(paint)
-                x, y = left + 0.5 + sums["m10"] / sums["m00"], top + 0.5 + sums["m01"] / sums["m00"]
-                blobs[colour].append(Blob((x * SHRINK, y * SHRINK), sums["m00"]))
-        blobs[colour].sort(key=lambda blob: -blob.paint)
-    return blobs
+            return ()
+        mask, whole = mask[top : top + height, left : left + width], piece.area * across * down
+        bodies = [mask]
+        if width > 1.5 * piece.size[0] * across or height > 1.5 * piece.size[1] * down:  # else it is one body
+            # Opening drops the thin seam of a third hue where two colours meet. Near patches are one body.
+            mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _square(3)) if piece.side * across > 7 else mask
+            count, numbers = cv2.connectedComponents(_grown(mask, 0.2 * piece.side * across))
+            areas = np.bincount(numbers[mask > 0], minlength=count)
+            bodies = [
+                mask & cv2.compare(numbers, int(number), cv2.CMP_EQ)
+                for number in np.argsort(-areas)[:4]
+                if areas[number] >= SPECK * whole
+            ]
+        blobs = []
+        for sums in (cv2.moments(body, True) for body in bodies):
+            if sums["m00"] >= SPECK * whole:
+                centre = (
+                    (left + 0.5 + sums["m10"] / sums["m00"]) / across,
+                    (top + 0.5 + sums["m01"] / sums["m00"]) / down,
+                )
+                blobs.append(
+                    Blob(centre, sums["m00"] / whole, math.atan2(2 * sums["mu11"], sums["mu20"] - sums["mu02"]) / 2)
+                )
+        return tuple(blobs)
+
+    def _is_changed(self, seen: Array, watched: Array) -> bool:
+        """Thin marks, such as a watermark's letters, do not count. Grey ones must be large."""
+        changed = watched & ~cv2.inRange(seen, self._darkest, self._lightest)
+        if cv2.countNonZero(changed) < 0.5 * self._unit**2:
+            return False
+        changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, _square(max(2, round(0.4 * self._unit))))
+        pixels = seen[changed > 0]
+        vivid = np.count_nonzero(np.ptp(pixels, axis=1) > 90) if len(pixels) else 0
+        return bool(vivid > 0.5 * self._unit**2 or len(pixels) > max(0.015 * changed.size, 0.6 * self._unit**2))
+
+    def _is_in_part(self, seen: Array) -> bool:
+        """Whether a board that has lost its likeness is still the same board, redrawn."""
+        return bool(cv2.mean(cv2.inRange(seen, self._darkest, self._lightest), self._stage)[0] > 0.3 * 255)
+
+
+_BLACK_AND_WHITE = np.array([(0, 0, 0, 1), (255, 255, 255, 1)]).T
+
+
+def _square(side: int) -> Array:
+    return np.ones((side, side), np.uint8)
+
+
+def _grown(mask: Array, by: float) -> Array:
+    return cv2.dilate(cv2.compare(mask, 0, cv2.CMP_GT), _square(2 * round(by) + 1))

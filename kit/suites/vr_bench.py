@@ -62,11 +62,9 @@ def _task(file: Path, root: Path, prompt: str) -> Task:
     entities, game = state["entities"], state["game_type"]
     player, goal, boxes = _centre(entities["player"]), _centre(entities["goal"]), entities.get("boxes") or []
     box = _centre(boxes[0]) if boxes else None
-    floor: Path | tuple[Point, ...] | None
-    if game == "maze3d" or len(boxes) > 1:  # `rules` follows one piece and one box on a flat board
-        floor = None
-    else:
-        floor = file if state.get("grid") else (player,)
+    floor: Path | tuple[Point, ...] | None = None
+    if game != "maze3d" and len(boxes) < 2:  # `rules` follows one piece and one box on a flat board
+        floor = file if state.get("grid") else (_on_the_road(state) or player,)
     places = {"player": player, "goal": goal, "box": box or player}
     goal_text = _GOALS.get(game, _USUAL_GOAL).format(
         **{name: f"pixel ({x:g}, {y:g})" for name, (x, y) in places.items()}
@@ -90,6 +88,12 @@ def _task(file: Path, root: Path, prompt: str) -> Task:
 
 def _centre(entity: dict[str, Any]) -> Point:
     return float(entity["pixel_pos"]["x"]), float(entity["pixel_pos"]["y"])
+
+
+def _on_the_road(state: dict[str, Any]) -> Point | None:
+    """A bend between the two ends of an irregular maze's solution."""
+    bends = state.get("metadata", {}).get("solution_path", [])[1:-1]
+    return (float(bends[0][0]), float(bends[0][1])) if bends else None
 
 
 def open_cells(state_file: Path) -> NDArray[np.bool_]:

@@ -163,7 +163,8 @@ TRACK = Track(
             calls=1,
             pictures=11,
         ),
-        "motion": Method("kit.judges.motion", settings=("physics_iq",), needs_last_frame=True),
+        "motion": Method("kit.judges.motion", 2, settings=("physics_iq",), needs_last_frame=True, checks_clip=True),
+        "outcome": Method("kit.judges.outcome", needs_last_frame=True, checks_clip=True),
     },
     controls={
         **FROM_THE_INPUT,

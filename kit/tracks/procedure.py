@@ -215,7 +215,7 @@ TRACK = Track(
             calls=6,
             pictures=50,
         ),
-        "rules": Method("kit.judges.rules", checks_clip=True),
+        "rules": Method("kit.judges.rules", 2, checks_clip=True),
     },
     controls={
         **FROM_THE_INPUT,

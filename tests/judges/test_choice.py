@@ -1,3 +1,5 @@
+import csv
+import json
 import random
 
 import pytest
@@ -15,15 +17,23 @@ CASES = {
         "The answer is option be, bravo.", "<think>The answer is C</think>B", '{"answer": "B"}', "I choose B.",
         "A. A coin\nB. A yellow ball\nC. A die\nD. Nothing\nThe answer is B.", "Not a coin. A yellow ball.",
         "The answer is B. Option A is wrong.", "The answer is B, a yellow ball.", "Answer:\nB",
+        "There is no doubt the answer is B.", "Option A is incorrect so the answer is B.", "答案：B", "答案是B。",
+        "The answer is B and C is wrong.", "<|begin_of_box|>B<|end_of_box|>", "The answer is A, I think.\n</think>\nB",
+        "The cup hides a yellow ball. A coin would have clinked, and a die would have rolled.", "The ball is yellow.",
+        "A coin would clink. So it is a yellow ball.", "Is it A, a coin, B, a yellow ball, or C, a die? It's B.",
+        "The best answer based on the video is B. A yellow ball. One might think of a die.",
     ],
-    "C": ["Best answer: C", "option C, Charlie", "Let me look.\nA cup moves.\nC", "The answer is see.", "ANSWER: C"],
+    "C": ["Best answer: C", "option C, Charlie", "Let me look.\nA cup moves.\nC", "The answer is see.", "ANSWER: C",
+          "C Charlie", "C, Charlie.", "It is point C Charlie that it reaches"],
     "D": ["Based on the video, D", "Nothing", "The answer is **D. Nothing**", "I'd go with option D"],
     "A": ["A", "A.", "a", "The answer is A.", "A because it shines", "Option A shows it", "A coin",
-          "Answer: A. A coin"],
+          "Answer: A. A coin", "It ends at point A, alpha.", "A. A coin\nOptions B, C and D are not shown.",
+          "A. A coin\nIt is not B, C or D.", "A. A coin\nB, C and D can be ruled out.", "Alpha."],
     None: [
         "", "Based on the video I cannot tell", "A man lifts a cup.", "I see.", "The answer is A or B.", "A, B, C, D",
         "The answer is E.", "It is not B.", "Is the answer B?", "A coin or a die",
         "A. A coin B. A yellow ball C. A die D. Nothing",
+        "What is under the cup? A. A coin. B. A yellow ball. C. A die. D. Nothing.",
         "Thanks for watching!", "Plan B was a vitamin C drink", "The answer is a mystery.", "B. A coin",
         "It isn't a coin",
         "I don't think the answer is B.", "The answer is B, or maybe C.", "Option A. Option B. Option C.",
@@ -72,3 +82,11 @@ def test_letters_inside_an_option_are_not_answers(form, case):
         for reply in ("{0}", "{0}. {1}", "{0}\n{1}", "({0}) {1}", "Answer: {0}\n{1}", "{1}", "The answer is {1}"):
             assert parse_choice(reply.format(letter, option), options) == letter
     assert parse_choice("\n".join(map("{}. {}".format, "ABCD", options)), options) is None
+
+
+def test_real_replies_are_read_as_their_benchmarks_authors_read_them(shared):
+    with (shared / "replies" / "tempcompass.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    right = [parse_choice(row["reply"], json.loads(row["options"])) == row["answer"] for row in rows]
+    disagreements = sum(ours != (row["official_correct"] == "1") for ours, row in zip(right, rows, strict=True))
+    assert disagreements <= 0.005 * len(rows)

@@ -10,7 +10,7 @@ from kit.files import digest
 from kit.suites.builtin.scenes.drawing import SCALE
 from kit.suites.builtin.scenes.nature import COLLISION, PENDULUM, RAMP, SUPPORT
 from kit.suites.builtin.scenes.society import OCCLUSION, QUEUE, TRAFFIC
-from kit.suites.builtin.scenes.world import FPS, INFLECTION_S, World
+from kit.suites.builtin.scenes.world import FPS, INFLECTION_S, Ending, World
 
 # The domains take turns. The names and their order are part of every scene's identity.
 KINDS = {
@@ -54,6 +54,7 @@ class Scene:
 class Simulation:
     world: World
     outcome: str  # the option that came true
+    ending: Ending
 
 
 @lru_cache(maxsize=64)
@@ -61,8 +62,8 @@ def simulate(scene: Scene) -> Simulation:
     world, kind = World(), KINDS[scene.kind]
     ending = kind.build(world, scene.cause, Random(scene.pair))
     world.run()
-    (outcome,) = (option for option, true in zip(kind.options, ending(), strict=True) if true)
-    return Simulation(world, outcome)
+    (outcome,) = (option for option, true in zip(kind.options, ending.simulated(), strict=True) if true)
+    return Simulation(world, outcome, ending)
 
 
 def layout(scene: Scene) -> str:

@@ -1,5 +1,6 @@
 """Shaded, anti-aliased frames of a world that has been run."""
 
+import copy
 from collections.abc import Iterator
 
 import cv2
@@ -12,7 +13,7 @@ from kit.suites.builtin.scenes.world import DARK, FPS, STAGE, Part, Points, Worl
 
 SCALE = 60  # pixels per unit: 960×540
 SUBPIXEL_BITS = 4
-TRAIL_FRAMES = 22
+TRAIL_FRAMES, TRAIL_OPACITY = 22, 0.35
 SHADOW = np.array([0.07, -0.1])  # the light is at the top left
 CIRCLE = disc(1)  # also the outward direction at each point of any outline
 
@@ -30,8 +31,8 @@ def frames(world: World, indices: range) -> Iterator[Pixels]:
                 width = 1.5 * part.outline.max() * (1 - age / TRAIL_FRAMES)
                 _line(frame, path[age : age + 2], part.colour, width)
         for part in moving + roofs:
-            _fill(frame, _placed(world, part, index) + SHADOW, (0, 0, 0))
-        cv2.addWeighted(frame, 0.35, backdrop, 0.65, 0, dst=frame)
+            _fill(frame, placed(world, part, index) + SHADOW, (0, 0, 0))
+        cv2.addWeighted(frame, TRAIL_OPACITY, backdrop, 1 - TRAIL_OPACITY, 0, dst=frame)
         for anchor, body, until in world.cords:
             if index / FPS < until:
                 _line(frame, np.array([anchor, world.poses[body][index][:2]]), DARK, 0.07)
@@ -40,15 +41,26 @@ def frames(world: World, indices: range) -> Iterator[Pixels]:
         yield frame
 
 
+def scenery(world: World) -> Pixels:
+    """The picture without all that moves."""
+    still = copy.copy(world)
+    still.parts, still.trails, still.cords = (
+        [part for part in world.parts if part.body.body_type == Body.STATIC],
+        [],
+        [],
+    )
+    return next(frames(still, range(1)))
+
+
 def _backdrop(world: World, parts: list[Part]) -> Pixels:
     frame = np.zeros((int(STAGE.y * SCALE), int(STAGE.x * SCALE), 3), np.uint8)
     solids = [part for part in parts if part.style != "flat"]
     light = np.full(frame.shape[:2], 255, np.uint8)
     for part in parts:
         if part.style == "flat":
-            _fill(frame, _placed(world, part, 0), part.colour)
+            _fill(frame, placed(world, part, 0), part.colour)
         else:
-            _fill(light, _placed(world, part, 0) + SHADOW, (165, 165, 165))
+            _fill(light, placed(world, part, 0) + SHADOW, (165, 165, 165))
     y, x = np.ogrid[-1 : 1 : frame.shape[0] * 1j, -1 : 1 : frame.shape[1] * 1j]
     lamp = 1 - 0.07 * ((x + 0.2) ** 2 + (y + 0.3) ** 2)
     frame = (frame * (cv2.GaussianBlur(light, (0, 0), 4) * lamp / 255)[..., None]).astype(np.uint8)
@@ -57,14 +69,14 @@ def _backdrop(world: World, parts: list[Part]) -> Pixels:
     return frame
 
 
-def _placed(world: World, part: Part, index: int, inset: float = 0) -> Points:
+def placed(world: World, part: Part, index: int, inset: float = 0) -> Points:
     x, y, angle = world.poses[part.body][index]
     cos, sin = np.cos(angle), np.sin(angle)
     return np.asarray((part.outline - inset * CIRCLE) @ np.array([[cos, sin], [-sin, cos]]) + (x, y))
 
 
 def _shade(frame: Pixels, world: World, part: Part, index: int) -> None:
-    outline = _placed(world, part, index)
+    outline = placed(world, part, index)
     colour, centre = np.array(part.colour, float), outline.mean(axis=0)
     if part.style == "ball":  # ever smaller and brighter discs, towards the highlight
         radius = np.linalg.norm(outline[0] - centre)
@@ -74,14 +86,18 @@ def _shade(frame: Pixels, world: World, part: Part, index: int) -> None:
     elif part.style == "flat":
         _fill(frame, outline, colour)
     else:  # a dark edge, a lit edge and the face
-        inner = _placed(world, part, index, inset=0.05)
+        inner = placed(world, part, index, inset=0.05)
         _fill(frame, outline, colour * 0.66)
         _fill(frame, inner + np.array([-0.02, 0.025]), colour + (255 - colour) * 0.4)
         _fill(frame, inner, colour)
 
 
+def to_pixels(points: Points) -> Points:
+    return np.asarray((points * (1, -1) + (0, STAGE.y)) * SCALE)
+
+
 def _pixels(points: Points) -> NDArray[np.int32]:
-    return np.asarray(np.rint((points * (1, -1) + (0, STAGE.y)) * SCALE * 2**SUBPIXEL_BITS), np.int32)
+    return np.asarray(np.rint(to_pixels(points) * 2**SUBPIXEL_BITS), np.int32)
 
 
 def _fill(frame: Pixels, outline: Points, colour: Points | tuple[int, ...]) -> None:

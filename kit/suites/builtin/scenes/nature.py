@@ -16,6 +16,7 @@ from kit.suites.builtin.scenes.world import (
     WOOD,
     Ending,
     Kind,
+    Seen,
     World,
     disc,
     rectangle,
@@ -50,10 +51,11 @@ def ramp(world: World, cause: int, rng: Random) -> Ending:
     ball = world.add(disc(0.55), (middle, 9.1), RED, style="ball", mass=1, trail=True)
     world.hold(ball, INFLECTION_S, (0, -0.75))
     world.cords.append(((middle, 10), ball, INFLECTION_S))
-    return lambda: [
-        ball.position.y < 2 and abs(ball.position.x - middle - 3.6 * (names.index(name) - 1.5)) < 1.8
-        for name in COLOURS
-    ]
+
+    def is_in_bin(x: float, y: float, rim: float) -> list[bool]:
+        return [y < rim and abs(x - middle - 3.6 * (names.index(name) - 1.5)) < 1.8 for name in COLOURS]
+
+    return Ending(lambda: is_in_bin(*ball.position, 2), lambda seen: is_in_bin(*seen[RED][-1, :2], rim=2.9), (RED,))
 
 
 def collision(world: World, cause: int, rng: Random) -> Ending:
@@ -84,7 +86,11 @@ def collision(world: World, cause: int, rng: Random) -> Ending:
                     ball.velocity = (pocket - ball.position) * 4
 
     world.rules.append(sink)
-    return lambda: [red.position.get_distance(pocket) < 1 for pocket in pockets]
+    return Ending(
+        lambda: [red.position.get_distance(pocket) < 1 for pocket in pockets],
+        lambda seen: [math.dist(seen[RED][-1, :2], pocket) < 1.5 for pocket in pockets],
+        (RED,),
+    )
 
 
 def support(world: World, cause: int, rng: Random) -> Ending:
@@ -100,11 +106,16 @@ def support(world: World, cause: int, rng: Random) -> Ending:
         ball = world.add(disc(0.65), (middle + x, 8.425), colour, style="ball", mass=0.5)
         world.hold(ball, INFLECTION_S, (0, -1.4))
 
-    def ending() -> list[bool]:
-        level, high = abs(plank.angle) < 0.05, plank.position.y > height
-        return [level and high, level and not high, plank.angle > 0.3, plank.angle < -0.3]
+    def resting(y: float, angle: float) -> list[bool]:
+        is_level = abs(angle) < 0.15
+        return [
+            is_level and abs(y - FLOOR - height - 0.275) < 0.4,
+            is_level and y < FLOOR + 1,
+            angle > 0.3,
+            angle < -0.3,
+        ]
 
-    return ending
+    return Ending(lambda: resting(plank.position.y, plank.angle), lambda seen: resting(*seen[WOOD][-1, 1:]), (WOOD,))
 
 
 def pendulum(world: World, cause: int, rng: Random) -> Ending:
@@ -127,11 +138,19 @@ def pendulum(world: World, cause: int, rng: Random) -> Ending:
     world.cords.append((pivot, ball, math.inf))
     world.paint(disc(0.2, pivot), DARK, "ball")
 
-    def ending() -> list[bool]:
-        hit = {name for name, tower in towers.items() if any((ball, box) in world.touched for box in tower)}
-        return [hit == option for option in ({"blue"}, {"orange"}, {"blue", "orange"}, set())]
+    options: list[set[str]] = [{"blue"}, {"orange"}, {"blue", "orange"}, set()]
 
-    return ending
+    def touched() -> list[bool]:
+        hit = {name for name, tower in towers.items() if any((ball, box) in world.touched for box in tower)}
+        return [hit == option for option in options]
+
+    def knocked(seen: Seen) -> list[bool]:
+        """A tower is hit if it moves, and only a ball that swings down as far as the towers has hit or missed any."""
+        hit = {name for name in towers if math.dist(*seen[COLOURS[name]][[0, -1], :2]) > 0.22}
+        has_swung = ((seen[RED][:, 0] - pivot.x) * side > (-1 if hit else 1)).any()
+        return [has_swung and hit == option for option in options]
+
+    return Ending(touched, knocked, (RED,))
 
 
 RAMP = Kind(

@@ -18,6 +18,7 @@ from kit.suites.builtin.scenes.world import (
     Ending,
     Kind,
     Point,
+    Points,
     World,
     disc,
     rectangle,
@@ -66,7 +67,13 @@ def traffic(world: World, cause: int, rng: Random) -> Ending:
             car.velocity = ahead * (braking if light == RED else pulling_away)
 
     world.rules.append(drive)
-    return lambda: [(cars[name][0].position - centre).dot(cars[name][1]) > 2 for name in COLOURS]
+    return Ending(
+        lambda: [(cars[name][0].position - centre).dot(cars[name][1]) > 2 for name in COLOURS],
+        lambda seen: [
+            ((seen[colour][:, :2] - centre) @ cars[name][1]).max() > -0.5 for name, colour in COLOURS.items()
+        ],
+        tuple(COLOURS.values()),
+    )
 
 
 def queue(world: World, cause: int, rng: Random) -> Ending:
@@ -93,7 +100,11 @@ def queue(world: World, cause: int, rng: Random) -> Ending:
         shopper.velocity = shopper.rotation_vector * min(3.2, 3 * (12.4 - x))
 
     world.rules.append(walk)
-    return lambda: [shopper.position.get_distance((12.4, ROWS[names.index(name)])) < 1 for name in COLOURS]
+    return Ending(
+        lambda: [shopper.position.get_distance((12.4, ROWS[names.index(name)])) < 1 for name in COLOURS],
+        lambda seen: _row_reached(seen[RED][-1:], 8, names),  # behind the longest queue
+        (RED,),
+    )
 
 
 def occlusion(world: World, cause: int, rng: Random) -> Ending:
@@ -108,7 +119,17 @@ def occlusion(world: World, cause: int, rng: Random) -> Ending:
     ball.velocity = (Vec2d(14, ROWS[cause]) - start) / 3.9
     for stripe in range(4):
         world.paint(rectangle(0.62, 10, (7.6 + 0.6 * stripe, 4.5)), RED if stripe % 2 else WHITE, "roof")
-    return lambda: [(ball, players[name]) in world.touched for name in COLOURS]
+    return Ending(
+        lambda: [(ball, players[name]) in world.touched for name in COLOURS],
+        lambda seen: _row_reached(seen[WHITE], 13, names),
+        (WHITE,),
+    )
+
+
+def _row_reached(path: Points, line: float, names: list[str]) -> list[bool]:
+    """For each colour, whether the path is in its row when it first gets past `line`."""
+    arrival = path[path[:, 0] > line][:1, 1]
+    return [bool((abs(arrival - ROWS[names.index(name)]) < 1).any()) for name in COLOURS]
 
 
 TRAFFIC = Kind(

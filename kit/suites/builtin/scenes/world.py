@@ -1,6 +1,6 @@
 """A pymunk space that also knows how its bodies look. The stage is 16 by 9 units, with y upwards."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from random import Random
 from typing import Literal
@@ -19,7 +19,7 @@ Point = tuple[float, float]
 Colour = tuple[int, int, int]
 Points = NDArray[np.float64]  # (n, 2)
 Style = Literal["flat", "block", "ball", "roof"]  # flat is paint; a roof hides what passes below
-Ending = Callable[[], Iterable[bool]]  # after the simulation: whether each option came true
+Seen = Mapping[Colour, Points]  # what a clip shows of the moving things of each colour: (frame, x y angle)
 
 COLOURS: dict[str, Colour] = {
     "blue": (40, 120, 225),
@@ -29,6 +29,15 @@ COLOURS: dict[str, Colour] = {
 }
 WHITE, DARK, STONE, WOOD = (248, 248, 244), (44, 48, 58), (112, 122, 138), (176, 120, 68)
 RED, GREEN = (228, 48, 48), (40, 225, 105)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Whether each option came true: in the simulation once it has run, and in any clip of the scene."""
+
+    simulated: Callable[[], Iterable[bool]]
+    seen: Callable[[Seen], Iterable[bool]]
+    movers: tuple[Colour, ...]  # those that must travel continuously
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Finding where a reply mentions an option. `marked` rewrites each letter as ‹B› and each option's wording as «B»."""
+
+import re
+from collections.abc import Sequence
+
+from kit.options import LETTERS
+
+_ALPHABET = dict(zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False))
+_SOUNDS = _ALPHABET | {"alfa": "A", "ay": "A", "be": "B", "bee": "B", "see": "C", "sea": "C", "dee": "D"}
+_ARTICLES = ("a", "an", "the")
+_ALONE = r"(?<![A-Za-z0-9'’‹«-])(?<![A-Z]\.)"
+_ENDS = r"(?=\s*(?:$|[.,;:!?)\]\n–—。，]|- |«))(?!\.[A-Za-z]\b)"
+_NAMED = r"(?:answer|option|choice|letter)(?: is)?[\s,:]+"
+# "A" and "I" are also words, so they count only where they cannot be the article or the pronoun.
+_CAPITAL = r"[B-HJ-Z](?![A-Za-z0-9'’-]|\.[A-Z]\b)|A(?= (?:because|since|as|is|was|seems|and|or|which|but|would)\b)"
+_IS_DENIED_AFTER = r"\b(?:not|never|no|neither|nor|cannot|if|whether|rule out|rather than|instead of)\b|n['’]t\b"
+_IS_DENIED_BEFORE = r"\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b|(?:isn|aren|can|doesn)['’]t|cannot|does not|can be ruled out"
+MENTION = "[‹«][A-Z][›»]"
+LISTED = rf"{MENTION}(?:[\s,/&.:)(]*(?:(?:or|and)\s+(?:maybe |perhaps |possibly )?)?(?:option |choice )?{MENTION})*"
+
+
+def words(text: str) -> list[str]:
+    """In lower case, without articles."""
+    found = re.findall(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+", text.lower())
+    return [word for word in found if word not in _ARTICLES] or found
+
+
+def marked(text: str, options: Sequence[str]) -> str:
+    """Mentions that the reply denies, recites or only asks about become "…"."""
+    text = _mark_letters(_mark_wordings(text, options))
+    text = re.sub(rf"(‹([A-Z])›[\s.:),-]*«\2»)", r"‹\2›", text)  # a letter with its own wording is one mention
+    text = re.sub(
+        rf"{MENTION}(?:(?:,? (?:or|and|nor)|,) (?:option )?{MENTION})*", lambda found: _unless_denied(found, text), text
+    )
+    return re.sub(r"‹A›\W*‹B›(?:\W*(?:or )?‹[C-Z]›)+", "…", text)  # it only recites the options
+
+
+def _mark_wordings(text: str, options: Sequence[str]) -> str:
+    """Longest first, so that "dark red" is not also "red". Behind its own letter first, as options may hold letters."""
+    wordings = sorted(
+        ((words(option), letter) for letter, option in zip(LETTERS, options, strict=False)),
+        key=lambda each: -len(str(each[0])),
+    )
+    for lead in (r"(?<!\w)(?-i:{})\W+?", ""):
+        for wording, letter in wordings:
+            has_letters = any(len(word) == 1 and word.isalpha() for word in wording)
+            if not wording or (has_letters and len(wording) == 1):
+                continue
+            if has_letters:  # as in "(b)(a)(c)", where "a" is no article
+                pattern = r"\(?" + r"[^\w.\n«»]+".join(re.findall(r"\w+", options[LETTERS.index(letter)])) + r"\)?"
+            else:
+                pattern = r"(?:(?:an?|the) )?" + r"[^\w.\n«»]+(?:(?:an?|the) )?".join(map(re.escape, wording))
+            same = "".join(
+                f"«{other}»" for alike, other in wordings if alike == wording and (other == letter or not has_letters)
+            )
+            text = re.sub(
+                rf"({lead.format(letter)})(?<![\w«-])(?<!\d\.){pattern}(?![\w»]|\.\d)",
+                rf"\1{same}",
+                text,
+                flags=re.IGNORECASE,
+            )
+    return text
+
+
+def _mark_letters(text: str) -> str:
+    alphabet, sounds = "|".join(_ALPHABET), "|".join(_SOUNDS)
+    for pattern in (
+        rf"{_ALONE}()([A-Z]),? (?i:{alphabet})\b",  # "C Charlie"
+        rf"{_ALONE}()[(\[]?({_CAPITAL}|[A-Z]{_ENDS})[)\]]?",
+        r"((?i:option|choice) )(A)\b",
+        rf"(?i)({_NAMED}|^|\()([a-z]|{alphabet}){_ENDS}\)?",
+        rf"(?i)({_NAMED})({sounds}){_ENDS}",  # as Whisper may spell a letter
+    ):
+        text = re.sub(
+            pattern,
+            lambda found: (
+                f"{found[1]}‹{_SOUNDS.get(found[2].lower(), found[2].upper())}›"
+                + "," * bool(re.search(alphabet, found[0].lower()))
+            ),
+            text,
+        )
+    return text
+
+
+def _unless_denied(found: re.Match[str], text: str) -> str:
+    clause = re.split(
+        r"[.,;:!?\n]|\b(?:so|but|therefore|thus|because|and)\b", text[max(0, found.start() - 80) : found.start()]
+    )[-1]
+    before = " ".join(re.sub(r"(?i)\b(?:no|without a?) ?doubt\b", "", clause).split()[-6:])
+    is_denied = re.search(_IS_DENIED_AFTER, before, re.IGNORECASE) or re.match(
+        rf"\s*(?:{_IS_DENIED_BEFORE})", text[found.end() :][:30], re.IGNORECASE
+    )
+    if is_denied and re.match(r"\s*(is|was)\b", text[found.end() :][:9]) and " and " in found[0]:
+        return found[0].rpartition(" and ")[0]  # "B and C is wrong" denies only C
+    return "…" if is_denied else found[0]

@@ -13,7 +13,7 @@ from kit.errors import KitError
 from kit.files import atomic
 from kit.generation import Order
 from kit.items import Span
-from kit.judges.context import Context, make_judge
+from kit.judges.context import Context, Judge, make_judge
 from kit.judges.route import numbered_rules, references
 from kit.models.base import Generator, Part, Video
 from kit.models.entries import make_model
@@ -38,6 +38,8 @@ def denoise(
     model, session = make_model(model), session or Session()
     if not isinstance(model, Generator) or model.backend != "diffusion":
         raise KitError(f"{model.name} is not a local diffusers model, so its denoising cannot be traced.")
+    if len(set(steps)) < 2:
+        raise KitError(f"`steps` needs at least two steps to compare, not {steps}.")
     store, order = session.store, Order.of(model, condition, session.store)
     folder = store.path("traces", order.key, "")
     paths = {step: folder / f"step-{step:02}.mp4" for step in sorted(steps)}
@@ -56,9 +58,14 @@ def label_denoising(
 ) -> pd.DataFrame:
     """A label for what changes from each estimate to the next. A pair that fails has its cause in `detail`.
 
-    `estimates` come from `denoise`. `model` is the VLM that labels; by default the procedure track's judge.
+    `estimates` come from `denoise`. `model` is the VLM that labels; by default the procedure track's judge. A study's
+    judge stands for its model and settings.
     """
-    judge, session, rows = make_judge({"model": model}, "procedure", anchored(".")), session or Session(), []
+    judge, session, rows = (
+        model if isinstance(model, Judge) else make_judge({"model": model}, "procedure", anchored(".")),
+        session or Session(),
+        [],
+    )
     for (first, earlier), (second, later) in pairwise(estimates.items()):
         condition = later.condition
         if not (condition and isinstance(task := condition.item, Task)):

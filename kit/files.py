@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +38,16 @@ def files_below(path: Path) -> dict[str, Path]:
     below = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
     files = {file.relative_to(path).as_posix(): file for file in below if file.is_file()}
     return {name: files[name] for name in sorted(files) if "/." not in f"/{name}" and "__pycache__" not in name}
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def content_hash(path: Path, of_file: Callable[[Path], str] = file_hash) -> str:
+    """Of a file's content, or of everything in a folder."""
+    return digest({name: of_file(file) for name, file in files_below(path).items()}) if path.is_dir() else of_file(path)
 
 
 def relative(path: Path, start: Path) -> str:

@@ -65,7 +65,10 @@ def generate(
         return _answer(model, condition, session)
     if model.backend == "folder":
         item = condition.item
-        found = Folder(model, [item], [condition.variant.name]).clip(item, condition.variant.name, repeat)
+        folder = session.clip_folders.get(model.label)
+        if not (folder and folder.model == model and (item.track, item.id) in folder.names):
+            folder = Folder(model, [item], [condition.variant.name])
+        found = folder.clip(item, condition.variant.name, repeat)
         if isinstance(found, KitError):
             raise found
         return Clip(found, model.fps, condition=condition)

@@ -49,6 +49,7 @@ class Session:
         self.ledger = Ledger(self.records / "ledger.jsonl", budget_usd)
         self.stages: Collection[str] = () if stored_only else STAGES
         self.interrupted = threading.Event()
+        self.clip_folders: dict[str, Any] = {}  # a study's, by model: each knows all of its items
         self._limiters: dict[tuple[str, ...], RateLimiter] = {}
         self._clients: dict[str, Any] = {}
         self._failed_loads: dict[str, str] = {}

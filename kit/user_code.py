@@ -112,7 +112,7 @@ def _described(value: Any, seen: set[int]) -> Iterator[str]:
     elif isinstance(value, Path):
         yield f"{value} {file_version(value) if value.is_file() else ''}"
     elif isinstance(value, np.ndarray | Image.Image):
-        yield f"{np.shape(value)} {hashlib.sha256(value.tobytes()).hexdigest()}"
+        yield f"{np.asarray(value).shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     elif isinstance(value, ModuleType | BuiltinFunctionType | np.ufunc) or _is_installed(value):
         source = getattr(value, "__file__", None)
         yield f"{value.__name__} {file_version(Path(source)).modified_ns if source else ''}"

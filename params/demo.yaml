@@ -11,7 +11,7 @@ models:
   - {name: smolvlm2-500m, setting: flattened}
 judges:
   perception: {method: blind, model: smolvlm2-500m}
-  prediction: {method: motion}
+  prediction: {method: outcome}
   procedure: {method: rules}
 prediction_input: last_frame
 whisper: base

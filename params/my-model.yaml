@@ -11,6 +11,6 @@ models:
   #    outputs/my-model/conditions/<track>/<id>.png and .txt. Save each clip as clips/mine/<track>/<id>.mp4.
   # - {name: mine, folder: ../clips/mine}
 judges:
-  prediction: {method: motion}
+  prediction: {method: outcome}
   procedure: {method: rules}
 prediction_input: last_frame

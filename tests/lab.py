@@ -2,16 +2,16 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import yaml
 
 from kit import load_results
 from kit.media.writing import write_video
-from kit.run import publish
-from kit.run.cases import Selection
-from kit.run.pipeline import Pipeline
-from kit.study import load_study
+from kit.runner import running
+from kit.runner.cases import Selection, select
+from kit.runner.opened import OpenStudy
 
 QUICK = {"poll_s": 0.01}
 FLASH = {"name": "gemini-3-flash-preview", **QUICK}
@@ -57,21 +57,21 @@ class Lab:
         defaults = {"judges": {"perception": {"model": FLASH}}, "questions": "all", "budget_usd": 100}
         return self.write(**{"suites": {"perception": "questions.csv"}} | defaults | settings)
 
-    def pipeline(self, **selection):
-        return Pipeline(load_study(self.path), self.outputs, Selection(**selection))
+    def opened(self):
+        return OpenStudy(self.path, self.outputs)
+
+    def steps(self):
+        opened = self.opened()
+        return running.make_plan(opened, opened.cases).steps
 
     def run(self, regenerate=False, ray=None, **selection):
-        pipeline = self.pipeline(**selection)
-        try:
-            pipeline.prepare(regenerate, ray)
-            pipeline.run()
-        finally:
-            self.notices = pipeline.close()
-        publish.publish(pipeline)
+        opened, is_default = self.opened(), self.outputs == Path.cwd() / "outputs"
+        cases = select(opened.cases, Selection(**selection))
+        self.notices = running.work(opened, cases, regenerate, ray, is_default=is_default)
         return load_results(self.results_folder)
 
     def spent(self):
-        return self.pipeline().shop.ledger.spent()
+        return self.opened().session.spent_usd
 
     def command(self, name, *options):
         arguments = [*KIT, name, str(self.path), "--outputs", str(self.outputs), *options]

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from kit import cli, load_results, summarize
 from kit.analysis.report import Report
-from kit.run import notebooks
-from kit.run.cases import Selection
+from kit.runner import notebooks
+from kit.runner.cases import Selection
 from kit.run.pipeline import Pipeline
-from kit.study import load_study
+from kit.runner.study import load_study
 from kit.widgets.denoising import Denoising
 from tests.lab import FLASH, KIT, OMNI
 from tests.models import tiny
@@ -43,7 +43,7 @@ def test_real_footage_through_real_models(shared, tmp_path):
     assert (results.query("kind == 'baseline'").reason != "").all()
     assert len(list(tmp_path.glob("study/notebooks/*.ipynb"))) == 4 * 4 + 3 * 2 + 1
     assert (tmp_path / "study/figures/gap.png").is_file()
-    assert {todo.state for todo in Pipeline(load_study(study), tmp_path, Selection()).plan()} == {"stored"}
+    assert {step.state for step in Pipeline(load_study(study), tmp_path, Selection()).plan()} == {"stored"}
 
 
 def test_exit_statuses_and_release(lab, service):
@@ -162,4 +162,4 @@ def test_denoising_from_one_generation_to_the_plot(lab, service):
         "unrecognisable": 0, "stable": 0, "correct to wrong": 0, "wrong to correct": 1, "wrong to another wrong": 0,
     }  # fmt: skip
     assert len(service.calls["read"]) == 2
-    assert {todo.state for todo in lab.pipeline().plan() if todo.step.stage == "generate"} == {"stored"}
+    assert {step.state for step in lab.steps() if step.stage == "generate"} == {"stored"}

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from kit import KitError
-from kit.models import catalog
+from kit.models.entries import catalog
 from kit.models.base import Model
-from kit.study import load_study
+from kit.runner.study import load_study
 
 BASE = "suites: {perception: builtin}\n"
 FROZEN = BASE + "models: [control/frozen]\n"

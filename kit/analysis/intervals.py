@@ -91,8 +91,12 @@ def difference_p(differences: Values, groups: Codes) -> float:
     return float(2 * ndtr(-abs(totals.sum()) / max(float(np.linalg.norm(totals)), 1e-9)))
 
 
-def corrected_interval(scores: Values, labels: Values, groups: Codes) -> Estimate:
+def corrected_interval(scores: Values, labels: Values, groups: Codes, weights: Values | None = None) -> Estimate:
     """The mean label, from the judge's scores and a random sample of labels (NaN elsewhere), by PPI++."""
+    if weights is not None and np.ptp(weights):
+        weights = weights / weights.max()
+        scaled = corrected_interval(scores * weights, labels * weights, groups)
+        return Estimate(*np.clip(np.divide(scaled, weights.mean()), 0, 1).tolist())
     known = ~np.isnan(labels)
     truth, judged = labels[known], scores[known]
     if known.all() or not scores.std():

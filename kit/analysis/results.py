@@ -133,7 +133,9 @@ def _read(path: Path) -> pd.DataFrame:
         for name in table.columns.difference(COLUMNS):  # the audit's, or a user's judge's
             with suppress(ValueError):
                 table[name] = table[name].replace("", "nan").astype(float)
-        return _whole(table)
+        whole = _whole(table)
+        whole.attrs["is_from_0_1"] = "variant" not in table
+        return whole
     except (ValueError, OSError, KitError) as error:
         raise KitError(f"{path} cannot be read as results. {error}\n{fix}") from None
 

@@ -1,63 +1,136 @@
-"""The look of every figure, and each model's colour and marker."""
+"""What the figures share. They draw with the user's rcParams; the report fills in only what the user left alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from kit.analysis.results import SCRIPTED
 
 COLUMN, PAGE = 3.4, 7.0  # inches, in a two-column paper
-GREY, INK = "#6b6b6b", "#333333"
+GREY = "#7a7a7a"
 Looks = dict[str, dict[str, Any]]  # by model: keyword arguments for a matplotlib line
 
 
 @contextmanager
-def style() -> Iterator[None]:
-    """Draw and save inside this; the user's own matplotlib settings are left alone."""
+def paper_style() -> Iterator[None]:
     import matplotlib as mpl
     import seaborn as sns
     from matplotlib.rcsetup import cycler
 
-    sizes = dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 7)
-    sizes |= dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 8)
-    own = {
+    palette = sns.color_palette("colorblind")
+    ours = dict(sns.axes_style("whitegrid")) | {
         "font.family": "DejaVu Sans",
-        "text.parse_math": False,  # a $ in a name is a dollar sign
-        "text.usetex": False,
-        "pdf.fonttype": 42,  # publishers refuse Type 3
-        "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
-        "xtick.major.size": 0,
-        "ytick.major.size": 0,
-        "grid.color": "#e8e8e8",
+        "font.size": 8,
+        "axes.titlesize": "medium",
+        "axes.linewidth": 0.8,
+        "axes.prop_cycle": cycler(
+            color=[palette[index] for index in (0, 1, 2, 3, 4, 5, 9)] + ["#332288", "#882255", "#999933"]
+        ),
+        "xtick.labelsize": 7,
+        "ytick.labelsize": 7,
+        "grid.color": "#ececec",
         "lines.markersize": 4.5,
-        "legend.frameon": False,
+        "legend.fontsize": 7,
         "savefig.dpi": 200,
+        "pdf.fonttype": 42,  # publishers refuse Type 3
     }
-    with mpl.rc_context(dict(sns.axes_style("whitegrid")) | sns.plotting_context("paper") | sizes | own):
+    ours.pop("image.cmap")
+    now, usual = cast(Any, mpl.rcParams), cast(Any, mpl.rcParamsDefault)
+    with mpl.rc_context(cast(Any, {name: value for name, value in ours.items() if now[name] == usual[name]})):
         yield
 
 
-def looks(results: pd.DataFrame) -> Looks:
-    """By order of appearance, so adding a model to a study recolours none. Controls are grey and hollow."""
-    import seaborn as sns
+def axes(ax: Any, width: float, height: float) -> Any:
+    """The axes that were given, or new ones. The size is for 8-point type, and yields to the user's `figure.figsize`."""
+    import matplotlib as mpl
 
-    palette = sns.color_palette("colorblind").as_hex()
-    colours = [palette[index] for index in (0, 1, 2, 3, 4, 5, 9)]  # without its grey, and the palest two
-    scripted = results.kind.isin(SCRIPTED)
-    models = zip(results.model[~scripted].unique(), cycle(colours), cycle("osD^vPX<"), strict=False)
-    controls = zip(results.model[scripted].unique(), cycle("osD^v<>p"), strict=False)
+    if ax is not None and not callable(ax):
+        return ax
+    scale = mpl.rcParams["font.size"] / 8
+    is_users = mpl.rcParams["figure.figsize"] != mpl.rcParamsDefault["figure.figsize"]
+    options = {"figsize": None if is_users else (width * scale, height * scale), "layout": "constrained"}
+    if ax is None:
+        from matplotlib.pyplot import figure as ax
+    return ax(**options).subplots()  # the report passes `Figure`, which pyplot neither shows nor keeps
+
+
+def colours(count: int) -> list[Any]:
+    import matplotlib as mpl
+
+    usual = mpl.rcParams["axes.prop_cycle"].by_key().get("color", ["black"])
+    return [usual[index % len(usual)] for index in range(count)]
+
+
+def looks(rows: pd.DataFrame) -> Looks:
+    """By order of appearance, so adding a model to a study recolours none. Scripts are grey and hollow."""
+    is_scripted = rows.kind.isin(SCRIPTED)
+    names = rows.model[~is_scripted].unique()
+    models = zip(names, colours(len(names)), cycle("osD^vPX"), strict=False)
+    scripts = zip(rows.model[is_scripted].unique(), cycle("osD^v<>p"), strict=False)
     return {model: {"color": colour, "marker": marker} for model, colour, marker in models} | {
-        model: {"color": GREY, "marker": marker, "markerfacecolor": "white"} for model, marker in controls
+        model: {"color": GREY, "marker": marker, "markerfacecolor": "white"} for model, marker in scripts
     }
 
 
 def drawable(text: str, most: int = 34) -> str:
-    """One short line, in which a character that the font lacks appears as its code and never as a box."""
-    from matplotlib.font_manager import findfont, get_font
+    """One short line that stays text. A character that the fonts lack appears as its code, and never as a box."""
+    import matplotlib as mpl
+    from matplotlib.font_manager import FontProperties, findfont, get_font
 
-    font = get_font(findfont("DejaVu Sans"))
-    line = "".join(c if font.get_char_index(ord(c)) else f"U+{ord(c):04X}" for c in " ".join(text.split()))
-    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+    fonts = [get_font(findfont(FontProperties(family=[family]))) for family in mpl.rcParams["font.family"]]
+    line = "".join(
+        c if any(font.get_char_index(ord(c)) for font in fonts) else f"U+{ord(c):04X}" for c in " ".join(text.split())
+    )
+    line = line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+    return line.replace("$", r"\$")
+
+
+def short_names(names: Sequence[str], most: int = 30) -> list[str]:
+    """Names that differ stay different: what they share is cut before what tells them apart."""
+
+    def cut(name: str) -> str:
+        return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+    def apart(name: str) -> str:
+        alike = [other for other in names if other != name and cut(other) == cut(name)]
+        if not alike:
+            return cut(name)
+        first, last = (max(0, pick(_shared_start(name, other) for other in alike) - 4) for pick in (min, max))
+        return f"{name[:8]}…{name[max(first, 8) : last + 14]}{'…' if name[last + 14 :] else ''}"
+
+    return [apart(name) for name in names]
+
+
+def _shared_start(first: str, second: str) -> int:
+    return next(
+        (at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]),
+        min(len(first), len(second)),
+    )
+
+
+def drawable_names(names: Sequence[str], most: int = 30) -> list[str]:
+    return [drawable(name, 10_000) for name in short_names(list(names), most)]
+
+
+def legend_below(ax: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Under the axes' own labels, in as many columns as fit."""
+    import matplotlib as mpl
+    from matplotlib.transforms import offset_copy
+
+    labels, size = drawable_names(names), mpl.rcParams["font.size"]
+    room = ax.figure.get_figwidth() * ax.get_position().width * 72 * 0.95
+    columns = max(1, int(room / (size * (0.45 * max(map(len, labels)) + 3))))
+    lines = max([1, *(label.get_text().count("\n") + 1 for label in ax.get_xticklabels())]) + bool(ax.get_xlabel())
+    below = offset_copy(ax.transAxes, ax.figure, y=-size * (0.7 + 1.3 * lines), units="points")
+    options = {"frameon": False, "columnspacing": 1, "handletextpad": 0.4, "handlelength": 1.2, "borderaxespad": 0}
+    ax.legend(
+        handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns, **options
+    )
+
+
+def warn_if_broken(ax: Any, is_broken: bool) -> None:
+    if is_broken:
+        ax.set_title("The judge is broken: it scores a right clip\nand a frozen picture alike.", color="#c00000")

@@ -12,7 +12,7 @@ import numpy as np
 from kit.errors import KitError
 from kit.files import Version, file_version
 from kit.judges import colours
-from kit.judges.framing import Array
+from kit.judges.masks import Array, above, equal, square, without
 from kit.judges.tracking import Piece, Point, Tracker
 from kit.media.images import read_image, resized
 from kit.media.picture import Size, fit
@@ -35,7 +35,7 @@ class Floor:
     @cached_property
     def depth(self) -> Array:
         """How far inside a wall each cell is, in the picture's pixels."""
-        return cv2.distanceTransform(cv2.compare(self.is_open, 0, cv2.CMP_EQ), cv2.DIST_L2, 3) / self.scale
+        return cv2.distanceTransform(equal(self.is_open, 0), cv2.DIST_L2, 3) / self.scale
 
     def cells(self, points: Array | Point) -> tuple[Array, Array]:
         """Rows and columns."""
@@ -179,7 +179,7 @@ def _from_points(
         scenery[taken > 0] = shades[0]
         guesses = _floors_by_colour(picture, shades, known, min(each.side for each in pieces) * scale)
     # Two open cells that only meet at a corner are not joined.
-    floors = (Floor(cv2.erode(guess, np.ones((2, 2), np.uint8)), scale) for guess in guesses)
+    floors = (Floor(cv2.erode(guess, square(2)), scale) for guess in guesses)
     if not (joined := next((each for each in floors if each.joins(mover.start, goal, max(size))), None)):
         raise KitError(
             f"no floor joins {mover.name} to the target. For `floor`, give a point on each of the floor's colours, "
@@ -219,7 +219,7 @@ def _thing_at(picture: Array, scale: float, point: Point, name: str) -> tuple[Pi
         cv2.countNonZero(shape) / scale**2,
         (red, green, blue),
     )
-    return thing, cv2.dilate(shape, np.ones((5 + 2 * int(0.03 * thing.side * scale),) * 2, np.uint8))
+    return thing, cv2.dilate(shape, square(5 + 2 * int(0.03 * thing.side * scale)))
 
 
 def _floor_colour(picture: Array, point: Array, known: Array) -> Array:
@@ -227,8 +227,8 @@ def _floor_colour(picture: Array, point: Array, known: Array) -> Array:
     if not known[_around(point)].all():
         return _colour_at(picture, point)
     parts = cv2.connectedComponents(known)[1]
-    part = cv2.compare(parts, int(parts[_around(point)].max()), cv2.CMP_EQ)
-    ring = picture[cv2.dilate(part, np.ones((3, 3), np.uint8)) > known]
+    part = equal(parts, int(parts[_around(point)].max()))
+    ring = picture[cv2.dilate(part, square(3)) > known]
     colour = np.median(ring, axis=0)
     if (abs(ring - colour).max(axis=1) < 40).mean() < 0.7:
         raise KitError("`floor` is on a piece or on the target. Give a point where the bare floor shows.")
@@ -245,14 +245,14 @@ def _floors_by_colour(picture: Array, shades: Sequence[Array], known: Array, sid
 
     A thin line is a wall, unless it is faint beside the other walls, or lines about as strong bar every route.
     """
-    gaps = (cv2.split(cv2.absdiff(picture, (*shade.tolist(), 0))) for shade in shades)
+    gaps = (cv2.split(cv2.absdiff(picture, np.append(shade, 0.0))) for shade in shades)
     contrast = np.minimum.reduce([cv2.max(cv2.max(red, green), blue) for red, green, blue in gaps]) & ~known
-    thick = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, np.ones((2 * int(np.clip(0.1 * side, 1, 4)) + 1,) * 2, np.uint8))
+    thick = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, square(2 * int(np.clip(0.1 * side, 1, 4)) + 1))
     walls, marks = (np.append(each[::3, ::3][each[::3, ::3] > 20], 20) for each in (thick, contrast))
     faint = min(100, 0.7 * np.quantile(marks, 0.9))
     for tolerance in (max(20, 0.35 * np.median(walls)), max(40, 0.6 * np.median(walls))):
-        is_clear = cv2.compare(thick, tolerance, cv2.CMP_LE)
+        is_clear = ~above(thick, tolerance)
         for line in LINE_CONTRASTS:
-            regions = cv2.connectedComponents(is_clear & cv2.compare(contrast, line, cv2.CMP_LE), connectivity=4)[1]
+            regions = cv2.connectedComponents(without(is_clear, above(contrast, line)), connectivity=4)[1]
             if len(np.unique(regions[known > 0])) == 1 or line == LINE_CONTRASTS[-1]:
-                yield is_clear & cv2.compare(contrast, max(2.2 * line, faint, tolerance), cv2.CMP_LE)
+                yield is_clear & ~above(contrast, max(2.2 * line, faint, tolerance))

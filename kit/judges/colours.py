@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from kit.judges.framing import Array
+from kit.judges.masks import Array
 
 SAME = 13  # in `hues`: nearer colours cannot be told apart
 FURTHEST = 27  # and no further one is the same thing in another light
@@ -15,7 +15,7 @@ FURTHEST = 27  # and no further one is the same thing in another light
 
 def hues(pixels: Array) -> Array:
     """Lab, in which lightness and saturation count for little beside hue, since shading and generators change them."""
-    lab = cv2.cvtColor(np.asarray(pixels, np.float32).reshape(-1, 1, 3) / 255, cv2.COLOR_RGB2Lab).reshape(-1, 3)
+    lab: Array = cv2.cvtColor(np.asarray(pixels, np.float32).reshape(-1, 1, 3) / 255, cv2.COLOR_RGB2Lab).reshape(-1, 3)
     chroma = np.hypot(lab[:, 1], lab[:, 2]).clip(1e-3)
     lab[:, 1:] *= (60 * np.tanh(chroma / 50) / chroma)[:, None]
     lab[:, 0] *= 0.4
@@ -28,7 +28,7 @@ def codes(image: Array) -> Array:
 
 
 def _colour_of(code: Array) -> Array:
-    return np.stack([code >> 10, code >> 5 & 31, code & 31], axis=-1) * 8 + 4
+    return np.asarray(np.stack([code >> 10, code >> 5 & 31, code & 31], axis=-1) * 8 + 4)
 
 
 @cache
@@ -47,7 +47,7 @@ def palette(image: Array, most: int = 16) -> Array:
     """The image's commonest colours, each unlike the others."""
     counts = np.bincount(codes(image).ravel())
     common = np.argsort(-counts, kind="stable")[: min(400, np.count_nonzero(counts > 0.001 * counts.sum()) or 1)]
-    left, chosen = _every_hue()[0][common], []
+    left, chosen = _every_hue()[0][common], list[int]()
     while len(common) and len(chosen) < most:
         chosen.append(common[0])
         is_new = np.linalg.norm(left - left[0], axis=1) > 7

@@ -4,16 +4,14 @@ A framing is a 2×3 affine map from the picture's pixels to the frame's.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from kit.items import CANVAS
+from kit.judges.masks import Array
 from kit.media.picture import Size
 
-Array = NDArray[Any]
 SKETCH = 128  # pixels on the long side of the grey copies that are aligned
 FLAT = 20  # a variance, in grey levels squared, below which a picture has no features
 
@@ -27,8 +25,8 @@ def usual_framings(picture: Size, frame: Size, zoom: float = 1) -> Iterator[Arra
         for scale in ((min(across, down),) * 2, (max(across, down),) * 2, (across, down)):
             if not any(np.allclose(scale, other, 0.004) for other in scales):
                 scales[scale] = None
-    for scale in scales:
-        yield np.column_stack([np.diag(scale), (framed - 1 - scale * (shown - 1)) / 2])
+    for each in scales:
+        yield np.column_stack([np.diag(each), (framed - 1 - each * (shown - 1)) / 2])
 
 
 def unframed(frame: Array, framing: Array, size: Size, exact: bool = False) -> Array:

@@ -28,7 +28,7 @@ def words(text: str) -> list[str]:
 def marked(text: str, options: Sequence[str]) -> str:
     """Mentions that the reply denies, recites or only asks about become "…"."""
     text = _mark_letters(_mark_wordings(text, options))
-    text = re.sub(rf"(‹([A-Z])›[\s.:),-]*«\2»)", r"‹\2›", text)  # a letter with its own wording is one mention
+    text = re.sub(r"(‹([A-Z])›[\s.:),-]*«\2»)", r"‹\2›", text)  # a letter with its own wording is one mention
     text = re.sub(
         rf"{MENTION}(?:(?:,? (?:or|and|nor)|,) (?:option )?{MENTION})*", lambda found: _unless_denied(found, text), text
     )
@@ -44,7 +44,7 @@ def _mark_wordings(text: str, options: Sequence[str]) -> str:
     for lead in (r"(?<!\w)(?-i:{})\W+?", ""):
         for wording, letter in wordings:
             has_letters = any(len(word) == 1 and word.isalpha() for word in wording)
-            if not wording or (has_letters and len(wording) == 1):
+            if not wording or (len(wording) == 1 if has_letters else lead):
                 continue
             if has_letters:  # as in "(b)(a)(c)", where "a" is no article
                 pattern = r"\(?" + r"[^\w.\n«»]+".join(re.findall(r"\w+", options[LETTERS.index(letter)])) + r"\)?"

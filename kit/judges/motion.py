@@ -18,7 +18,7 @@ from kit.files import Version, file_version
 from kit.items import Span
 from kit.judges import framing, physics_iq
 from kit.judges.context import Context
-from kit.judges.framing import Array
+from kit.judges.masks import Array
 from kit.judges.verdict import Verdict
 from kit.media.frames import iter_frames, probe, span_ends
 from kit.media.picture import Size

@@ -10,7 +10,7 @@ from pymunk import Body
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.judges.context import Context
-from kit.judges.framing import Array
+from kit.judges.masks import Array
 from kit.judges.paths import PiecePath, follow, jumps, spells
 from kit.judges.tracking import Piece, Tracker
 from kit.judges.verdict import Verdict, Violation

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kit.judges.framing import Array
+from kit.judges.masks import Array
 from kit.judges.tracking import Blob, Piece, Sight
 from kit.media.picture import Size
 

@@ -12,7 +12,7 @@ import numpy as np
 from kit.clips import Clip
 from kit.files import Version, file_version
 from kit.items import Span
-from kit.judges.framing import Array
+from kit.judges.masks import Array, above, square
 from kit.media.frames import iter_frames, probe, span_ends
 from kit.media.picture import Size
 from kit.suites.physics_iq import at_rate
@@ -35,8 +35,8 @@ def changes(greys: Iterable[Array], side: int = 5) -> Iterator[Array]:
 
 
 def motion_mask(change: Array, side: int = 5) -> Array:
-    square, mask = np.ones((side, side), np.uint8), cv2.compare(cv2.convertScaleAbs(change), MOVES, cv2.CMP_GT)
-    return cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_OPEN, square), cv2.MORPH_CLOSE, square)
+    mask = above(cv2.convertScaleAbs(change), MOVES)
+    return cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(side)), cv2.MORPH_CLOSE, square(side))
 
 
 def metrics(clip: Clip, event: Event) -> dict[str, float | str | None]:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from kit.judges.board import Board, Floor
-from kit.judges.framing import Array
+from kit.judges.masks import Array, square
 from kit.judges.paths import PiecePath
 from kit.suites.builtin import puzzles
 from kit.suites.builtin.puzzles.model import Puzzle, moved, spot
@@ -47,11 +47,11 @@ def _distances(board: Board) -> tuple[Floor, Array]:
     fine, mover, goal = board.floors[-1], board.pieces[-1], board.goals[-1]
     assert goal
     for step in (max(1, int(mover.side * fine.scale / 4)), 1):
-        is_open = cv2.erode(fine.is_open, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+        is_open = cv2.erode(fine.is_open, square(step), anchor=(0, 0))[::step, ::step]
         if (floor := Floor(np.ascontiguousarray(is_open), fine.scale / step)).joins(mover.start, goal, max(board.size)):
             break
-    numbers, is_open = np.arange(is_open.size).reshape(is_open.shape), is_open > 0
-    across, down = numbers[:, :-1][is_open[:, :-1] & is_open[:, 1:]], numbers[:-1][is_open[:-1] & is_open[1:]]
+    numbers, free = np.arange(is_open.size).reshape(is_open.shape), is_open > 0
+    across, down = numbers[:, :-1][free[:, :-1] & free[:, 1:]], numbers[:-1][free[:-1] & free[1:]]
     ends = np.r_[across, down], np.r_[across + 1, down + is_open.shape[1]]
     graph = coo_array((np.ones(len(ends[0])), ends), (is_open.size,) * 2)
     return floor, dijkstra(graph, directed=False, indices=numbers[floor.cells(goal)]).reshape(is_open.shape)

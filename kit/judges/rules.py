@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from kit.clips import Clip
 from kit.judges.board import Board, Floor, board_of
 from kit.judges.context import Context
-from kit.judges.framing import Array
+from kit.judges.masks import Array
 from kit.judges.paths import PiecePath, follow, jumps, spells
 from kit.judges.progress import progress
 from kit.judges.tracking import Sight
@@ -145,8 +146,8 @@ def _spells(is_so: Array, times: Array, cause: str, reason: str, least: float = 
 def _gaps(every: Sequence[Sight], times: Array) -> Iterator[Fault]:
     clock = np.array([sight.time for sight in every])
     for first, last in spells(np.array([not sight.shows_scene for sight in every]), clock, MOMENT):
-        frames = np.searchsorted(times, clock[[first, last]]).clip(None, len(times) - 1).tolist()
-        yield Fault(*frames, "board left the view", "the scene is gone")
+        before, after = np.searchsorted(times, clock[[first, last]]).clip(None, len(times) - 1).tolist()
+        yield Fault(before, after, "board left the view", "the scene is gone")
 
 
 def _scene_faults(sights: Sequence[Sight], times: Array) -> Iterator[Fault]:
@@ -195,7 +196,7 @@ def _move_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
         yield from _push_faults(*paths)
     if board.puzzle and kind and kind.foul:
         centres = np.stack([path.centres for path in paths], axis=1).tolist()
-        fouls = np.array(["", *(kind.foul(board.puzzle, a, b) for a, b in zip(centres, centres[1:], strict=False))])
+        fouls = np.array(["", *(kind.foul(board.puzzle, a, b) for a, b in pairwise(centres))])
         for reason in sorted(set(fouls.tolist()) - {""}):
             cause = "went through another piece" if "pass through" in reason else "made an illegal move"
             yield from _spells(fouls == reason, times, cause, reason, 0)

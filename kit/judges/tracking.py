@@ -14,7 +14,7 @@ import numpy as np
 
 from kit.clips import Clip
 from kit.judges import colours, framing
-from kit.judges.framing import Array
+from kit.judges.masks import Array, equal, grown, square, without
 from kit.media.images import resized
 from kit.media.picture import Size
 
@@ -96,12 +96,10 @@ class Tracker:
         self._unit = least * scale
         # Where the scenery has a piece's own colour, that piece cannot be seen.
         alike = self._labels.take(colours.codes(self._scenery))
-        self._visible = [
-            ~_grown(cv2.compare(alike, number + 1, cv2.CMP_EQ), 1 + 0.1 * self._unit) for number in range(len(pieces))
-        ]
-        wobble = _square(2 * round(1 + 0.15 * self._unit) + 1)
-        self._darkest = cv2.subtract(cv2.erode(self._scenery, wobble), (REDRAWN,) * 4)
-        self._lightest = cv2.add(cv2.dilate(self._scenery, wobble), (REDRAWN,) * 4)
+        self._visible = [~grown(equal(alike, number + 1), 1 + 0.1 * self._unit) for number in range(len(pieces))]
+        wobble = square(2 * round(1 + 0.15 * self._unit) + 1)
+        self._darkest = cv2.erode(self._scenery, wobble).clip(REDRAWN) - REDRAWN
+        self._lightest = cv2.dilate(self._scenery, wobble).clip(0, 255 - REDRAWN) + REDRAWN
 
     def is_hidden(self, index: int, centre: Point) -> bool:
         """Whether most of the piece would be lost against scenery of its own colour here."""
@@ -145,7 +143,7 @@ class Tracker:
                 for blob in own[:1]:
                     trodden[self._window(blob.centre, np.add(piece.size, 0.9 * piece.side))] = 255
             if time - checked >= 1 / CHANGE_CHECKS_A_SECOND - 1e-3:
-                is_changed, checked = self._is_changed(seen, camera.covered & ~trodden & ~_grown(labels, 1)), time
+                is_changed, checked = self._is_changed(seen, without(camera.covered, trodden, grown(labels, 1))), time
             shows_scene = not camera.is_faded and (camera.likeness >= SHOWN or (any(blobs) and self._is_in_part(seen)))
             yield (sight := Sight(time, blobs, shows_scene, view, is_changed, False, to_frame))
 
@@ -160,7 +158,7 @@ class Tracker:
 
     def _bare(self, seen: Array, covered: Array) -> Array:
         """A mask of the scenery in view."""
-        return np.asarray(covered & ~_grown(self._labels.take(colours.codes(seen)), 2 + 0.1 * self._unit))
+        return np.asarray(covered & ~grown(self._labels.take(colours.codes(seen)), 2 + 0.1 * self._unit))
 
     def _camera(self, frame: Array, placed: Array, rounds: Sequence[int] = ()) -> _Camera:
         """With its likeness. Each of `rounds` refines the framing, at that blur."""
@@ -248,7 +246,7 @@ class Tracker:
 
     def _blobs(self, labels: Array, index: int) -> tuple[Blob, ...]:
         piece, (across, down) = self.pieces[index], self._scale.tolist()
-        mask = cv2.compare(labels, index + 1, cv2.CMP_EQ) & self._visible[index]
+        mask: Array = equal(labels, index + 1) & self._visible[index]
         left, top, width, height = cv2.boundingRect(mask)
         if not width:
             return ()
@@ -256,11 +254,11 @@ class Tracker:
         bodies = [mask]
         if width > 1.5 * piece.size[0] * across or height > 1.5 * piece.size[1] * down:  # else it is one body
             # Opening drops the thin seam of a third hue where two colours meet. Near patches are one body.
-            mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _square(3)) if piece.side * across > 7 else mask
-            count, numbers = cv2.connectedComponents(_grown(mask, 0.2 * piece.side * across))
+            mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(3)) if piece.side * across > 7 else mask
+            count, numbers = cv2.connectedComponents(grown(mask, 0.2 * piece.side * across))
             areas = np.bincount(numbers[mask > 0], minlength=count)
             bodies = [
-                mask & cv2.compare(numbers, int(number), cv2.CMP_EQ)
+                mask & equal(numbers, int(number))
                 for number in np.argsort(-areas)[:4]
                 if areas[number] >= SPECK * whole
             ]
@@ -278,10 +276,10 @@ class Tracker:
 
     def _is_changed(self, seen: Array, watched: Array) -> bool:
         """Thin marks, such as a watermark's letters, do not count. Grey ones must be large."""
-        changed = watched & ~cv2.inRange(seen, self._darkest, self._lightest)
+        changed = without(watched, cv2.inRange(seen, self._darkest, self._lightest))
         if cv2.countNonZero(changed) < 0.5 * self._unit**2:
             return False
-        changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, _square(max(2, round(0.4 * self._unit))))
+        changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, square(max(2, round(0.4 * self._unit))))
         pixels = seen[changed > 0]
         vivid = np.count_nonzero(np.ptp(pixels, axis=1) > 90) if len(pixels) else 0
         return bool(vivid > 0.5 * self._unit**2 or len(pixels) > max(0.015 * changed.size, 0.6 * self._unit**2))
@@ -292,11 +290,3 @@ class Tracker:
 
 
 _BLACK_AND_WHITE = np.array([(0, 0, 0, 1), (255, 255, 255, 1)]).T
-
-
-def _square(side: int) -> Array:
-    return np.ones((side, side), np.uint8)
-
-
-def _grown(mask: Array, by: float) -> Array:
-    return cv2.dilate(cv2.compare(mask, 0, cv2.CMP_GT), _square(2 * round(by) + 1))

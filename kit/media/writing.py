@@ -79,6 +79,10 @@ def playable(video: str | Path, start: float = 0.0, end: float | None = None, si
         return path.read_bytes()
 
 
+def plays_in_browsers(video: Path) -> bool:
+    return _plays_as_it_is(read_source(video), None)
+
+
 def _plays_as_it_is(source: Source, end: float | None) -> bool:
     """Only the plainest files: services differ over rotation, pixel aspect, late starts and extra streams."""
     with opened(source.path) as container:

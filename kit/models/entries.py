@@ -77,7 +77,13 @@ def _merged(listed: Mapping[str, Any], given: dict[str, Any], own: str | None) -
     if listed is not catalog().get(str(given.get("name")).lower()) and "display_name" not in given:
         fields.pop("display_name", None)  # a model that is only `like` one in the catalog must not pass for it
     if own:  # it keeps only what describes the entry, and costs nothing unless the study says so
-        free = {"usd_per_second": None, "usd_per_image": None, "arguments": {}, "track_arguments": {}, "scheduler": {}}
+        free: dict[str, Any] = {
+            "usd_per_second": None,
+            "usd_per_image": None,
+            "arguments": {},
+            "track_arguments": {},
+            "scheduler": {},
+        }
         fields |= free | {"allowed_seconds": (), "max_prompt_bytes": None} | given | {"backend": own}
     else:
         written = given.get("arguments", {})

@@ -69,6 +69,7 @@ class Folder:
             for stem in stems:
                 self._by_stem[stem].append(item)
         self._id_folders = {part for item in items for part in item.id.split("/")[:-1]}
+        self._other_folders = {*TRACKS, *variants} if len(items) == 1 else None
         self.found = list(self._walk())
         claims = [claim for path in self.found if (claim := self._claim(path))]
         own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
@@ -154,7 +155,8 @@ class Folder:
         folders = set(self._folders(path))
         if tracks := folders.intersection(TRACKS) or {self.root.name}.intersection(TRACKS):
             items = [item for item in items if item.track in tracks]
-        placed = folders & self._id_folders
+        # With one item, any other folder may be another item's.
+        placed = folders - self._other_folders if self._other_folders else folders & self._id_folders
         return [item for item in items if "/" not in item.id or placed <= set(item.id.split("/"))]
 
     def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:

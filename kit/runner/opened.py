@@ -31,7 +31,7 @@ class OpenStudy:
         suites = {
             track: load_suite(suite, track, builtin, study.settings.seed) for track, suite in study.suites.items()
         }
-        self.clip_folders = index_folders(study, suites)
+        self.clip_folders = self.session.clip_folders = index_folders(study, suites)
         self.cases = all_cases(study, suites, self.clip_folders, study.settings.audit if audit is None else audit)
         self._suites, self._audit = suites, audit
 

@@ -68,6 +68,7 @@ def _stages(case: Case) -> Iterator[tuple[str, Hashable]]:
     """Each stage, with what cases must have in common to share it."""
     track, variant, model = TRACKS[case.item.track], case.variant, case.model
     picture = (*case.place, *(getattr(variant, name) for name in track.variant_settings))
+    clip: tuple[Hashable, ...]
     if isinstance(model, VLM):
         prompts = [text for name, text in variant.prompts.items() if name.startswith("baseline")]
         clip = (picture if "flatten" in case.stages else case.place, model.label, *prompts)

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from kit.analysis.labels import upgrade_labels
 from kit.analysis.results import COLUMNS
 from kit.clips import Clip
 from kit.errors import KitError
@@ -41,6 +42,8 @@ def publish(opened: OpenStudy, reached: Iterable[Place], attempts: Sequence[Atte
             with suppress(KitError):  # an edit may be half done
                 opened = OpenStudy(opened.study.path, opened.session.outputs)
             attempts = list(opened.look_up(opened.cases, reached))
+        with suppress(KitError):  # the report says what is wrong with either file
+            upgrade_labels(opened.folder)
         write_csv(opened.folder / "results.csv", table(opened, [each for each in attempts if not each.case.is_audit]))
         if audited := [each for each in attempts if each.case.is_audit]:
             write_csv(opened.folder / "audit.csv", table(opened, audited))

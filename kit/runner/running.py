@@ -12,7 +12,7 @@ from kit.analysis.results import complete, load_results, problems
 from kit.errors import KitError, Missing, NotStored, refuse
 from kit.items import Undrawn
 from kit.models.base import Generator
-from kit.models.loading import check_not_retired
+from kit.models.loading import check_not_retired, obstacle
 from kit.notices import notify, some
 from kit.runner import edits, plan
 from kit.runner.attempts import Attempt
@@ -169,7 +169,8 @@ def work(
 
 def remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
     """On clips that are missing from a folder, files in one that no item uses, and models too short for a task."""
-    missing, too_short = defaultdict(dict[str, None]), {}
+    missing: dict[str, dict[str, None]] = defaultdict(dict)
+    too_short = {}
     for case in cases:
         if isinstance(case.file, Missing):
             name = "/".join(filter(None, [case.variant.name, case.item.track, case.file_name]))
@@ -256,6 +257,27 @@ def first_case(
             return scored, opened.session.only() if stored_only else opened.session
     causes = problems(complete(table(opened, attempts)), ("error", "unconfirmed", "refused", "missing"))
     raise KitError("\n  ".join([f"{name} has no scored {track} item to show:", *notices, *causes]))
+
+
+def denoising_cases(
+    study: str | Path,
+    outputs: str | Path = "outputs",
+    model: str | None = None,
+    limit: int | None = None,
+    stored_only: bool = False,
+) -> tuple[list[Case], Session]:
+    """A local diffusers model's first procedure cases under a model judge, if the study has such, and its session."""
+    opened = OpenStudy(study, outputs)
+    cases = select(opened.cases, selection_of(model, None, opened.study.variants[0].name, None, limit))
+    cases = [case for case in cases if case.item.track == "procedure" and case.judge.model and not case.repeat]
+    cases = [case for case in cases if (case.model.backend, case.model.kind) == ("diffusion", "video")]
+    cases = [case for case in cases if case.model is cases[0].model and case.judge is cases[0].judge]
+    if cases and not stored_only:  # a missing API key must show before the GPU's hours
+        refuse(
+            f"{opened.study.path} cannot run here:",
+            [problem for each in (cases[0].model, cases[0].judge.model) if each and (problem := obstacle(each))],
+        )
+    return opened.ready(cases), opened.session.only() if stored_only else opened.session
 
 
 def audit(

@@ -1,6 +1,5 @@
 """Plain files under keys made from recipes. docs/results.md describes the layout."""
 
-import hashlib
 import json
 import os
 import time
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kit.errors import KitError
-from kit.files import digest, file_version, files_below, write
+from kit.files import content_hash, digest, file_hash, file_version, write
 
 FORMAT = 1
 CLIP_RECORD = "clip.json"  # beside each clip: its prompt, its seed and the seconds that it took
@@ -107,12 +106,4 @@ class Store:
         return value
 
     def hash(self, path: Path) -> str:
-        """Of a file's content, or of everything in a folder."""
-        if path.is_dir():
-            return digest({name: self.hash(file) for name, file in files_below(path).items()})
-        return self.fact(path, "sha256", _sha256)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        return content_hash(path, lambda file: self.fact(file, "sha256", file_hash))

@@ -92,7 +92,7 @@ class Event(Item):
 
 
 def from_row(cells: Cells) -> Event:
-    shared = cells.shared() | {"description": cells.text("description")}
+    shared: dict[str, Any] = cells.shared() | {"description": cells.text("description")}
     video, before, gold = (cells.file(name) for name in ("video", "input_video", "gold_video"))
     inflection, end = cells.seconds("inflection_s"), cells.seconds("end_s")
     if gold and (before or shared["image"]):

@@ -1,86 +1,107 @@
 """One case in full: what went in, what came out, and why it got its score."""
 
-import json
-from functools import partial
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import ipywidgets as ui
 import pandas as pd
 
-from kit.models.folder import SUFFIXES
-from kit.store import read_record
-from kit.widgets.controls import Pending, or_error
-from kit.widgets.markup import filmstrip, image, text
-from kit.widgets.player import Player
-from kit.widgets.rows import Row, clip_of, gold_of, name_of, prompt_of
+from kit.analysis.evidence import Evidence
+from kit.analysis.results import ALIGNMENT, AUDITOR, CLIP
+from kit.errors import KitError
+from kit.markup import facts, image, text
+from kit.widgets.buttons import or_error
+from kit.widgets.player import Player, Shown
+
+GOLD = "The gold clip"
+_QUESTION = {"perception": "Question", "prediction": "Input", "procedure": "Goal"}
 
 
-def facts(pairs: Row) -> str:
-    heading = "text-align:left;vertical-align:top;padding:2px 10px 2px 0;white-space:nowrap"
-    rows = (
-        f'<tr><th style="{heading}">{name}</th><td>{text(value)}</td></tr>' for name, value in pairs.items() if value
+def input_beside(evidence: Evidence, pairs: Mapping[str, object], height: int) -> str:
+    style = f"width:100%;max-height:{height}px;object-fit:contain;object-position:left top"
+    given = or_error(lambda: image(evidence.condition, 1280, style) if evidence.condition else "")
+    halves = "".join(
+        f'<div style="flex:1 1 0;min-width:0;max-height:{height}px;overflow:auto">{half}</div>'
+        for half in (given, facts(pairs))
     )
-    return f'<table style="line-height:1.4;overflow-wrap:anywhere">{"".join(rows)}</table>'
+    return f'<div style="display:flex;gap:8px">{halves}</div>'
 
 
-def side_by_side(folder: Path, row: Row, pairs: Row) -> str:
-    given = or_error(lambda: image(folder / row["condition"], 1280, "width:100%")) if row["condition"] else ""
-    halves = "".join(f'<div style="flex:1 1 0">{half}</div>' for half in (given, facts(pairs)))
-    return f'<div style="display:flex;gap:12px">{halves}</div>'
+def _shown(evidence: Evidence) -> Shown:
+    paths = []
+    with suppress(KitError):
+        paths = evidence.record.get("paths", [])
+    return Shown(f"{evidence.model}: {evidence.outcome}", evidence.clip, evidence.violations, paths)
 
 
 class CaseView:
     def __init__(self, folder: Path, results: pd.DataFrame) -> None:
         self.folder, self.results = folder, results
-        self.summary, self.strip, self.calls = ui.HTML(), Pending(), ui.HTML()
-        self.clip, self.beside = Player(), Player()
-        self.choice = ui.Dropdown(description="Beside it", layout={"width": "360px"})
-        self.choice.observe(lambda _: self.beside.show(self.choice.label or "", self.choice.value), "value")
-        players = ui.HBox([self.clip.widget, self.beside.widget])
-        self.widget = ui.VBox([self.summary, players, self.choice, self.strip.widget, self.calls])
+        self.summary, self.calls, self.player = ui.HTML(), ui.HTML(), Player()
+        self.choice = ui.Dropdown(description="Beside it", layout={"width": "50%"})
+        self.choice.observe(lambda _: self._play(), "value")
+        self.widget = ui.VBox([self.summary, self.player, self.choice, self.calls])
+        self._own: list[Shown] = []
+        self._others: dict[str, Shown] = {}
+        self._is_moving = False
+        self._chosen = ""  # by the user, and kept from case to case
 
-    def show(self, row: Row) -> None:
-        folder, clip, scored = self.folder, clip_of(self.folder, row), row["status"] == "scored"
-        parts = ["completeness", "rubric", "semantic_alignment", "reference_consistency", "physical_validity"]
-        heard = row["track"] == "perception" and scored
-        self.summary.value = side_by_side(
-            folder,
-            row,
-            {
-                "Case": f"{name_of(row)} on {row['item']} ({row['domain']})",
-                {"perception": "Question", "prediction": "Input", "procedure": "Goal"}[row["track"]]: row["question"],
-                "Key": row["answer"],
-                "Transcript": heard and clip and (row["transcript"] or "(no speech)"),
-                "Said": heard and (row["said"] or "no answer"),
-                "Shown": heard and clip and (row["shown"] or "no answer"),
-                "Score": scored and f"{row['score']:.2f}, by {row['method']} {row['judge']}",
-                "Parts": ", ".join(
-                    f"{name.replace('_', ' ')} {row[name]:.2f}" for name in parts if pd.notna(row[name])
-                ),
-                "Reasoning": row["reason"],
-                "Status": not scored and f"{row['status']}: {row['detail']}",
-            },
-        )
-        self.clip.show(name_of(row), clip, json.loads(row["violations"] or "[]"))
-        same_item = self.results[self.results["item"] == row["item"]]
-        others = {"The gold clip": gold_of(folder, row)} | {
-            name_of(other): clip_of(folder, other)
-            for other in same_item.to_dict("records")
-            if other["track"] == row["track"] and name_of(other) != name_of(row)
+    def show(self, row: Mapping[Any, Any]) -> None:
+        evidence = Evidence(self.folder, row)
+        self.summary.value = input_beside(evidence, self._facts(evidence), 300)
+        self.calls.value = or_error(lambda: self._prompts(evidence))
+        same = self.results[self.results["item"] == row["item"]]
+        same = same[(same.track == row["track"]) & (same["clip"] != "")]
+        # Under the same judge, where it has one.
+        same = same.sort_values(
+            ["method", "judge"], key=lambda names: names != row[names.name], kind="stable"
+        ).drop_duplicates(CLIP)
+        others = [
+            Evidence(self.folder, other)
+            for other in same.to_dict("records")
+            if any(other[name] != row[name] for name in CLIP)
+        ]
+        self._own = [_shown(evidence)] if row["clip"] else []
+        self._others = {GOLD: Shown(GOLD, lambda: evidence.gold)} if row["gold"] else {}
+        self._others |= {other.model: _shown(other) for other in others}
+        self._is_moving = True
+        self.choice.options = ["nothing", *self._others]
+        self.choice.value = self._chosen if self._chosen in self.choice.options else GOLD if row["gold"] else "nothing"
+        self._is_moving = False
+        self._play(by_user=False)
+
+    def _play(self, by_user: bool = True) -> None:
+        if not self._is_moving:
+            self._chosen = self.choice.value if by_user else self._chosen
+            shown = [*self._own, *filter(None, [self._others.get(self.choice.value)])]
+            self.player.layout.display = None if shown else "none"
+            self.player.show(*shown)
+
+    def _facts(self, evidence: Evidence) -> dict[str, object]:
+        row = evidence.row
+        is_scored = row["status"] == "scored"
+        is_answer = is_scored and row["track"] == "perception"
+        parts = [name for name in ("completeness", "rubric", "progress", *AUDITOR, *ALIGNMENT) if pd.notna(row[name])]
+        return {
+            "Case": f"{evidence.model} on {row['item']} ({row['domain']})",
+            "Score": is_scored and f"{row['score']:.2f}, by {row['method']} {row['judge']}",
+            "Cause": row["cause"],
+            "Status": not is_scored and f"{row['status']}: {row['detail']}",
+            _QUESTION.get(row["track"], "Question"): row["question"],
+            "Options": row["choices"],
+            "Answer": row["answer"],
+            "Transcript": is_answer and row["clip"] and (row["transcript"] or "(no speech)"),
+            "Said": is_answer and (row["said"] or "no answer"),
+            "Shown": row["shown"] or (is_answer and row["clip"] and "no answer"),
+            "Parts": ", ".join(f"{name.replace('_', ' ')} {row[name]:.2f}" for name in parts),
+            "Reason": row["reason"],
         }
-        options, kept = {name: span for name, span in others.items() if span}, self.choice.label
-        with self.choice.hold_trait_notifications():
-            self.choice.options = list(options.items())
-        self.choice.index = (list(options).index(kept) if kept in options else 0) if options else None
-        self.choice.layout.display = None if options else "none"
-        self.beside.show(self.choice.label or "", self.choice.value)
-        moving = clip and clip.video.suffix.lower() not in SUFFIXES["image"]
-        self.strip.show(partial(filmstrip, folder / row["clip"]) if moving else None)
-        self.calls.value = or_error(lambda: self._prompts(row))
 
-    def _prompts(self, row: Row) -> str:
-        sent = {"Prompt for the generator": facts({"Sent": prompt_of(self.folder, row)})} if row.get("prompt") else {}
-        verdict = read_record(self.folder / row["verdict"]) if row["verdict"] else None
-        for number, call in enumerate((verdict or {}).get("calls", []), 1):
+    def _prompts(self, evidence: Evidence) -> str:
+        prompts = {"Sent": evidence.prompt, "As the provider rewrote it": evidence.row["rewritten_prompt"]}
+        sent = {"Prompt for the generator": facts(prompts)} if evidence.prompt else {}
+        for number, call in enumerate(evidence.record.get("calls", []), 1):
             sent[f"Call {number}, to {call['model']}"] = facts({"Sent": call["prompt"], "Reply": call["text"]})
         return "".join(f"<details><summary>{text(title)}</summary>{body}</details>" for title, body in sent.items())

@@ -1,28 +1,35 @@
 """Build a prediction set from a folder of videos, by choosing each one's causal inflection point."""
 
-import os
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as ui
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 from PIL import Image
 
+from kit.analysis import annotations
 from kit.errors import KitError
-from kit.files import digest
+from kit.files import digest, files_below, relative
 from kit.flatten import flatten_motion
 from kit.items import Span
-from kit.media.frames import last_frame, probe, sample_frames
-from kit.models.folder import SUFFIXES
+from kit.judges.motion import obstacle
+from kit.markup import beside, image, text
+from kit.media.frames import check_whole, last_frame, probe, sample_frames
+from kit.media.opening import VIDEO_SUFFIXES
+from kit.notices import some
 from kit.places import anchored
-from kit.suites import manifest
-from kit.tabular import read_rows, write_csv
-from kit.widgets.controls import button
-from kit.widgets.markup import image, text
-from kit.widgets.player import Player
+from kit.tabular import write_csv
+from kit.tracks.cells import Cells
+from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, error_html
+from kit.widgets.player import Player, Shown
 
 GOLD_SECONDS = 5
+COLUMNS = ["id", "video", "inflection_s", "end_s", "domain", "description"]
+Row = dict[str, Any]
 
 
 def suggest_inflection(video: Path) -> float:
@@ -34,120 +41,176 @@ def suggest_inflection(video: Path) -> float:
     return float(frames.times[window + int(np.argmax(rises))])
 
 
-class Cutter:
+@dataclass(frozen=True)
+class Cut:
+    span: tuple[float, float]
+    domain: str
+    description: str
+
+
+def _preview(gold: Span) -> str:
+    still, strip = (
+        Image.fromarray(last_frame(gold.video, gold.start, (640, 360))),
+        flatten_motion(gold.video, gold.start),
+    )
+    warning = error_html(f"`motion` will refuse this cut: {problem}.") if (problem := obstacle(gold)) else ""
+    pictures = (
+        f"<b>The last frame of the input</b><br>{image(still, 360)}",
+        f"<b>The strip</b><br>{image(strip.crop(strip.getbbox()), 1280)}",
+    )
+    return warning + beside(*pictures)
+
+
+class Cutter(Panel):
+    """`videos` is a folder. The set is saved as `manifest_file`, by default events.csv in that folder."""
+
     def __init__(self, videos: str, manifest_file: str | None = None) -> None:
         self.folder = anchored(videos)
         self.path = anchored(manifest_file) if manifest_file else self.folder / "events.csv"
-        files = [file for file in sorted(self.folder.rglob("[!.]*")) if file.suffix.lower() in SUFFIXES["video"]]
-        self.message = ui.HTML()
-        if not files:
+        files = [file for file in files_below(self.folder).values() if file != self.path]
+        self.files = [file.resolve() for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        if not (self.files or self._rows()):
             self.widget = ui.HTML(
                 text(f"Put your videos in {self.folder}, or set `videos` above, and run this cell again.")
             )
             return
-        wide = {"width": "95%"}
-        self.video = ui.Dropdown(
-            options=[(file.relative_to(self.folder).as_posix(), file) for file in files],
-            description="Video",
-            layout=wide,
+        self.opened: Path | None = None  # the video that the fields belong to
+        self.drafts: dict[Path, Cut] = {}
+        self._is_filling = False
+        wide = {"layout": {"width": "95%"}}
+        self.message, self.preview, self.player = Message(), Pending(), Player(height=300)
+        self.player.longest = 640
+        self.video = ui.Dropdown(description="Video", **wide)
+        self.cut = ui.FloatRangeSlider(description="Gold (s)", step=0.01, **wide)
+        self.domain = ui.Combobox(description="Domain", options=["Natural Sciences", "Sociology & Humanities"], **wide)
+        hint = "Only what comes before the cut. If empty, the describer writes it."
+        self.description = ui.Text(description="Description", placeholder=hint, **wide)
+        ui.jsdlink((self.cut, "value"), (self.player, "span"))
+        self.video.observe(lambda _: None if self._is_filling else self.message.after(self.open), "value")
+        self.cut.observe(lambda _: None if self._is_filling else self._show_preview(), "value")
+        actions = (
+            Button("Save and next", self.save, once=True),
+            Button("Skip", self.skip),
+            Button("Remove", self.remove, once=True),
         )
-        self.cut = ui.FloatRangeSlider(description="Gold (s)", step=0.01, continuous_update=False, layout=wide)
-        self.domain = ui.Combobox(
-            description="Domain", options=["Natural Sciences", "Sociology & Humanities"], layout=wide
-        )
-        self.description = ui.Text(
-            description="Description",
-            placeholder="Only what comes before the cut. If empty, the describer writes it.",
-            layout=wide,
-        )
-        self.before, self.strip, self.gold = ui.HTML(layout={"flex": "1 1 0"}), ui.HTML(), Player()
-        self.video.observe(lambda _: self.open(), "value")
-        self.cut.observe(lambda _: self.preview(), "value")
-        rows = [
-            self.video,
-            self.cut,
-            ui.HBox([self.before, self.gold.widget]),
-            self.strip,
-            self.domain,
-            self.description,
-        ]
-        actions = [button("Save and next", self.save, self.message), button("Remove", self.remove, self.message)]
-        self.widget = ui.VBox([*rows, ui.HBox(actions), self.message])
-        self.open()
+        self.buttons = Buttons(self.message, *actions)
+        others = [file.name for file in files if file.suffix.lower() not in (*VIDEO_SUFFIXES, ".csv")]
+        left_out = ui.HTML(text(f"Left out, as they are no videos: {some(others)}") if others else "")
+        fields = [self.video, self.buttons, self.message, self.player, self.cut, self.domain, self.description]
+        self.widget = ui.VBox([*fields, self.preview.widget, left_out])
+        self._list(0)
+        self.message.after(self.open)
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self.widget._repr_mimebundle_(**options)
+    def _rows(self) -> list[Row]:
+        return [row for _, row in annotations.read(self.path, COLUMNS)]
 
-    def _saved(self) -> dict[str, dict[str, Any]]:
-        return dict(read_rows(self.path, manifest.COLUMNS["prediction"])) if self.path.exists() else {}
+    def _file_of(self, row: Row) -> Path:
+        return (self.path.parent / str(row.get("video", "")).replace("\\", "/")).resolve()
 
-    def _place(self, saved: dict[str, dict[str, Any]]) -> str:
-        here = self.video.value.resolve()
-        return next(
-            (place for place, row in saved.items() if (self.path.parent / row.get("video", "")).resolve() == here),
-            "",
-        )
+    def _list(self, index: int) -> None:
+        """Every video, and every saved row whose video is gone."""
+        saved = [self._file_of(row) for row in self._rows() if row.get("video")]
+        names = {file: relative(file, self.folder) for file in [*self.files, *saved]}
+        marks = {file: " (saved)" if file.is_file() else " (saved, but the file is gone)" for file in saved}
+        self._is_filling = True
+        self.video.options = [(name + marks.get(file, ""), file) for file, name in names.items()]
+        self.video.index = min(index, len(names) - 1) if names else None
+        self._is_filling = False
+
+    def _cut(self) -> Cut:
+        start, end = self.cut.value
+        return Cut((round(start, 3), round(end, 3)), self.domain.value, self.description.value)
 
     def open(self) -> None:
-        self.message.value = ""
-        try:
-            saved = self._saved()
-            row, seconds = saved.get(self._place(saved), {}), probe(self.video.value).duration
-            start = manifest.seconds_in(row, "inflection_s") or suggest_inflection(self.video.value)
-            end = manifest.seconds_in(row, "end_s") or (seconds if row else start + GOLD_SECONDS)
-        except KitError as error:
-            self._fail(error)
+        """What was typed for the last video is kept as its draft. A video that cannot be read has no cut to save."""
+        if self.opened:
+            self.drafts[self.opened] = self._cut()
+        video, self.opened, self.description.value = self.video.value, None, ""
+        self.buttons.screen += 1
+        self.buttons.show(disabled=["Save and next"])
+        self.player.show()
+        self.preview.show(None)
+        if not video:
             return
-        self.message.value = "This video is in the set." if row else ""
-        self.domain.value, self.description.value = (
-            row.get("domain", self.domain.value),
-            row.get("description", ""),
-        )
+        seconds = probe(video).duration
+        cut = self.drafts.get(video) or self._saved_or_suggested(video, seconds)
+        self._is_filling = True
         with self.cut.hold_trait_notifications():
-            self.cut.max, self.cut.value = seconds, (start, min(end, seconds))
-        self.preview()
+            self.cut.max, self.cut.value = seconds, cut.span
+        self.domain.value, self.description.value, self.opened, self._is_filling = (
+            cut.domain,
+            cut.description,
+            video,
+            False,
+        )
+        self.buttons.show()
+        self.player.show(Shown(video.name, partial(Span, video)))
+        self._show_preview()
 
-    def _fail(self, error: KitError) -> None:
-        self.before.value, self.strip.value = text(error), ""
-        self.gold.show("", None)
+    def _saved_or_suggested(self, video: Path, seconds: float) -> Cut:
+        row = next((row for row in self._rows() if self._file_of(row) == video), {})
+        cells = Cells(row, self.path.parent)
+        start = min(cells.seconds("inflection_s") or suggest_inflection(video), seconds)
+        end = cells.seconds("end_s") or (seconds if row else start + GOLD_SECONDS)
+        return Cut(
+            (start, min(max(end, start), seconds)), row.get("domain", self.domain.value), row.get("description", "")
+        )
 
-    def preview(self) -> None:
-        video, (start, end) = self.video.value, self._times()
-        try:
-            still, strip = Image.fromarray(last_frame(video, start, (800, 450))), flatten_motion(video, start)
-        except KitError as error:
-            self._fail(error)
-            return
-        self.before.value = f"<b>The last frame of the input</b><br>{image(still)}"
-        self.strip.value = f"<b>The strip</b><br>{image(strip.crop(strip.getbbox()), 1280)}"
-        self.gold.show("The gold clip", Span(video, start, end))
+    def _show_preview(self) -> None:
+        if self.opened:
+            self.preview.show(partial(_preview, Span(self.opened, *self._cut().span)), keep=True)
 
-    def _times(self) -> tuple[float, float]:
-        start, end = self.cut.value
-        return round(start, 3), round(end, 3)
+    def _change(self, video: Path, cells: Row | None) -> int:
+        """Save or remove one video's row. Returns how many there then are."""
+        with FileLock(self.path.with_name(f".{self.path.name}.lock")):
+            rows, name = self._rows(), relative(video, self.path.parent)
+            columns = list(dict.fromkeys([*(rows[0] if rows else []), *COLUMNS]))
+            own = next((row for row in rows if self._file_of(row) == video), None)
+            if cells is None:
+                rows = [row for row in rows if row is not own]
+            elif own:
+                own |= cells
+            else:
+                is_taken = video.stem in {row.get("id") for row in rows}
+                rows.append(
+                    {"id": f"{video.stem}_{digest(name)[:6]}" if is_taken else video.stem, "video": f"./{name}"} | cells
+                )
+            write_csv(self.path, pd.DataFrame(rows, columns=columns))
+        return len(rows)
 
     def save(self) -> str:
-        video, saved, (start, end) = self.video.value, self._saved(), self._times()
-        if not 0 < start < min(end, probe(video).duration):
+        video, cut = self.opened, self._cut()
+        if not video:
+            raise KitError("This video cannot be read, so it has no cut to save. Skip it.")
+        (start, end), seconds = cut.span, probe(video).duration
+        if not 0 < start < min(end, seconds):
             raise KitError("The gold clip must start after the first frame, and before its own end.")
-        relative, place = Path(os.path.relpath(video, self.path.parent)).as_posix(), self._place(saved)
-        name = video.stem
-        if name in {row.get("id") for row in saved.values()}:
-            name += f"_{digest(relative)[:6]}"
-        cut = {
-            "inflection_s": f"{start:.3f}",
-            "end_s": f"{end:.3f}",
-            "domain": self.domain.value,
-            "description": self.description.value,
-        }
-        saved[place] = saved.get(place, {"id": name, "video": f"./{relative}"}) | cut
-        write_csv(self.path, pd.DataFrame(saved.values()))
-        self.video.index = min(self.video.index + 1, len(self.video.options) - 1)
-        return f"{self.path} holds {len(saved)} events. Name it in a study under `suites:` as `prediction:`."
+        check_whole(video)
+        count = self._change(
+            video,
+            {
+                "inflection_s": f"{start:.3f}",
+                "end_s": f"{end:.3f}",
+                "domain": cut.domain,
+                "description": cut.description,
+            },
+        )
+        saved = f"{self.path} holds {count} events. Name it in a study under `suites:` as `prediction:`."
+        try:
+            self.skip()
+        except KitError as error:
+            raise KitError(f"{video.name} is saved. {error}") from None
+        return saved
+
+    def skip(self) -> None:
+        self._list(self.video.index + 1)
+        self.open()
 
     def remove(self) -> str:
         """From the set. The video itself stays."""
-        saved = self._saved()
-        if removed := saved.pop(self._place(saved), None):
-            write_csv(self.path, pd.DataFrame(saved.values(), columns=list(removed)))
-        return f"{self.path} holds {len(saved)} events, and not this video."
+        video = self.video.value
+        count = self._change(video, None)
+        self._list(self.video.index)
+        if self.video.value != video:
+            self.open()
+        return f"{self.path} holds {count} events, and not {video.name}."

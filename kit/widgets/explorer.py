@@ -1,119 +1,136 @@
 """Browse a study's cases. Reads results and clips only: it loads no model and spends nothing."""
 
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import ipywidgets as ui
-from PIL import Image
+import pandas as pd
 
-from kit.analysis.labels import load_labels, match_labels, save_label
-from kit.analysis.results import CLIP, load_results
+from kit.analysis.case_figure import MOST_CASES, save_cases
+from kit.analysis.evidence import Evidence
+from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
+from kit.analysis.results import CLIP, load_results, study_folder
+from kit.analysis.style import short_names
+from kit.analysis.tags import load_tags, save_tags
 from kit.errors import KitError
-from kit.media.frames import frames_at, probe
-from kit.models.folder import SUFFIXES
-from kit.places import study_folder
-from kit.widgets import tags
+from kit.markup import image, text
+from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, or_error, rater_field
 from kit.widgets.case import CaseView
-from kit.widgets.controls import Pending, button, rater_name
-from kit.widgets.markup import image, text
-from kit.widgets.rows import VIEWS, Finder, Row, name_of
+from kit.widgets.search import VIEWS, Finder
 
 PAGE = 6
-FILTERS = ("track", "model", "domain", "status")
+FILTERS = ("track", "model", "domain", "variant", "status", "cause")
 
 
-@lru_cache(maxsize=256)
-def _thumbnail(path: Path, _content: str) -> str:
-    picture: Path | Image.Image = path
-    if path.suffix.lower() not in SUFFIXES["image"]:
-        picture = Image.fromarray(frames_at(path, [probe(path).duration / 2], (240, 240)).pixels[0])
-    return image(picture, 240, "width:100%;aspect-ratio:16/9;object-fit:contain;display:block")
+def _thumbnail(evidence: Evidence) -> str:
+    try:
+        clip = evidence.clip()
+        picture = evidence.frames(clip, [evidence.telling_time(clip)], 240)[0] if clip else evidence.condition
+    except KitError:
+        return "The clip is gone, damaged or replaced."
+    return image(picture, 240, "width:100%;aspect-ratio:16/9;object-fit:contain;display:block") if picture else ""
 
 
-class Explorer:
+class Explorer(Panel):
+    """`study` is a study's file, or a folder that `kit share` wrote. `rater` names you in the labels file."""
+
     def __init__(self, study: str, outputs: str = "outputs", rater: str | None = None) -> None:
-        self.folder, self.rater = study_folder(study, outputs), rater_name(rater)
+        self.folder = study_folder(study, outputs)
         self.results = self.found = load_results(self.folder)
-        self.finder, self.at = Finder(self.results), 0
+        self.finder, self.at, self.first = Finder(self.results), 0, -1
+        self.chosen: dict[Any, None] = {}  # the results' rows that go into the figure
+        self.message, self.case = Message(), CaseView(self.folder, self.results)
+        models = list(self.results.model.unique())
+        self.short = dict(zip(models, short_names(models, 18), strict=True))
+        self._saved = ("", "")  # this case's tags and note, as the file has them
+        self._is_showing = False
+        searching, marking = self._search_controls(), self._marking_controls(rater)
+        self.detail = ui.VBox([*marking, self.case.widget])
+        self.widget = ui.VBox([*searching, self.message, self.detail])
+        self.message.after(lambda: self.go(0))
 
+    def _search_controls(self) -> list[Any]:
         self.view = ui.ToggleButtons(options=list(VIEWS), style={"button_width": "auto"})
         self.filters = {
             name: ui.Dropdown(
-                options=[(f"any {name}", ""), *((value, value) for value in self.results[name].unique())],
-                layout={"width": "24%"},
+                options=[(f"any {name}", ""), *((value, value) for value in values)],
+                layout={"flex": "1 1 0", "min_width": "0"},
             )
-            for name in FILTERS
+            for name in (*FILTERS, "tag")
+            for values in [list(filter(None, self.results[name].unique())) if name in FILTERS else []]
+            if values or name == "tag"
         }
         self.scores = ui.FloatRangeSlider(
             value=(0, 1), min=0, max=1, step=0.05, description="Score", continuous_update=False
         )
         self.search = ui.Text(
-            placeholder="Search questions, transcripts and reasons",
-            continuous_update=False,
-            layout={"flex": "1"},
+            placeholder="Search questions, transcripts and reasons", continuous_update=False, layout={"flex": "1"}
         )
         for control in (self.view, self.scores, self.search, *self.filters.values()):
-            control.observe(lambda _: self.filter(), "value")
-
-        self.position, self.notes, self.message = ui.HTML(), ui.HTML(), ui.HTML()
-        self.thumbnails, self.first = [Pending() for _ in range(PAGE)], -1
-        self.openers = [button("", partial(self.pick, index), self.message, width="auto") for index in range(PAGE)]
+            control.observe(lambda _: None if self._is_showing else self.message.after(self.filter), "value")
+        self.thumbnails = [Pending(min_height="90px") for _ in range(PAGE)]
+        self.openers = [ui.Button(layout={"width": "auto"}) for _ in range(PAGE)]
+        for index, opener in enumerate(self.openers):
+            opener.on_click(lambda _, index=index: self.message.after(lambda: self.go(self.first + index)))
         self.tiles = [
             ui.VBox([thumbnail.widget, opener], layout={"width": f"{100 / PAGE}%", "justify_content": "flex-end"})
             for thumbnail, opener in zip(self.thumbnails, self.openers, strict=True)
         ]
-        moves = {"Previous page": -PAGE, "Previous": -1, "Next": 1, "Next page": PAGE}
-        steps = [button(name, lambda by=by: self.go(self.at + by), self.message) for name, by in moves.items()]
-        self.tags = ui.Text(
-            description="Tags", placeholder="failure kinds, separated by commas", layout={"width": "380px"}
-        )
-        self.figure = ui.Dropdown(layout={"width": "220px"})
-        self.case = CaseView(self.folder, self.results)
-        labelling = [
-            button(f"Label {name}", lambda label=label: self.label(label), self.message)
-            for name, label in (("right", 1), ("wrong", 0))
-        ]
-        self.detail = ui.VBox(
-            [
-                self.case.widget,
-                ui.HBox([self.tags, button("Save tags", self.save_tags, self.message), *labelling]),
-                ui.HBox([self.figure, button("Export figure", self.export, self.message)]),
-                self.notes,
-            ]
-        )
-        rows = [
-            self.view,
-            ui.HBox(list(self.filters.values())),
-            ui.HBox([self.scores, self.search]),
-            ui.HBox(self.tiles),
-        ]
-        self.widget = ui.VBox([*rows, ui.HBox([*steps, self.position]), self.detail, self.message])
-        self.go(0)
+        moves = [("Previous page", -PAGE, ""), ("Previous", -1, "P"), ("Next", 1, "N"), ("Next page", PAGE, "")]
+        self.steps = Buttons(self.message, *(Button(name, partial(self._step, by), key) for name, by, key in moves))
+        self.position = ui.HTML()
+        rows = [list(self.filters.values()), [self.scores, self.search], self.tiles, [self.steps, self.position]]
+        return [self.view, *map(ui.HBox, rows)]
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self.widget._repr_mimebundle_(**options)
+    def _marking_controls(self, rater: str | None) -> list[Any]:
+        typed = {"continuous_update": False, "layout": {"flex": "1"}}
+        self.tags = ui.Text(description="Tags", placeholder="failure kinds, separated by commas", **typed)
+        self.note = ui.Text(description="Note", **typed)
+        for field in (self.tags, self.note):
+            field.observe(lambda _: None if self._is_showing else self.message.after(self.save_tags), "value")
+        try:
+            known = load_labels(self.folder).rater
+        except KitError:  # `_show_marks` says why
+            known = pd.Series([], dtype=str)
+        self.rater, self.marks = rater_field(rater, known), ui.HTML()
+        self.rater.observe(lambda _: self._show_marks(), "value")
+        self.actions = Buttons(
+            self.message,
+            Button("Label right", partial(self.label, 1)),
+            Button("Label wrong", partial(self.label, 0)),
+            Button("Add to figure", self.choose),
+            Button("Export figure", self.export),
+        )
+        return [ui.HBox([self.tags, self.note]), ui.HBox([self.rater, self.actions]), self.marks]
 
     @property
-    def row(self) -> Row:
+    def row(self) -> dict[Any, Any]:
         return self.found.iloc[self.at].to_dict()
 
     def filter(self) -> None:
-        equal = {name: control.value for name, control in self.filters.items() if control.value}
-        self.found = self.finder.find(self.view.value, equal, self.scores.value, self.search.value)
-        self.first = -1
-        self.go(0)
+        self.save_tags()
+        equal = {name: control.value for name, control in self.filters.items() if control.value and name != "tag"}
+        found = self.finder.find(self.view.value, equal, self.scores.value, self.search.value)
+        if tag := self.filters["tag"].value:
+            tagged = load_tags(self.folder, self.results).loc[lambda tags: tags.tag == tag]
+            found = found[pd.MultiIndex.from_frame(found[CLIP]).isin(pd.MultiIndex.from_frame(tagged[CLIP]))]
+        self.found, self.first = found, -1
+        self._show(0)
 
-    def pick(self, index: int) -> None:
-        self.go(self.first + index)
+    def _step(self, by: int) -> None:
+        self.go(self.at + by)
 
     def go(self, at: int) -> None:
+        self.save_tags()  # if that fails, the case stays, and what was typed with it
+        self._show(at)
+
+    def _show(self, at: int) -> None:
         self.at, count = max(min(at, len(self.found) - 1), 0), len(self.found)
         self.position.value = f"&ensp;Case {self.at + 1:,} of {count:,}" if count else "&ensp;No case matches."
         self.detail.layout.display = None if count else "none"
         if count:
             self.case.show(self.row)
-            self._show_notes()
+            self._show_marks()
         if self.first != self.at // PAGE * PAGE:
             self._turn_to(self.at // PAGE * PAGE)
         for index, opener in enumerate(self.openers, self.first):
@@ -124,44 +141,80 @@ class Explorer:
         for index, tile in enumerate(self.tiles):
             tile.layout.display = None if index < len(page) else "none"
         for row, thumbnail, opener in zip(page, self.thumbnails, self.openers, strict=False):
-            shown = row["clip"] or row["condition"]
-            thumbnail.show(partial(_thumbnail, self.folder / shown, row["clip_hash"]) if shown else None)
+            evidence = Evidence(self.folder, row)
+            thumbnail.show(partial(_thumbnail, evidence))
             score = f"{row['score']:.2f}" if row["status"] == "scored" else row["status"]
-            opener.description, opener.tooltip = f"{score} {name_of(row)}", row["item"]
+            opener.description, opener.tooltip = (
+                f"{score} {self.short[row['model']]}",
+                f"{evidence.model} on {row['item']}",
+            )
 
-    def _show_notes(self) -> None:
-        row, tagged = self.row, tags.load_tags(self.folder)
-        self.tags.value = ", ".join(tagged.tag[tags.of_row(tagged, row)])
-        counts = self._tagged().tag.value_counts()
-        options = [("this case", ""), *((f"cases tagged {tag}", tag) for tag in counts.index)]
-        if options != list(self.figure.options):
-            self.figure.options, self.figure.value = options, ""
-        labels = load_labels(self.folder / "labels.csv")
-        labels = match_labels(self.results, labels[(labels["item"] == row["item"]) & (labels.rater == self.rater)])
-        own = labels[(labels.state == "matched") & (labels[CLIP] == [row[name] for name in CLIP]).all(axis=1)]
-        lines = [f"Your label: {label:g}" for label in own.label] + [
-            ", ".join(f"{tag}: {count}" for tag, count in counts.items())
+    def _is_here(self, table: pd.DataFrame) -> "pd.Series[bool]":
+        return (table[CLIP] == [self.row[name] for name in CLIP]).all(axis=1)
+
+    def _show_marks(self) -> None:
+        """A file that cannot be read costs its own line, and not the explorer."""
+        self._is_showing = True
+        self.tags.value, self.note.value = self._saved = ("", "")
+        self.marks.value = "<br>".join(filter(None, [or_error(self._show_label), or_error(self._show_tags)]))
+        self.actions.show(marked=["Add to figure"] if self.found.index[self.at] in self.chosen else [])
+        self._is_showing = False
+
+    def _show_label(self) -> str:
+        labels = match_labels(self.results, self.folder).dropna(subset="label")
+        own = labels[
+            (labels.state == "matched") & (labels.rater == rater_key(self.rater.value)) & self._is_here(labels)
         ]
-        self.notes.value = text("\n".join(filter(None, lines)))
+        return text(f"Your label: {own.label.iloc[-1]:g}") if len(own) else ""
 
-    def _tagged(self) -> Any:
-        tagged = tags.load_tags(self.folder)
-        return self.results[self.results["item"].isin(tagged["item"])].drop_duplicates(CLIP).merge(tagged, on=tags.KEY)
+    def _show_tags(self) -> str:
+        tagged = load_tags(self.folder, self.results)
+        own, counts = (
+            tagged[self._is_here(tagged)],
+            tagged[tagged.tag != ""].drop_duplicates([*CLIP, "tag"]).tag.value_counts(),
+        )
+        self.tags.value, self.note.value = self._saved = tuple(
+            between.join(filter(None, own[name].unique())) for name, between in (("tag", ", "), ("note", " "))
+        )  # type: ignore[assignment]
+        chooser = self.filters["tag"]
+        kept = chooser.value
+        chooser.options = [("any tag", ""), *((tag, tag) for tag in sorted({*counts.index, kept} - {""}))]
+        chooser.value = kept
+        return text(", ".join(f"{tag}: {count}" for tag, count in counts.items()))
 
     def save_tags(self) -> None:
-        names = dict.fromkeys(filter(None, (name.strip().lower() for name in self.tags.value.split(","))))
-        tags.save_tags(self.folder, self.row, list(names))
-        self._show_notes()
+        if len(self.found) and (self.tags.value, self.note.value) != self._saved:
+            names = dict.fromkeys(filter(None, (name.strip().lower() for name in self.tags.value.split(","))))
+            save_tags(self.folder, self.results, self.row, list(names), self.note.value.strip())
+            self._show_marks()
 
     def label(self, label: float) -> None:
         """Picked by eye, so it counts towards agreement and never towards a corrected score."""
+        self.save_tags()
         if self.row["status"] != "scored":
             raise KitError("Only a scored case can be labelled.")
-        save_label(self.folder / "labels.csv", self.row, label, self.rater, "browsed")
-        self._show_notes()
+        if not self.rater.value.strip():
+            raise KitError("Type your name under Rater first.")
+        Evidence(self.folder, self.row).clip()  # refuses one that has been replaced
+        save_label(self.folder / "labels.csv", self.row, label, self.rater.value, "browsed")
+        self._show_marks()
+
+    def choose(self) -> str:
+        """A second click takes the case out again."""
+        self.save_tags()
+        if (index := self.found.index[self.at]) in self.chosen:
+            del self.chosen[index]
+        elif len(self.chosen) == MOST_CASES:
+            raise KitError(f"One figure holds {MOST_CASES} cases. Export these, or take one out.")
+        else:
+            self.chosen[index] = None
+        self._show_marks()
+        return f"Cases in the figure: {len(self.chosen)}."
 
     def export(self) -> str:
-        tag, tagged = self.figure.value, self._tagged()
-        rows = tagged[tagged.tag == tag].to_dict("records") if tag else [self.row]
-        path = tags.export(self.folder, rows, tag or f"{self.row['model']}-{self.row['item']}")
-        return f"Saved {min(len(rows), tags.MOST_CASES)} of {len(rows)} cases to {path}, and as PNG."
+        """The cases that were added, or else this one."""
+        self.save_tags()
+        path, skipped = save_cases(self.folder, self.results.loc[list(self.chosen) or [self.found.index[self.at]]])
+        self.chosen = {}
+        self._show_marks()
+        return "\n".join([f"Saved {path}, and a PNG beside it.", *skipped])

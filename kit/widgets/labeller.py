@@ -1,114 +1,177 @@
-"""Label the kit's random sample, seeing neither the model nor the judge's verdict."""
+"""Label a random sample of clips, seeing neither the model nor the verdict."""
 
+from functools import partial
 from typing import Any
 
 import ipywidgets as ui
+import pandas as pd
 
-from kit.analysis.labels import labelling_order, load_labels, match_labels, save_label
-from kit.analysis.results import CLIP, load_results
+from kit.analysis.evidence import Evidence
+from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
+from kit.analysis.results import CLIP, load_results, study_folder
+from kit.analysis.sampling import labelling_order
 from kit.analysis.statistics import summarize
+from kit.errors import KitError, unknown
 from kit.files import digest
-from kit.places import study_folder
-from kit.widgets.case import side_by_side
-from kit.widgets.controls import button, rater_name
-from kit.widgets.markup import text
-from kit.widgets.player import Player
-from kit.widgets.rows import clip_of, gold_of, prompt_of
+from kit.markup import text
+from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, rater_field
+from kit.widgets.case import GOLD, input_beside
+from kit.widgets.player import Player, Shown
 
+GRADES = {
+    "Wrong": (0, "0"),
+    "0.25": (0.25, "2"),
+    "0.5": (0.5, "5"),
+    "0.75": (0.75, "7"),
+    "Right": (1, "1"),
+}  # label, key
 ASKED = {
-    "perception": "Does the clip commit to the right answer? 1 is yes, 0 is no.",
-    "prediction": "How well does the clip match the gold clip? 1 is the same event and outcome, 0 is unrelated.",
-    "procedure": "1 is the goal reached by allowed moves, 0.5 is real progress or a broken rule, 0 is no progress.",
+    "perception": "Right if the clip shows or says the answer, and no other.",
+    "prediction": "How well does the clip match what really happens next?",
+    "procedure": "Right if it reaches the goal and breaks no rule, Wrong if it gets nowhere.",
 }
-GRADES = (0, 0.25, 0.5, 0.75, 1)
 
 
-class Labeller:
+class Labeller(Panel):
+    """`study` is a study's file, or a folder that `kit share` wrote. `track` keeps the sample to one track."""
+
     def __init__(
         self, study: str, outputs: str = "outputs", rater: str | None = None, track: str | None = None
     ) -> None:
-        self.folder, self.rater = study_folder(study, outputs), rater_name(rater)
-        if not (self.folder / "results.csv").exists():  # no error, so that the notebook's next step still runs
-            self.widget = ui.HTML(text(f"Nothing to label until `kit run {study}` has run. Step 2 does not need it."))
+        self.folder = study_folder(study, outputs)
+        if not (self.folder / "results.csv").exists():
+            self.widget = ui.HTML(text(f"Nothing to label yet: {self.folder} has no results. Run the study first."))
             return
-        self.path, self.results = self.folder / "labels.csv", load_results(self.folder)
-        rows = self.results[self.results.track == track] if track else self.results
+        self.results = rows = load_results(self.folder)
+        if track and (rows := rows[rows.track == track.strip().lower()]).empty:
+            raise KitError(f"In this study, {unknown('track', track, self.results.track.unique())}")
         self.order = labelling_order(rows)
-        if practice := self.order.empty:
+        if is_practice := self.order.empty:
             self.order = labelling_order(rows[rows.kind == "control"].assign(kind="video"))
-        self.results = self.results.merge(self.order[["track", "model", "setting"]].drop_duplicates())
-
-        self.progress, self.task, self.estimates, self.message = ui.HTML(), ui.HTML(), ui.HTML(), ui.HTML()
-        self.clip, self.gold = Player(), Player()
-        self.grades = [
-            button(f"{grade:g}", lambda grade=grade: self.label(grade), self.message, "70px") for grade in GRADES
-        ]
+        self.message, self.rater = Message(), rater_field(rater, load_labels(self.folder).rater)
+        self.rater.observe(lambda _: self.message.after(self.resume), "value")
+        self.progress, self.task, self.estimates = ui.HTML(), ui.HTML(layout={"height": "250px"}), Pending()
+        self.player = Player(height=300, has_strip=False, autoplay=True)
+        self.buttons = Buttons(
+            self.message,
+            *(Button(name, partial(self.label, label), key, once=True) for name, (label, key) in GRADES.items()),
+            Button("Back", lambda: self.go(self.at - 1), "B"),
+            Button("Skip a broken clip", self.skip, once=True),  # leaving out hard clips would bias the sample
+        )
         self.names = ui.Checkbox(
             description="Show model names (this ends the blinding)", indent=False, layout={"width": "auto"}
         )
         self.names.observe(lambda _: self._show_estimates(), "value")
-        # No way to skip: leaving out hard clips would bias the sample.
-        choices = ui.HBox([*self.grades, button("Back", lambda: self.go(self.at - 1), self.message)])
-        note = ui.HTML("This study has no generator, so these are the controls' clips, for practice." * practice)
-        players = ui.HBox([self.clip.widget, self.gold.widget], layout={"max_width": "1100px"})
-        self.widget = ui.VBox(
-            [note, self.progress, self.task, players, choices, self.message, self.estimates, self.names]
-        )
-        self.go(self._first_unlabelled())
+        note = "This study has no generator, so these are the controls' clips, for practice." if is_practice else ""
+        top = [ui.HBox([self.rater, self.progress]), ui.HBox([self.buttons, self.message], layout={"height": "36px"})]
+        self.widget = ui.VBox([*top, self.task, self.player, ui.HTML(note), self.estimates.widget, self.names])
+        self.resume()
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self.widget._repr_mimebundle_(**options)
+    def resume(self) -> None:
+        """At this rater's first unlabelled clip, which tops the sample up if more have been scored since."""
+        labels = match_labels(self.results, self.folder)
+        self.own = labels[
+            (labels.rater == rater_key(self.rater.value)) & (labels.state == "matched") & (labels["sample"] == "random")
+        ]
+        self.given = dict(zip(self.own[CLIP].itertuples(index=False, name=None), self.own.label, strict=True))
+        clips = enumerate(self.order[CLIP].itertuples(index=False, name=None))
+        self.go(next((at for at, clip in clips if clip not in self.given), len(self.order)))
+        self._show_estimates()
 
-    def _first_unlabelled(self) -> int:
-        labels = match_labels(self.results, load_labels(self.path))
-        own = labels[(labels.rater == self.rater) & (labels.state == "matched") & (labels["sample"] == "random")]
-        done = set(own[CLIP].itertuples(index=False))
-        return next(
-            (at for at, clip in enumerate(self.order[CLIP].itertuples(index=False)) if clip not in done),
-            len(self.order),
-        )
+    @property
+    def row(self) -> dict[Any, Any]:
+        return self.order.iloc[self.at].to_dict() if self.at < len(self.order) else {}
 
     def go(self, at: int) -> None:
         self.at = max(at, 0)
-        row = self.order.iloc[self.at].to_dict() if self.at < len(self.order) else {}
-        self.progress.value = (
-            f"<b>Clip {self.at + 1:,} of {len(self.order):,}</b>" if row else "<b>No clip is left to label.</b>"
+        row, name = self.row, self.rater.value.strip()
+        given = self.given.get(tuple(row.get(column) for column in CLIP))
+        place = f"Clip {self.at + 1:,} of {len(self.order):,}" if row else "No clip is left to label"
+        earlier = "" if given is None else " You skipped it." if pd.isna(given) else f" Your label: {given:g}."
+        who = (
+            f"{name} has labelled {len(self.given):,}. Click here once, then use the keys."
+            if name
+            else "Type your name to start."
         )
-        asked = row and {
-            "Task": prompt_of(self.folder, row) if row["track"] == "procedure" else row["question"],
-            "Key": row["answer"],
-            "Your label": ASKED[row["track"]],
+        self.progress.value = f"&ensp;<b>{place}.{earlier}</b> {text(who)}"
+        is_binary = row.get("track") == "perception" or row.get("kind") == "image"
+        closed = [grade for grade, (label, _) in GRADES.items() if not (row and name) or (is_binary and 0 < label < 1)]
+        self.buttons.show(
+            closed if row and name else [*closed, "Skip a broken clip"],
+            [grade for grade, (label, _) in GRADES.items() if label == given],
+        )
+        self.buttons.screen += 1
+        self._show_clip(Evidence(self.folder, row) if row else None)
+
+    def _show_clip(self, evidence: Evidence | None) -> None:
+        if not evidence:
+            self.task.value = ""
+            self.player.show()
+            return
+        row = evidence.row
+        pairs = {
+            "Answer": next(
+                (option for option in row["choices"].splitlines() if option[:1] == row["answer"]), row["answer"]
+            ),
+            "Your label": ASKED.get(row["track"], "The score that the clip deserves."),
+            "Task": (evidence.prompt if row["track"] == "procedure" else "") or row["question"],
+            "Options": row["choices"],
         }
-        self.task.value = side_by_side(self.folder, row, asked) if row else ""
-        self.clip.show("The clip", clip_of(self.folder, row) if row else None)
-        self.gold.show("The gold clip", gold_of(self.folder, row))
-        for grade, control in zip(GRADES, self.grades, strict=True):
-            binary = row.get("track") == "perception" or row.get("kind") == "image"
-            control.layout.display = None if row and (grade in (0, 1) or not binary) else "none"
-        self._show_estimates()
+        self.task.value = input_beside(evidence, pairs, 245)
+        gold = [Shown(GOLD, lambda: evidence.gold)] if row["gold"] and row["track"] == "prediction" else []
+        self.player.show(Shown("The clip", evidence.clip), *gold)
+
+    def _is_broken(self) -> bool:
+        try:
+            clip = Evidence(self.folder, self.row).clip()
+            return not clip or not (self.player.data0 or clip.seconds)
+        except KitError:
+            return True
 
     def label(self, grade: float) -> None:
-        save_label(self.path, self.order.iloc[self.at], grade, self.rater, "random")
-        self.go(self._first_unlabelled())
+        if self._is_broken():
+            raise KitError("This clip is gone, damaged or replaced, so it cannot be labelled. Skip it.")
+        self._save(grade)
+
+    def skip(self) -> None:
+        if not (self._is_broken() or "error" in self.player.clips[0]):
+            raise KitError("This clip plays. Skipping hard ones would bias the sample.")
+        self._save(None)
+
+    def _save(self, grade: float | None) -> None:
+        save_label(self.folder / "labels.csv", self.row, grade, self.rater.value, "random")
+        self.resume()
 
     def _show_estimates(self) -> None:
-        if not self.path.exists() or self.results.empty:
-            self.estimates.value = "Corrected scores appear here after the first label."
-            return
-        lines = []
-        table = summarize(self.results, ["track", "model", "setting", "method", "judge"], self.path)
-        for row in table[table.labels > 0].to_dict("records"):
-            alias = f"model {digest([self.rater, row['model'], row['setting']])[:3]}"
-            name = f"{row['model']} {row['setting']}" if self.names.value else alias
-            low, high = 100 * row["low"], 100 * row["high"]
-            bar = f"linear-gradient(90deg,#eee {low}%,#0173b2 {low}% {high}%,#eee {high}%)"
-            cells = [
-                text(f"{row['track']} ({row['method']}), {name}"),
-                f'<div style="width:300px;height:10px;background:{bar}"></div>',
-                f"{row['mean']:.2f} [{row['low']:.2f}, {row['high']:.2f}]",
-                f"labels: {row['labels']}",
-            ]
-            lines.append("".join(f'<td style="padding-right:14px">{cell}</td>' for cell in cells))
-        self.estimates.value = (
-            f"<b>Corrected scores, with 95% intervals</b><table><tr>{'</tr><tr>'.join(sorted(lines))}</tr></table>"
+        self.estimates.show(partial(self._estimates, self.own.drop(columns="state"), self.names.value), keep=True)
+
+    def _estimates(self, labels: pd.DataFrame, with_names: bool) -> str:
+        """From this rater's labels alone, so that no rater is swayed by another."""
+        rows = (
+            self.results.merge(labels[["track", "model", "setting", "variant"]].drop_duplicates())
+            if len(labels)
+            else self.results[:0]
         )
+        if rows.empty:
+            return "Scores corrected by your labels appear here after the first."
+        lines = []
+        for row in summarize(rows, ["track", "model", "setting", "variant", "method", "judge"], labels).to_dict(
+            "records"
+        ):
+            identity = [row["model"], row["setting"], row["variant"]]
+            name = " ".join(identity) if with_names else f"model {digest([self.rater.value, *identity])[:3]}"
+            low, high = 100 * row["low"], 100 * row["high"]
+            bar = f'<div style="width:300px;height:10px;background:linear-gradient(90deg,#8884 {low}%,#2f8fd0 {low}% {high}%,#8884 {high}%)"></div>'
+            cells = [bar, f"{row['mean']:.2f} [{row['low']:.2f}, {row['high']:.2f}]", f"labels: {row['labels']}"]
+            cells = (
+                cells
+                if row["labels"]
+                else ["More clips have been scored since your labels were drawn. Go on, to top them up."]
+            )
+            lines.append(
+                "".join(
+                    f'<td style="padding-right:14px">{cell}</td>'
+                    for cell in [text(f"{row['track']} ({row['method']}), {name}"), *cells]
+                )
+            )
+        return f"<b>Scores corrected by your labels, with 95% intervals</b><table><tr>{'</tr><tr>'.join(sorted(lines))}</tr></table>"

@@ -1,35 +1,135 @@
-// A video from the kernel's bytes, so it plays on remote machines too, over a timeline of violations.
-function render({ model, el }) {
-  const video = Object.assign(document.createElement("video"), { controls: true, loop: true });
-  video.style.cssText = "width:100%;aspect-ratio:16/9;background:#111;display:block";
-  const timeline = document.createElement("div");
-  el.style.width = "100%";
-  el.append(video, timeline);
+// One or two clips in step, frame by frame, each under its followed path and over its violations.
+// They come as bytes from the kernel, so they play on remote machines too.
+const STRIP = 10;
 
-  function drawMarks() {
-    const rows = video.duration ? model.get("marks") : [];
-    timeline.replaceChildren(...rows.map(({ item, start_s, end_s, reason }) => {
-      const row = Object.assign(document.createElement("div"), { className: "kit-violation", role: "button" });
-      row.style.cssText = "cursor:pointer;font-size:12px;margin-top:5px;color:var(--jp-ui-font-color1)";
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+function makeScreen(model, index, seek) {
+  const video = make("video", { muted: index > 0, playsInline: true });
+  const [caption, still, marks] = [make("div", { className: "caption" }), make("img"), make("div")];
+  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  const element = make("div", {}, caption, make("div", { className: "stage" }, video, still, svg), marks);
+  const about = () => model.get("clips")[index];
+
+  function load() {
+    URL.revokeObjectURL(video.src || still.src);
+    for (const each of [video, still]) each.removeAttribute("src");
+    const data = model.get(`data${index}`);
+    const isStill = data.byteLength && data.getUint8(0) === 0xff; // a JPEG
+    if (data.byteLength) (isStill ? still : video).src = URL.createObjectURL(new Blob([data]));
+    still.style.display = isStill ? "" : "none";
+    video.load();
+  }
+  function describe() {
+    element.style.display = about() ? "" : "none";
+    caption.replaceChildren(make("b", {}, about()?.caption ?? ""), " ", make("span", { className: "kit-error" }, about()?.error ?? ""));
+    marks.replaceChildren(...(video.duration ? about()?.violations ?? [] : []).map(({ start_s, end_s, reason, rule_text }) => {
       const [from, to] = [start_s, end_s].map((time) => Math.min(99, (100 * time) / video.duration));
-      const bar = document.createElement("div");
-      const until = Math.max(to, from + 1);
-      bar.style.cssText = `height:9px;background:linear-gradient(90deg,#ddd ${from}%,#d55e00 ${from}% ${until}%,#ddd ${until}%)`;
-      row.append(bar, `${start_s.toFixed(2)}–${end_s.toFixed(2)} s, rule ${item}: ${reason}`);
-      row.onclick = () => { video.pause(); video.currentTime = start_s; };
-      return row;
+      const until = Math.max(to, from + 1), bar = make("div");
+      bar.style.background = `linear-gradient(90deg,#8884 ${from}%,#f0602c ${from}% ${until}%,#8884 ${until}%)`;
+      const words = `${start_s.toFixed(2)}–${end_s.toFixed(2)} s: ${reason}. ${rule_text ? `Rule: ${rule_text}` : ""}`;
+      return make("div", { className: "kit-violation", role: "button", onclick: () => seek(start_s + 0.005) }, bar, words);
     }));
   }
-  function load() {
-    URL.revokeObjectURL(video.src);
-    const data = model.get("data");
-    if (data.byteLength) video.src = URL.createObjectURL(new Blob([data], { type: "video/mp4" }));
-    else { video.removeAttribute("src"); video.load(); }
+  function trace(isShown) {
+    const [width, height] = [video.videoWidth, video.videoHeight], now = video.currentTime;
+    svg.setAttribute("viewBox", `0 0 ${width || 1} ${height || 1}`);
+    const isBroken = about()?.violations?.some(({ start_s, end_s }) => start_s <= now && now <= end_s + 1 / about().fps);
+    svg.innerHTML = (isShown && width ? about()?.paths ?? [] : []).map(({ points }) => {
+      const line = points.filter(([time]) => time <= now).map(([, , , x, y]) => `${x * width},${y * height}`).join(" ");
+      return [["black", 4], [isBroken ? "#ff2a9d" : "white", 2]]
+        .map(([colour, size]) => `<polyline points="${line}" stroke="${colour}" stroke-width="${size}" vector-effect="non-scaling-stroke"/>`).join("");
+    }).join("");
   }
-  video.ondurationchange = drawMarks;
-  model.on("change:marks", drawMarks);
-  model.on("change:data", load);
+  video.addEventListener("durationchange", describe);
+  model.on("change:clips", describe);
+  model.on(`change:data${index}`, load);
   load();
-  return () => URL.revokeObjectURL(video.src);
+  describe();
+  return { element, video, trace };
+}
+
+function render({ model, el }) {
+  el.className += " kit-player";
+  el.style.setProperty("--height", `${model.get("height")}px`);
+  const screens = [0, 1].map((index) => makeScreen(model, index, seek));
+  const [lead, other] = screens.map(({ video }) => video);
+  const fps = () => model.get("clips")[0]?.fps || 24;
+  const frame = () => Math.min(Math.floor(lead.currentTime * fps() + 0.01), frames() - 1);
+  const frames = () => Math.round((lead.duration || 0) * fps());
+
+  function seek(time) {
+    lead.pause();
+    if (lead.duration) lead.currentTime = Math.max(0, Math.min(time, lead.duration - 0.5 / fps()));
+  }
+  const show = (number) => seek((Math.max(number, 0) + 0.5) / fps());
+  const toggle = () => (lead.paused ? lead.play().catch(() => {}) : lead.pause());
+  const actions = { " ": toggle, ",": () => show(frame() - 1), ".": () => show(frame() + 1) };
+  const button = (text, ariaLabel, key) =>
+    make("button", { className: "jupyter-button widget-button", ariaLabel, title: `${ariaLabel} (key: ${key.trim() || "space"})`, onclick: actions[key] }, text);
+  const play = button("Play", "Play or pause", " ");
+  const slider = make("input", { type: "range", min: 0, ariaLabel: "Frame", oninput: () => show(Number(slider.value)) });
+  const showsPath = make("input", { type: "checkbox", checked: true, onchange: update });
+  const pathLabel = make("label", {}, showsPath, "path");
+  const counter = make("span", { className: "frame" }), strip = make("div", { className: "strip" });
+  const bar = make("div", { className: "bar" }, play, button("◀ ,", "Previous frame", ","), button(". ▶", "Next frame", "."), slider, pathLabel, counter);
+  el.append(make("div", { className: "screens" }, ...screens.map(({ element }) => element)), bar, strip);
+
+  function update() {
+    play.textContent = lead.paused ? "Play" : "Pause";
+    Object.assign(slider, { max: frames() - 1, value: frame() });
+    counter.textContent = lead.duration ? `Frame ${frame() + 1} of ${frames()}, ${(frame() / fps()).toFixed(2)} s` : "";
+    pathLabel.style.display = model.get("clips").some(({ paths }) => paths?.length) ? "" : "none";
+    if (other.duration) {
+      const time = Math.min(lead.currentTime, other.duration), isOver = time === other.duration;
+      if (lead.paused || isOver) other.pause();
+      if (Math.abs(other.currentTime - time) > (other.paused ? 0.001 : 0.15)) other.currentTime = time;
+      if (!lead.paused && !isOver && other.paused) other.play().catch(() => {});
+    }
+    for (const { trace } of screens) trace(showsPath.checked);
+  }
+  function follow() {
+    update();
+    if (!lead.paused) requestAnimationFrame(follow);
+  }
+  async function drawStrip() {
+    const source = lead.src, reader = make("video", { src: source, muted: true });
+    const cells = Array.from({ length: STRIP }, (_, place) => Math.round((place * (frames() - 1)) / (STRIP - 1)))
+      .map((number) => [number, make("canvas", { height: 120, width: (120 * lead.videoWidth) / lead.videoHeight, title: `Frame ${number + 1}`, onclick: () => show(number) })]);
+    strip.replaceChildren(...cells.map(([, canvas]) => canvas));
+    for (const [number, canvas] of cells) {
+      reader.currentTime = (number + 0.5) / fps();
+      await new Promise((done) => { reader.onseeked = reader.onerror = done; });
+      if (source !== lead.src) return;
+      canvas.getContext("2d").drawImage(reader, 0, 0, canvas.width, canvas.height);
+    }
+  }
+  function onKey(event) {
+    if (!event.target.closest?.(".kit-panel")?.contains(el) || event.target.matches("input[type=text], textarea, select")) return;
+    if (!actions[event.key]) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+  let span = model.get("span");
+  model.on("change:span", () => {
+    const next = model.get("span");
+    seek(next[next[0] === span[0] ? 1 : 0]); // the handle that is being dragged
+    span = next;
+  });
+  Object.assign(lead, { loop: true, onclick: toggle, onplay: follow, onpause: update, onseeked: update });
+  lead.onemptied = () => { strip.replaceChildren(); update(); };
+  other.onloadeddata = update;
+  lead.onloadeddata = () => {
+    if (model.get("has_strip")) drawStrip();
+    if (model.get("span").length) seek(model.get("span")[0]);
+    if (model.get("autoplay")) lead.play().catch(() => {});
+    update();
+  };
+  window.addEventListener("keydown", onKey, true);
+  return () => { lead.pause(); window.removeEventListener("keydown", onKey, true); };
 }
 export default { render };

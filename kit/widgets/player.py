@@ -1,62 +1,96 @@
-"""A captioned clip or picture that plays in the browser whatever its codec."""
+"""One or two clips that play in step in the browser, whatever their codec."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import anywidget
-import ipywidgets as ui
 import traitlets
+from PIL import Image
 
+from kit.clips import Clip
 from kit.errors import KitError
 from kit.files import Version, file_version
 from kit.items import Span
+from kit.media.frames import probe
+from kit.media.images import encode
 from kit.media.writing import playable
-from kit.models.folder import SUFFIXES
-from kit.widgets.markup import image, text
+from kit.widgets.buttons import CSS
 
 _recoder = ThreadPoolExecutor(2)
 
 
-class Screen(anywidget.AnyWidget):  # type: ignore[misc]
-    _esm = Path(__file__).with_name("player.js").read_text("utf-8")
-    data = traitlets.Bytes().tag(sync=True)
-    marks: Any = traitlets.List().tag(sync=True)
+@dataclass(frozen=True, eq=False)
+class Shown:
+    caption: str
+    source: Callable[[], Clip | Span | None]  # called in the background
+    violations: Sequence[Mapping[str, Any]] = ()
+    paths: Sequence[Mapping[str, Any]] = ()
 
 
 @lru_cache(maxsize=16)
-def _bytes(span: Span, _version: Version) -> bytes:
-    return playable(span.video, span.start, span.end)
+def _bytes(span: Span, longest: int, _version: Version) -> bytes:
+    return playable(span.video, span.start, span.end, (longest, longest))
 
 
-class Player:
-    def __init__(self) -> None:
-        self.caption, self.screen = ui.HTML(), Screen()
-        self.widget = ui.VBox(
-            [self.caption, self.screen], layout={"flex": "1 1 0", "min_width": "0", "margin": "0 4px"}
-        )
-        self.span: Span | None = None
-        self.loading: Future[None] | None = None
+class Player(anywidget.AnyWidget):  # type: ignore[misc]
+    _esm, _css = Path(__file__).with_name("player.js").read_text("utf-8"), CSS
+    clips: Any = traitlets.List().tag(sync=True)
+    data0, data1 = traitlets.Bytes().tag(sync=True), traitlets.Bytes().tag(sync=True)
+    span: Any = traitlets.List().tag(sync=True)  # the picture follows whichever of these two times changes
+    height = traitlets.Int(320).tag(sync=True)
+    has_strip, autoplay = traitlets.Bool(True).tag(sync=True), traitlets.Bool(False).tag(sync=True)
+    longest = 1280  # pixels
 
-    def show(self, caption: str, span: Span | None, marks: Sequence[Mapping[str, Any]] = ()) -> None:
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.loading: list[Future[None]] = []
+        self._shown: Sequence[Shown] = ()
+        self._facts: dict[Shown, dict[str, Any]] = {}
+
+    def show(self, *shown: Shown) -> None:
         """Returns at once. A clip that needs recoding appears when it is ready."""
-        self.span, self.screen.data, self.screen.marks = span, b"", list(marks)
-        self.caption.value = f"<b>{text(caption)}</b>"
-        self.widget.layout.display = None if span else "none"
-        if span:
-            still = span.video.suffix.lower() in SUFFIXES["image"]
-            self.screen.layout.display = "none" if still else None
-            self.loading = _recoder.submit(self._load, span, still)
+        changed = [index for index in range(2) if shown[index : index + 1] != tuple(self._shown[index : index + 1])]
+        self._shown, self._facts = shown, {each: self._facts.get(each, {}) for each in shown}
+        with self.hold_sync():
+            for index in changed:
+                setattr(self, f"data{index}", b"")
+            self._describe()
+        self.loading = [_recoder.submit(self._load, index, shown[index]) for index in changed if index < len(shown)]
 
-    def _load(self, span: Span, still: bool) -> None:
-        if span is not self.span:  # the user has moved on
+    def _describe(self) -> None:
+        facts = self._facts
+        self.clips = [
+            {
+                "caption": each.caption,
+                "violations": list(each.violations),
+                "paths": list(each.paths),
+                **facts.get(each, {}),
+            }
+            for each in self._shown
+        ]
+
+    def _load(self, index: int, shown: Shown) -> None:
+        if shown not in self._shown:  # the user has moved on
             return
+        data, facts = b"", {}
         try:
-            data, more = (b"", image(span.video)) if still else (_bytes(span, file_version(span.video)), "")
+            source = shown.source()
+            if isinstance(source, Clip) and source.is_image:
+                data = encode(Image.fromarray(source.frames[0]), "JPEG", self.longest)
+            elif source:
+                span = Span(source.video) if isinstance(source, Clip) else source
+                data, facts = _bytes(span, self.longest, file_version(span.video)), {"fps": probe(span.video).fps}
         except (KitError, OSError) as error:
-            data, more = b"", text(error)
-        if span is self.span:
-            self.screen.data = data
-            self.caption.value += f"<br>{more}" if more else ""
+            facts = {"error": self._unnamed(error), "violations": [], "paths": []}  # type: ignore[dict-item]
+        if shown in self._shown:
+            self._facts[shown] = facts
+            self._describe()
+            setattr(self, f"data{index}", data)
+
+    def _unnamed(self, error: Exception) -> str:
+        """While labelling, a file's name would give its model away."""
+        return "This clip cannot be played." if self.autoplay else str(error)

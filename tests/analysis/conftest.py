@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kit.analysis.labels import labelling_order
 from kit.analysis.results import COLUMNS, PHYSICS_IQ, TAKE_2
+from kit.analysis.sampling import labelling_order
 from kit.tabular import write_csv
 
 DOMAINS = {
@@ -16,6 +16,11 @@ DOMAINS = {
     "procedure": ["structured_puzzles", "visual_organization", "spatiotemporal", "physical_manipulation"],
 }
 SKILLS = ["planning", "spatial", "temporal", "physics", "affordance", "topology", "attribute_grounding"]
+CAUSES = {
+    "perception": ["chose a wrong option", "said right but showed wrong", "gave no answer"],
+    "prediction": ["moved differently", "nothing moves"],
+    "procedure": ["jumped", "went through a wall", "piece copied", "stopped short"],
+}
 JUDGES = {"perception": ("blind", "reader"), "prediction": ("motion", ""), "procedure": ("rules", "")}
 
 
@@ -46,6 +51,7 @@ def rows(rng, track, model, skill, items, kind="video", setting="", audio=1):
         table["skills"] = [f"{SKILLS[n // 2 % 8 % 7]};{SKILLS[(n // 2 % 8 + 3) % 7]}" for n in index]
         if kind == "image":
             table["score"] = table.success
+    table["cause"] = np.where(table.score < (1 if track == "procedure" else 0.5), rng.choice(CAUSES[track], items), "")
     if kind == "video" and audio:
         lost = rng.random(items) < 0.04
         table.loc[lost, ["score", "right", "success", "completeness", "rubric", *PHYSICS_IQ]] = np.nan
@@ -71,12 +77,13 @@ def write_study(folder, models=("sim-a", "sim-b"), items=96, seed=0):
     parts.append(rows(rng, "prediction", models[0], 0.1, items, setting="blank"))
     parts.append(rows(rng, "procedure", "sim-image", 0.5, items, "image"))
     results = pd.concat(parts, ignore_index=True)
+    results["rewrites_prompt"] = results.model.eq(models[-1]).where(lambda marked: marked).astype(float)
     write_csv(folder / "results.csv", results)
     write_csv(folder / "audit.csv", pd.concat(audit))
     drawn = labelling_order(results[results.track == "perception"]).head(40 * len(models))
     labels = pd.concat([drawn.assign(rater="simulated 1"), drawn.head(20).assign(rater="simulated 2")])
     labels = labels.assign(label=abs(labels.score - (rng.random(len(labels)) < 0.1)), sample="random")
-    write_csv(folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample"]])
+    write_csv(folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample", "draw"]])
     entry = {
         "kind": "video",
         "source": "open",

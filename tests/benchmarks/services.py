@@ -57,9 +57,9 @@ def judging(count, concurrency, lab, clip):
     suites, judge = {"procedure": {"path": "builtin", "count": count}}, FLASH | {"concurrency": concurrency}
     lab.write(suites=suites, models=["control/frozen"], judges={"procedure": {"model": judge}}, budget_usd=1000)
     (lab.folder / "clips").mkdir()
-    for case in lab.pipeline().cases:
+    for case in lab.opened().cases:
         shutil.copy(clip, lab.folder / "clips" / f"{case.item.id}.mp4")
-    pipeline = flattened(lab.write(models=[{"name": "saved", "folder": "clips"}]).pipeline())
+    pipeline = flattened(lab.write(models=[{"name": "saved", "folder": "clips"}]).opened())
     pipeline.prepare()
     return pipeline
 
@@ -71,7 +71,7 @@ def rows():
         calls, scored = counts()["read"], lab.run().score.count()
     with served(clip) as (lab, counts):
         serial = judging(10, 2, lab, clip)
-        peer_s, _ = timed(lambda: [stages.perform(serial.shop, [todo.step]) for todo in serial.left])
+        peer_s, _ = timed(lambda: [stages.perform(serial.shop, [step.step]) for step in serial.left])
         same = calls == 10 * counts()["read"]
     peer, note = "one clip at a time, two windows at once", f"{calls} calls, 16 at once; the peer is 10 clips × 10"
     yield Row("100 clips of 5 s through VGI-Bench's judge", ours_s, peer, 10 * peer_s, 10, note, same and scored == 100)

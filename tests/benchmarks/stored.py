@@ -34,7 +34,7 @@ def filled(lab, items):
         tables[track].append(f"i{n},videos/{n}.mp4,Domain {n // 5 % 6},{rest}")
     for track, lines in tables.items():
         write(lab.folder / f"{track}.csv", "\n".join(lines))
-    pipeline = lab.write(suites={track: f"{track}.csv" for track in tables}, models=MODELS, describer="none").pipeline()
+    pipeline = lab.write(suites={track: f"{track}.csv" for track in tables}, models=MODELS, describer="none").opened()
     store, rng = pipeline.shop.store, random.Random(0)
     for step in (step for case in pipeline.cases for step in pipeline.stored.steps(case)):
         try:

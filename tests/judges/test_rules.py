@@ -207,7 +207,7 @@ def test_images(task, made, tmp_path):
         image.save(tmp_path / "image.jpg", quality=60)
         return judge_image(tmp_path / "image.jpg", task).columns["success"]
 
-    truth = read_image(task.truth_image)
+    truth = read_image(task.gold_image)
     for shown in (
         truth,
         truth.resize((1024, 1024)),
@@ -217,7 +217,7 @@ def test_images(task, made, tmp_path):
         assert score(shown) == 1
     assert score(read_image(task.image)) == 0
     assert score(Image.blend(truth, read_image(task.image), 0.5)) == 0
-    assert score(read_image(made[task.id.replace("001", "002")].truth_image)) == 0
+    assert score(read_image(made[task.id.replace("001", "002")].gold_image)) == 0
     assert score(Image.new("RGB", (4, 900), "red")) == 0
 
 

@@ -27,7 +27,7 @@ def paid(request, lab, service):
 
 
 def release(lab):
-    pipeline = lab.pipeline()
+    pipeline = lab.opened()
     return jobs.release(pipeline.stored, pipeline.cases)
 
 
@@ -53,7 +53,7 @@ def test_a_generator_delivers_a_whole_clip_once(name, lab, service):
         sent = json.dumps(service.jobs["job-0"]["body"])
         assert "Scene 0." in sent
         assert base64.b64encode((lab.results_folder / first.condition[0]).read_bytes()).decode() in sent
-        assert first.cost_usd[0] == pytest.approx(lab.spent()) == pytest.approx(lab.pipeline().study.models[0].clip_usd)
+        assert first.cost_usd[0] == pytest.approx(lab.spent()) == pytest.approx(lab.opened().study.models[0].clip_usd)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_a_changed_checkpoint_changes_the_key(lab):
     lab.events(1, models=[{"name": "tiny", **tiny.build("wan-5b", lab.folder / "weights")}])
 
     def key():
-        pipeline = lab.pipeline()
+        pipeline = lab.opened()
         return pipeline.stored.clip_key(pipeline.cases[0])
 
     before, file = key(), next(lab.folder.rglob("transformer/*.safetensors"))
@@ -82,7 +82,7 @@ def test_odd_ids_stay_inside_the_outputs_and_round_trip_through_a_folder(lab):
     rows = [f"{name},event.mp4,0.5,Scene {n}." for n, name in enumerate(ids)]
     (lab.folder / "events.csv").write_text("\n".join(["id,video,inflection_s,description", *rows]))
     lab.run()
-    assert publish.export_conditions(lab.pipeline()) == len(ids)
+    assert publish.export_conditions(lab.opened()) == len(ids)
     names = [file.stem for file in lab.results_folder.glob("conditions/prediction/*.png")]
     assert len({name.lower() for name in names}) == len(ids)
     assert {path.name for path in lab.folder.iterdir()} == {
@@ -142,4 +142,4 @@ def test_another_tracks_folder_is_not_judged(lab):
 def test_missing_clips_are_named(lab):
     moving_square(lab.folder / "clips" / "e0.mp4")
     lab.events(2, models=MINE)
-    assert publish.missing_clips(lab.pipeline()) == ["mine has no clip for 1 of its items: prediction/e1"]
+    assert publish.missing_clips(lab.opened()) == ["mine has no clip for 1 of its items: prediction/e1"]

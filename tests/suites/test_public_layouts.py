@@ -44,7 +44,7 @@ def test_video_mme_in_its_three_forms(tmp_path, lab):
         )
         assert {(q.video, q.options, q.answer) for q in items} == {(video, ("B.", "A.", "Both.", "Neither."), "B")}
     lab.write(suites={"perception": "."}, models=["control/frozen"])
-    picked = [[case.item.id for case in lab.write(seed=seed).pipeline().cases] for seed in range(8)]
+    picked = [[case.item.id for case in lab.write(seed=seed).opened().cases] for seed in range(8)]
     assert {len(ids) for ids in picked} == {1}
     assert len({ids[0] for ids in picked}) > 1
 
@@ -68,7 +68,7 @@ def test_physics_iq_with_second_takes(lab):
 
     write(lab.folder / "iq/switch-frames/0001_still.jpg", b"")
     for form, stills in (("last_frame", 1), ("strip", 0)):
-        cases = lab.write(prediction_input=form, judges={}).pipeline().cases
+        cases = lab.write(prediction_input=form, judges={}).opened().cases
         assert sum(bool(case.item.image) for case in cases) == stills
 
 
@@ -86,8 +86,8 @@ def test_vgi_bench_fields(tmp_path):
         ("No jumps", "No walls", "One piece"),
         "image",
     )
-    assert items["maze_square_lv1_001"].truth_image.name == "maze_square_lv1_001_gt.png"
-    assert (knot.rubric, knot.truth_text, knot.image_prompt) == (("Only for two",), "A straight rope.", "")
+    assert items["maze_square_lv1_001"].gold_image.name == "maze_square_lv1_001_gt.png"
+    assert (knot.rubric, knot.gold_text, knot.image_prompt) == (("Only for two",), "A straight rope.", "")
     assert items["untie_knot_lv1_001"].rubric == ("No cuts",)
 
 
@@ -121,7 +121,7 @@ def test_published_generations_are_judged_under_either_name(lab, service):
     models.append({"name": "nano-banana-2.1", **QUICK})
     results = lab.write(suites={"procedure": {"path": "vgi", "subset": "with-clips"}}).run()
     assert (len(results), set(results.success), set(results.kind)) == (4, {1}, {"video", "image"})
-    half = lab.write(suites={"procedure": {"path": "vgi", "subset": "half"}}).pipeline().cases
+    half = lab.write(suites={"procedure": {"path": "vgi", "subset": "half"}}).opened().cases
     assert sorted(case.item.id[:-4] for case in half if case.model.name == "sora-2") == [
         f"{task}_lv{level}" for task in ("maze_square", "untie_knot") for level in (1, 2)
     ]

@@ -90,7 +90,7 @@ def test_clips_run_from_the_first_frame_to_the_truth_unless_wrong(made, how):
         assert (len(frames), frames[0].shape) == (5 * FPS, (720, 1280, 3))
         assert np.array_equal(frames[0], read_image(task.image))
         assert not np.array_equal(frames[0], frames[-1])
-        assert np.array_equal(frames[-1], read_image(task.truth_image)) == (how != "wrong")
+        assert np.array_equal(frames[-1], read_image(task.gold_image)) == (how != "wrong")
 
 
 def test_bad_requests_are_refused(folder, made):

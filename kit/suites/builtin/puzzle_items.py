@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from itertools import count, cycle, pairwise
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -38,13 +39,20 @@ def tasks(folder: Path, suite: Suite, seed: int) -> list[Item]:
     on_disk = {name.rpartition("-")[0] for name in (os.listdir(folder) if folder.is_dir() else ())}  # noqa: PTH208
     items: list[Item] = []
     for (kind, level), number in _numbers(suite, seed):
-        layout = "_".join(filter(None, [kind, seed and f"seed{seed}", suite.split, f"lv{level}", f"{number:03}"]))
+        layout = "_".join(
+            filter(None, [kind, f"seed{seed}" if seed else "", suite.split, f"lv{level}", f"{number:03}"])
+        )
         for look in suite.looks or [""]:
             name = layout if look in ("", "shaded") else f"{layout}_{look}"
             labels = {"task": kind, "level": f"lv{level}", "skills": ";".join(KINDS[kind].skills), "look": look}
-            about = {"id": name, "domain": KINDS[kind].domain, "group": layout if look else "", "labels": labels}
+            about: dict[str, Any] = {
+                "id": name,
+                "domain": KINDS[kind].domain,
+                "group": layout if look else "",
+                "labels": labels,
+            }
             make = partial(_task, folder, about, _series(kind, level, seed, suite.split), number, look)
-            items.append(Undrawn(track="procedure", **about, drawn=make, on_disk=name in on_disk))  # type: ignore[arg-type]
+            items.append(Undrawn(track="procedure", **about, drawn=make, on_disk=name in on_disk))
     return items
 
 
@@ -150,7 +158,7 @@ def _new_in_split(candidates: Iterator[Puzzle], split: str) -> Iterator[Puzzle]:
             yield puzzle
 
 
-def _task(folder: Path, about: dict[str, object], series: Series, number: int, look: str) -> Task:
+def _task(folder: Path, about: dict[str, Any], series: Series, number: int, look: str) -> Task:
     puzzle = replace(series.puzzle(number), look="" if look == "shaded" else look)
     kind, route, recipe = KINDS[puzzle.kind], puzzles.solution(puzzle), puzzles.text(puzzle)
     stem = f"{about['id']}-{digest([DRAWING_VERSION, recipe])[:10]}"
@@ -161,10 +169,10 @@ def _task(folder: Path, about: dict[str, object], series: Series, number: int, l
                 Image.fromarray(draw_state(puzzle, state)).save(scratch, compress_level=3)
     rubric = puzzles.rubric(puzzle)
     return Task(
-        **about,  # type: ignore[arg-type]
+        **about,
         image=image,
         task=puzzle.kind,
-        level=about["labels"]["level"],  # type: ignore[index]
+        level=about["labels"]["level"],
         skills=kind.skills,
         seconds=puzzles.seconds(puzzle),
         prompt=f"{kind.scene}{LOOKS[look or 'shaded'].words} Goal: {kind.goal} {kind.moves} Rules: {' '.join(rubric)} "

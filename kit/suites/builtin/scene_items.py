@@ -98,7 +98,7 @@ def pairs(suite: Suite, seed: int) -> list[Twins]:
 def _laps(kind: str, seed: int, split: str) -> Iterator[Twins]:
     start = Random(f"{seed} {list(KINDS).index(kind)}").randrange(2)
     for lap in count():
-        pair = "-".join(filter(None, [kind, seed and f"seed{seed}", split, str(lap + 1)]))
+        pair = "-".join(filter(None, [kind, f"seed{seed}" if seed else "", split, str(lap + 1)]))
         first = (lap + start) % 2  # two laps use all four causes
         a, b = Random(f"{pair} order").sample([first, first + 2], 2)  # so that an id hints at nothing
         yield Scene(kind, pair, "a", a), Scene(kind, pair, "b", b)

@@ -14,7 +14,7 @@ from kit.suites.builtin.puzzles.drawing import FPS, draw_state, film
 from kit.suites.builtin.puzzles.kinds import KINDS
 from kit.suites.builtin.puzzles.model import Puzzle, State, routes, solve
 
-__all__ = ["FPS"]
+__all__ = ["FPS", "KINDS"]
 
 SHARED_RULES = (
     "Every piece travels continuously, and never jumps or fades from one place to another.",

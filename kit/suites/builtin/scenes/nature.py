@@ -55,7 +55,9 @@ def ramp(world: World, cause: int, rng: Random) -> Ending:
     def is_in_bin(x: float, y: float, rim: float) -> list[bool]:
         return [y < rim and abs(x - middle - 3.6 * (names.index(name) - 1.5)) < 1.8 for name in COLOURS]
 
-    return Ending(lambda: is_in_bin(*ball.position, 2), lambda seen: is_in_bin(*seen[RED][-1, :2], rim=2.9), (RED,))
+    return Ending(
+        lambda: is_in_bin(*ball.position, 2), lambda seen: is_in_bin(seen[RED][-1, 0], seen[RED][-1, 1], 2.9), (RED,)
+    )
 
 
 def collision(world: World, cause: int, rng: Random) -> Ending:
@@ -147,7 +149,7 @@ def pendulum(world: World, cause: int, rng: Random) -> Ending:
     def knocked(seen: Seen) -> list[bool]:
         """A tower is hit if it moves, and only a ball that swings down as far as the towers has hit or missed any."""
         hit = {name for name in towers if math.dist(*seen[COLOURS[name]][[0, -1], :2]) > 0.22}
-        has_swung = ((seen[RED][:, 0] - pivot.x) * side > (-1 if hit else 1)).any()
+        has_swung = bool(((seen[RED][:, 0] - pivot.x) * side > (-1 if hit else 1)).any())
         return [has_swung and hit == option for option in options]
 
     return Ending(touched, knocked, (RED,))

@@ -14,7 +14,7 @@ import pytest
 
 from kit import KitError
 from kit.errors import Stopped
-from kit.run.ledger import Ledger
+from kit.store.ledger import Ledger
 from tests.lab import FLASH, KIT, OMNI, QUICK, Lab, moving_square
 
 KLING = {"name": "kling-3.0", **QUICK}  # also $0.56 a clip
@@ -170,7 +170,7 @@ def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
 )
 def test_an_entry_whose_price_or_record_would_be_wrong_is_refused(lab, change, message):
     with pytest.raises(KitError, match=message):
-        lab.events(models=[KLING | change]).pipeline()
+        lab.events(models=[KLING | change]).opened()
 
 
 def test_a_folder_gets_the_prompt_that_a_service_is_sent(lab, service):

@@ -1,7 +1,7 @@
 import pytest
 
 from kit.items import Span
-from kit.models import catalog, local_reader
+from kit.models.entries import catalog, local_reader
 from kit.models.base import Model, Reply, Video
 from kit.models.watching import reel
 from tests.lab import moving_square

@@ -14,7 +14,7 @@ def test_a_store_of_format_1_opens_whole_with_no_key(tmp_path):
     lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study", tmp_path / "moved"))
     (lab.folder / "saved").rename(lab.outputs)
     before = load_results(lab.results_folder)
-    assert {todo.state for todo in lab.pipeline().plan()} == {"stored"}
+    assert {step.state for step in lab.steps()} == {"stored"}
 
     after = lab.run()
     assert set(after.status) == {"scored"}

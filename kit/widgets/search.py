@@ -1,21 +1,16 @@
-"""Finding rows of the results table, and the files that a row points to."""
+"""Finding rows of the results table."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from kit.analysis.results import CLIP, SCRIPTED, passes
-from kit.items import Span
 
-Row = Mapping[Any, Any]
 Mask = Callable[[pd.DataFrame], "pd.Series[bool]"]
 
 
-def _split(rows: pd.DataFrame, verdicts: "pd.Series[float]", by: list[str]) -> "pd.Series[bool]":
+def _differ(rows: pd.DataFrame, verdicts: "pd.Series[float]", by: list[str]) -> "pd.Series[bool]":
     within = verdicts.groupby([rows[name] for name in by], sort=False)
     return (within.transform("min") < within.transform("max")) & verdicts.notna()
 
@@ -24,18 +19,22 @@ def _models_disagree(rows: pd.DataFrame) -> "pd.Series[bool]":
     """Controls disagree by design, so they count only in a study with fewer than two models."""
     models = ~rows.kind.isin(SCRIPTED)
     verdicts = passes(rows).where(models) if rows.model[models].nunique() > 1 else passes(rows)
-    per_model = verdicts.groupby([rows[name] for name in ("track", "item", "model", "setting")], sort=False)
-    return _split(rows, per_model.transform("mean"), ["track", "item"])
+    per_model = verdicts.groupby([rows[name] for name in ("track", "variant", "item", "model", "setting")], sort=False)
+    return _differ(rows, per_model.transform("mean"), ["track", "variant", "item"])
 
 
 VIEWS: dict[str, Mask] = {
     "all": lambda rows: pd.Series(True, rows.index),
+    "failures": lambda rows: passes(rows) == 0,
     "said right, showed wrong": lambda rows: (
-        (rows.said == rows.answer) & (rows.shown != "") & (rows.shown != rows.answer)
+        (rows.said == rows.answer)
+        & (rows.answer != "")
+        & ~rows.shown.isin(["", "unread"])
+        & (rows.shown != rows.answer)
     ),
     "right end, illegal route": lambda rows: (rows.completeness == 1) & (rows.rubric < 1),
     "models disagree": _models_disagree,
-    "judges disagree": lambda rows: _split(rows, passes(rows), CLIP),
+    "judges disagree": lambda rows: _differ(rows, passes(rows), CLIP),
 }
 
 
@@ -58,24 +57,3 @@ class Finder:
         for word in search.lower().split():
             keep &= self._words.str.contains(word, regex=False)
         return rows[keep]
-
-
-def name_of(row: Row) -> str:
-    extras = [row["setting"], f"repeat {row['repeat'] + 1:.0f}" if row["repeat"] else ""]
-    return ", ".join(filter(None, [row["model"], *extras]))
-
-
-def clip_of(folder: Path, row: Row) -> Span | None:
-    return Span(folder / row["clip"]) if row["clip"] else None
-
-
-def gold_of(folder: Path, row: Row) -> Span | None:
-    if not row.get("gold"):
-        return None
-    path, start, end = json.loads(row["gold"])
-    return Span(folder / path, start, end)
-
-
-def prompt_of(folder: Path, row: Row) -> str:
-    path = folder / row.get("prompt", "")
-    return path.read_text("utf-8") if path.is_file() else ""

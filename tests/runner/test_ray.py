@@ -7,7 +7,7 @@ import time
 import pytest
 
 from kit import KitError
-from kit.run.executors import OnRay
+from kit.runner.executors import OnRay
 from tests.lab import OMNI, Lab
 
 CODE = """
@@ -70,4 +70,4 @@ def test_a_killed_node_changes_no_result(cluster, service, tmp_path):
     assert len(service.jobs) == 24
 
     with pytest.raises(KitError, match=r"cannot see .*elsewhere\.mp4"):
-        OnRay(spread.pipeline().shop, cluster.address, [tmp_path / "elsewhere.mp4"])
+        OnRay(spread.opened().session, cluster.address, [tmp_path / "elsewhere.mp4"])

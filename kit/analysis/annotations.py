@@ -1,0 +1,122 @@
+"""Files in which people say something about clips, one row each: finding a row's clip, and saving without loss."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock
+
+from kit.analysis.results import CLIP
+from kit.files import read_text
+from kit.tabular import Rows, read_rows, write_csv
+
+Row = dict[str, Any]
+# `clip_number` counts an item's repeats from 1, as file names and the screen do.
+NAMING = ["model", "item", "track", "setting", "variant", "clip_number", "clip_hash"]
+
+
+def text(cell: Any) -> str:
+    return "" if cell is None or cell is pd.NA or cell != cell else str(cell).strip()
+
+
+def number(cell: Any) -> float:
+    try:
+        return float(text(cell).replace(",", "."))
+    except ValueError:
+        return np.nan
+
+
+def read(path: Path, columns: Sequence[str]) -> Rows:
+    """No rows if the file is absent or empty."""
+    return read_rows(path, [*columns, "repeat"]) if path.exists() and read_text(path).strip() else []
+
+
+def naming(row: Mapping[Any, Any]) -> Row:
+    """The cells that name the clip of a row of the results."""
+    return {name: text(row.get(name)) for name in NAMING} | {
+        "clip_number": f"{np.nan_to_num(number(row.get('repeat'))) + 1:.0f}"
+    }
+
+
+def repeats(rows: Sequence[Mapping[str, Any]], is_from_0: bool) -> list[float]:
+    """Each row's `repeat` as the results count it; NaN where it does not say, and -1 where it could mean two clips.
+
+    A typed `repeat` may count from 0, as in the results, or from 1, as in file names. A 0 among them settles it.
+    """
+    typed = (number(row.get("repeat")) for row in rows if not text(row.get("clip_hash")))
+    is_from_0 = is_from_0 or 0 in typed
+
+    def repeat(row: Mapping[str, Any]) -> float:
+        if text(row.get("clip_number")):
+            return number(row["clip_number"]) - 1
+        return (
+            number(row.get("repeat")) if is_from_0 or text(row.get("clip_hash")) or not text(row.get("repeat")) else -1
+        )
+
+    return [repeat(row) for row in rows]
+
+
+def _loosely(name: str) -> object:
+    """As a spreadsheet may have changed it: 001 becomes 1."""
+    with suppress(ValueError):
+        return float(name) if name[:1].isdigit() else name.casefold()
+    return name.casefold()
+
+
+class ClipIndex:
+    """Finds the clips of the results that a row may mean."""
+
+    def __init__(self, results: pd.DataFrame, rows: Sequence[Mapping[str, Any]]) -> None:
+        names = {_loosely(text(row.get("item"))) for row in rows}
+        items = [item for item in results["item"].unique() if _loosely(item) in names] if rows else []
+        hashes = {text(row.get("clip_hash")) for row in rows} - {""}
+        near = results.loc[results["item"].isin(items) | results.clip_hash.isin(hashes), [*CLIP, "clip_hash"]]
+        self._models = set(results.model.unique())
+        self._by_name: dict[object, list[Row]] = defaultdict(list)
+        self._by_hash: dict[str, list[Row]] = defaultdict(list)
+        for record in (
+            near.sort_values("clip_hash", ascending=False, kind="stable").drop_duplicates(CLIP).to_dict("records")
+        ):
+            clip = {str(name): value for name, value in record.items()}
+            self._by_name[_loosely(clip["model"]), _loosely(clip["item"])].append(clip)
+            self._by_hash[clip["clip_hash"]].append(clip)
+
+    def find(self, row: Mapping[str, Any], repeat: float) -> tuple[str, list[Row]]:
+        """The row's state (matched, lapsed, unmatched or ambiguous), and the clips that fit it."""
+        cells = {name: text(row.get(name)) for name in NAMING}
+        named = self._by_name[_loosely(cells["model"]), _loosely(cells["item"])]
+        for name in ("track", "setting", "variant"):
+            if cells[name] and any(clip[name] for clip in named):
+                named = [clip for clip in named if clip[name].casefold() == cells[name].casefold()]
+            elif name == "setting":  # ordinary generators have none to name
+                named = [clip for clip in named if not clip[name]] or named
+        if repeat == -1 and not cells["clip_number"] and len({clip["repeat"] for clip in named}) > 1:
+            return "ambiguous", []
+        named = [clip for clip in named if not repeat >= 0 or clip["repeat"] == repeat]
+        fits = [clip for clip in named if not cells["clip_hash"] or clip["clip_hash"] in ("", cells["clip_hash"])]
+        if not named and cells["clip_hash"]:  # a name has changed, and the clip has not
+            fits = self._by_hash[cells["clip_hash"]]
+            fits = [clip for clip in fits if clip["model"] == cells["model"] or cells["model"] not in self._models]
+        for name, value in [*((name, cells[name]) for name in ("model", "item", "track")), ("repeat", repeat)]:
+            fits = [clip for clip in fits if clip[name] == value] or fits
+        if cells["clip_hash"] and len({(clip["model"], clip["item"], clip["repeat"]) for clip in fits}) > 1:
+            return "ambiguous", []
+        return "matched" if fits else "lapsed" if named else "unmatched", fits
+
+
+def rewrite(
+    path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]], is_from_0: bool = False
+) -> None:
+    """Under a lock, keeping the columns that people added. A `repeat` that is sure of its meaning becomes `clip_number`."""
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        rows = [cells for _, cells in read(path, columns)]
+        for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True):
+            if repeat >= 0 and "repeat" in row:
+                row |= {"clip_number": f"{repeat + 1:g}", "repeat": ""}
+        table = pd.DataFrame(change(rows)).map(text)
+        table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
+        write_csv(path, table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table)

@@ -1,0 +1,100 @@
+"""What lies behind one row of the results: its clip, its input, its gold clip, and the verdict's record."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from kit.clips import Clip
+from kit.errors import KitError
+from kit.files import Version, content_hash, file_hash, file_version, read_text
+from kit.items import Span
+from kit.media.picture import fit
+from kit.store import read_record
+
+
+@lru_cache(maxsize=4096)
+def _hash(file: Path, _version: Version) -> str:
+    return file_hash(file)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    folder: Path  # where the row's paths start
+    row: Mapping[Any, Any]
+
+    @property
+    def model(self) -> str:
+        """With all that tells this clip from the model's others of the item."""
+        row = self.row
+        number = f"clip {row['repeat'] + 1:.0f}" if row["repeat"] else ""
+        return ", ".join(filter(None, [row["display_name"] or row["model"], row["setting"], row["variant"], number]))
+
+    @property
+    def outcome(self) -> str:
+        row = self.row
+        return (
+            ", ".join(filter(None, [f"score {row['score']:.2f}", row["cause"]]))
+            if row["status"] == "scored"
+            else str(row["status"])
+        )
+
+    def clip(self) -> Clip | None:
+        """Raises KitError if the file is not the one that was judged."""
+        if not self.row["clip"]:
+            return None
+        fps = self.row["clip_fps"]
+        clip = Clip(path := self.folder / self.row["clip"], fps if fps == fps else None)
+        if self.row["clip_hash"] not in ("", content_hash(path, lambda file: _hash(file, file_version(file)))):
+            raise KitError(f"{path.name} has been replaced since it was judged. `kit run` judges the new one.")
+        return clip
+
+    @property
+    def condition(self) -> Path | None:
+        return self.folder / self.row["condition"] if self.row["condition"] else None
+
+    @property
+    def gold(self) -> Span | None:
+        if not self.row["gold"]:
+            return None
+        path, start, end = json.loads(self.row["gold"])
+        return Span(self.folder / path, start, end)
+
+    @property
+    def prompt(self) -> str:
+        path = self.folder / self.row["prompt"]
+        return read_text(path) if path.is_file() else ""
+
+    @property
+    def violations(self) -> list[dict[str, Any]]:
+        return sorted(json.loads(self.row["violations"] or "[]"), key=lambda each: each["start_s"])
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """The verdict's, with the judge's `calls` and a tracker's `paths`."""
+        return (read_record(self.folder / self.row["verdict"]) if self.row["verdict"] else None) or {}
+
+    def telling_time(self, clip: Clip) -> float:
+        """When the first rule is broken; or else when an answer is on screen, or the clip's end."""
+        if self.violations:
+            first = self.violations[0]
+            return float(
+                first["end_s"] if first["end_s"] - first["start_s"] < 0.15 else (first["start_s"] + first["end_s"]) / 2
+            )
+        return clip.seconds / 2 if self.row["track"] == "perception" else clip.seconds
+
+    def frames(self, clip: Clip, times: list[float], longest: int) -> list[Image.Image]:
+        """Each with the path that the judge had followed by then."""
+        images = [Image.fromarray(frame) for frame in clip.frames_at(times, fit(clip.size, (longest, longest)))]
+        for image, time in zip(images, times, strict=True):
+            for path in self.record.get("paths", []):
+                points = np.reshape(path["points"], (-1, 5))
+                line = (points[points[:, 0] <= time + 1e-3, 3:] * image.size).ravel().tolist()
+                for colour, width in (("black", longest // 90), ("white", longest // 210)):
+                    ImageDraw.Draw(image).line(line, colour, max(width, 1), "curve")
+        return images

@@ -1,0 +1,89 @@
+"""Who leads. Order, rank and bold come from items that the models share, so that a failure is never an advantage."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
+from kit.analysis.statistics import compare, item_scores, means, valued
+
+LEAST_COVERAGE = 0.5  # of the items that the best-covered model has a score for
+LEAST_SHARED = 0.25  # of the same, that must be left for all the ranked models to share
+LEAST_KEPT = 0.6  # of the items that several models share, that must be left when one more joins them
+LEAST_GROUPS = 16  # with fewer, finding no difference says nothing
+LARGE_DIFFERENCE = 0.25  # that must not hide behind one rank
+ALIKE = 0.2  # a judge that puts the oracle no further above a frozen picture is broken
+TOO_FEW, TOO_PARTIAL, BROKEN = "too few items to tell", "too few scored items", "the judge is broken"
+KINDS = ["baseline", "video", "image", "control", "probe"]
+COLUMNS = ["model", "mean", "low", "high", "n", "coverage", "rank", "note", "shared_mean", "shared_items"]
+
+
+def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
+    """One row per model, track, variant and judge, in the order of the report's tables.
+
+    `mean` is over the model's own scored items. `shared_mean` is over the `shared_items` that all ranked models of its
+    kind have a score for, and sets the order. `rank` is 1 plus the number of those that are really ahead. It is empty
+    for a model that is not ranked, and `note` says why. `value` is as in `summarize`.
+    """
+    rows, family, tables = valued(results, value), [*JUDGE, "variant"], []
+    for _, own in rows.groupby(family, sort=False):
+        is_broken = judge_is_broken(own)
+        for kind in sorted(own.kind.unique(), key=lambda kind: [*KINDS, kind].index(kind)):
+            tables.append(_ranked(own[own.kind == kind], is_broken))
+    columns = [*COLUMNS, "total", "lowest", "highest", "setting", "kind", *family]
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns).astype({"rank": "Int64"})
+
+
+def judge_is_broken(rows: pd.DataFrame) -> bool:
+    """For one judge's rows: whether it scores control/oracle and control/frozen alike."""
+    controls = rows[rows.model.isin(["control/oracle", "control/frozen"]) & (rows.setting == "")]
+    scores = controls.groupby(["item", "model"]).score.mean().unstack().dropna()
+    return bool(scores.shape[1] == 2 and (scores["control/oracle"] - scores["control/frozen"]).mean() < ALIKE)
+
+
+def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
+    table = means(rows, ["model", "setting", "kind", *JUDGE, "variant"]).set_index(["model", "setting"], drop=False)
+    table = table.rename_axis([None, None]).assign(rank=np.nan, shared_mean=np.nan, shared_items=np.nan)
+    if rows.kind.iloc[0] in SCRIPTED:
+        return table.assign(note="a script, not a model")
+    scores = item_scores(rows[~rows.setting.isin(LEAKS)]).dropna(axis="columns", how="all")
+    ranked = _comparable(scores) if scores.size else []
+    shared = scores[ranked].dropna()
+    is_ranked = table.index.isin(ranked)
+    table["note"] = np.select([table.setting.isin(LEAKS), ~is_ranked], ["a leak check", TOO_PARTIAL], "")
+    table["shared_mean"], table["shared_items"] = (
+        shared.mean() if ranked else np.nan,
+        np.where(is_ranked, len(shared), np.nan),
+    )
+    ranks = pd.Series(1.0, table.index).where(is_ranked)
+    if is_broken:
+        table.loc[is_ranked, "note"] = BROKEN
+    elif len(ranked) > 1:
+        for pair in compare(rows).query("real").to_dict("records"):
+            if (pair["model_a"], pair["setting_a"]) in ranked:
+                ranks[pair["model_b"], pair["setting_b"]] += 1
+        tiers = table.shared_mean.groupby(ranks)
+        is_unclear = tiers.transform("max") - tiers.transform("min") >= LARGE_DIFFERENCE
+        is_unclear |= ranks.max() == 1 and shared.index.get_level_values("group").nunique() < LEAST_GROUPS
+        table["rank"] = ranks.where(~is_unclear)
+        table.loc[is_unclear & is_ranked, "note"] = TOO_FEW
+    order = table.assign(tier=ranks, is_leak=table.setting.isin(LEAKS))
+    return table.loc[
+        order.sort_values(["is_leak", "tier", "shared_mean", "n"], ascending=[True, True, False, False]).index
+    ]
+
+
+def _comparable(scores: pd.DataFrame) -> list[Any]:
+    """The best-covered models, for as long as enough items are left that they all share."""
+    is_scored = scores.notna()
+    counts = is_scored.sum().sort_values(ascending=False, kind="stable")
+    chosen: list[Any] = []
+    shared = pd.Series(True, scores.index)
+    for name, count in counts.items():
+        left = (shared & is_scored[name]).sum()
+        costs_the_others = len(chosen) > 1 and left < LEAST_KEPT * shared.sum()
+        if count >= LEAST_COVERAGE * counts.max() and left >= LEAST_SHARED * counts.max() and not costs_the_others:
+            chosen.append(name)
+            shared &= is_scored[name]
+    return chosen

@@ -1,0 +1,255 @@
+"""Figures of scores. Each draws on the matplotlib axes that it is given, or on new ones, and returns them."""
+
+import textwrap
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kit.analysis.boards import Board, breakdown, first_board, judge_name, measure, named, split
+from kit.analysis.results import complete, passes
+from kit.analysis.style import (
+    COLUMN,
+    GREY,
+    PAGE,
+    Looks,
+    axes,
+    colours,
+    drawable,
+    drawable_names,
+    legend_below,
+    looks,
+    warn_if_broken,
+)
+from kit.errors import KitError, unknown
+
+NO_CAUSE = "not recorded"
+
+
+def _boards(results: pd.DataFrame, by: str | None = None) -> list[Board]:
+    if not (boards := [board for board in split(results) if len(board.rows)]):
+        raise KitError("There are no results to plot.")
+    if by and by not in boards[0].rows:
+        raise KitError(f"The results have no column {by}: {unknown('column', by, results.columns)}")
+    return boards
+
+
+def _what_differs(board: Board, boards: list[Board]) -> str:
+    """Boards are never pooled, so where there are several, each is named."""
+    same_track = [other for other in boards if other.track == board.track]
+    parts = [
+        board.track if len(same_track) < len(boards) else "",
+        judge_name(board.method, board.judge) if len({(each.method, each.judge) for each in same_track}) > 1 else "",
+        board.variant if len({each.variant for each in boards}) > 1 else "",
+        "images" if board.images and len(boards) > 1 else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _errors(data: Any, scale: float) -> Any:
+    return np.abs(np.reshape([data["mean"] - data["low"], data["high"] - data["mean"]], (2, -1))) * scale
+
+
+def _legend(ax: Any, entries: Looks) -> None:
+    from matplotlib.lines import Line2D
+
+    legend_below(ax, [Line2D([], [], **{"linestyle": "none", **look}) for look in entries.values()], list(entries))
+
+
+def plot_scores(results: pd.DataFrame, by: str | None = "domain", ax: Any = None) -> Any:
+    """Each model's mean score and 95% interval, for each value of the column `by`. None gives one line a model."""
+    by = None if by == "model" else by
+    boards, styles = _boards(results, by), looks(complete(results))
+    title, percent = (
+        (boards[0].title, boards[0].percent) if len({each.title for each in boards}) == 1 else ("Score (× 100)", True)
+    )
+    if by:
+        tables = [
+            board.in_order(breakdown(board.rows, by)).assign(board=_what_differs(board, boards)) for board in boards
+        ]
+        ax = _side_by_side(pd.concat(tables), styles, title, 100 if percent else 1, ax)
+    else:
+        tables = []
+        for board in boards:
+            table, suffix = board.plotted, _what_differs(board, boards)
+            tables.append(table.assign(row=table.row + f": {suffix}", block=table.block + suffix) if suffix else table)
+        chance = boards[0].chance if len(boards) == 1 else 0
+        ax = plot_estimates(pd.concat(tables), title, ax, percent=percent, chance=chance, styles=styles)
+    warn_if_broken(ax, any(board.is_broken for board in boards))
+    return ax
+
+
+def _side_by_side(data: pd.DataFrame, styles: Looks, title: str, scale: float, ax: Any) -> Any:
+    if data.empty:
+        raise KitError("That column is empty in these results.")
+    order = {"short": "0", "medium": "1", "long": "2", "easy": "0", "hard": "2"}
+    data = data.assign(first=pd.factorize(data.board)[0], key=data["column"].replace(order))
+    places = (
+        data.sort_values(["first", "key"]).drop_duplicates(["board", "column"])[["board", "column"]].to_numpy().tolist()
+    )
+    models = data.drop_duplicates("row")
+    width = COLUMN if len(places) * (len(models) + 2) <= 24 and len(places) <= 4 else PAGE
+    ax = axes(ax, width, 2.3 + 0.14 * np.ceil(len(models) / (width // 1.6)))
+    entries = {}
+    for model in models.itertuples():
+        look = styles[str(model.model)] | ({"markerfacecolor": "white"} if model.setting == "flattened" else {})
+        entries[str(model.row)] = look
+    for place, (board, column) in enumerate(places):
+        records = data[(data.board == board) & (data["column"] == column)].to_dict("records")
+        for index, record in enumerate(records):
+            x = place + (index - (len(records) - 1) / 2) * 0.8 / max(len(records), 3)
+            ax.errorbar(x, record["mean"] * scale, _errors(record, scale), linewidth=0.9, **entries[record["row"]])
+    letters = max(8, int(width * 15 / len(places)))
+    names = [
+        [drawable(line, 60) for part in (column.replace("_", " "), board) for line in textwrap.wrap(part, letters)]
+        for board, column in places
+    ]
+    ax.set_xticks(range(len(places)), ["\n".join(lines) for lines in names])
+    ax.set(xlim=(-0.5, len(places) - 0.5), ylim=(-0.04 * scale, 1.04 * scale), ylabel=title)
+    ax.vlines(np.arange(len(places) - 1) + 0.5, -scale, 2 * scale, color=GREY, linewidth=0.4)
+    ax.grid(False, axis="x")
+    _legend(ax, entries)
+    return ax
+
+
+def plot_estimates(
+    data: pd.DataFrame,
+    title: str = "",
+    ax: Any = None,
+    *,
+    percent: bool = True,
+    chance: float = 0,
+    styles: Looks | None = None,
+) -> Any:
+    """A line for each `row`, with a mark and its interval for each `column`: the CSV of any of the report's tables."""
+    rows, columns, scale = data.drop_duplicates("row"), list(data["column"].unique()), 100 if percent else 1
+    ax = axes(ax, COLUMN, 0.6 + len(rows) * (0.11 + 0.06 * len(columns)) + 0.25 * (len(columns) > 1 or chance > 0))
+    marks = {
+        column: {"color": colour, "marker": marker}
+        for column, colour, marker in zip(columns, colours(len(columns)), cycle("os^Dv"), strict=False)
+    }
+    for place, row in enumerate(rows.row):
+        records = data[(data.row == row) & data["mean"].notna()].to_dict("records")
+        for index, record in enumerate(records):
+            look = styles[record["model"]] if styles else marks[record["column"]]
+            y = place + (index - (len(records) - 1) / 2) * 0.66 / len(columns)
+            ax.errorbar(record["mean"] * scale, y, xerr=_errors(record, scale), linewidth=1, **look)
+    _name_rows(ax, rows)
+    ax.set(xlim=(min(-0.04, data.low.min() - 0.04) * scale, 1.04 * scale), xlabel=title)
+    entries: Looks = marks if len(columns) > 1 else {}
+    if chance > 0:
+        entries["Chance"] = {"color": GREY, "linestyle": ":", "linewidth": 1}
+        ax.axvline(chance * scale, **entries["Chance"])
+    if entries:
+        _legend(ax, entries)
+    return ax
+
+
+def _name_rows(ax: Any, rows: pd.DataFrame) -> None:
+    """From the top, with a rule between blocks."""
+    for edge in np.flatnonzero(rows.block.to_numpy()[1:] != rows.block.to_numpy()[:-1]):
+        ax.axhline(edge + 0.5, color=GREY, linewidth=0.5)
+    ax.set_yticks(range(len(rows)), drawable_names(rows.row.tolist(), 28 if ax.figure.get_figwidth() < 5 else 44))
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.grid(False, axis="y")
+
+
+def said_and_shown(board: Board) -> dict[str, "pd.Series[bool]"]:
+    """Over the clips whose picture could be read. What is said counts only for models and clips with sound."""
+    rows = board.generated[board.generated.shown != "unread"]
+    is_sounding = rows.score.notna() & ((rows.has_audio == 1) | (rows.said != ""))
+    heard = rows[is_sounding | (rows.score.isna() & rows.row.isin(rows.row[is_sounding]))]
+    return {"Shown right": rows.shown == rows.answer, "Said right": heard.said == heard.answer}
+
+
+def plot_said_shown(results: pd.DataFrame, ax: Any = None) -> Any:
+    """Perception accuracy by what each clip says, and by what it shows. A silent model has one mark."""
+    board = first_board(results, "perception")
+    return plot_estimates(
+        board.in_order(measure(board.generated, said_and_shown(board))), "Accuracy (%)", ax, chance=board.chance
+    )
+
+
+def cause_counts(board: Board) -> pd.DataFrame:
+    """Failed rows, with models down and causes across, the commonest first."""
+    failed = board.rows[passes(board.rows) == 0]
+    counts = pd.crosstab(failed.row, failed.cause.replace("", NO_CAUSE))
+    scored = board.standings[board.standings.n > 0]
+    return counts.reindex(scored.row, fill_value=0)[counts.sum().sort_values(ascending=False, kind="stable").index]
+
+
+def plot_causes(results: pd.DataFrame, ax: Any = None) -> Any:
+    """For each model, the share of its scored clips that fail for each cause."""
+    boards, tables, names = _boards(results), [], []
+    for board in boards:
+        counts, suffix = cause_counts(board), _what_differs(board, boards)
+        own = board.standings.set_index("row").loc[counts.index]
+        tables.append(100 * counts.div(own.n, axis="index"))
+        names.append(
+            pd.DataFrame(
+                {"row": [f"{row}: {suffix}" if suffix else row for row in own.index], "block": own.block + suffix}
+            )
+        )
+    shares, rows = pd.concat(tables).fillna(0), pd.concat(names)
+    ax = axes(ax, 5.2, 0.7 + 0.19 * len(rows) + 0.15 * np.ceil(shares.shape[1] / 2))
+    left, bars = np.zeros(len(shares)), []
+    palette = colours(shares.shape[1])
+    for index, (cause, colour) in enumerate(zip(shares, palette, strict=True)):
+        hatch = "////" if colour in palette[:index] else None
+        bars.append(
+            ax.barh(
+                range(len(shares)),
+                shares[cause],
+                0.72,
+                left,
+                color=colour,
+                hatch=hatch,
+                edgecolor="white",
+                linewidth=0.4,
+            )
+        )
+        left = left + shares[cause].to_numpy()
+    _name_rows(ax, rows)
+    ax.set(xlim=(0, 100), xlabel="Scored clips that fail (%)")
+    if bars:
+        legend_below(ax, bars, list(shares.columns))
+    return ax
+
+
+def plot_heatmap(results: pd.DataFrame, by: str = "skills", ax: Any = None) -> Any:
+    """Mean score for each model and value of `by`, under the first judge. A task counts for each of its `skills`."""
+    board = _boards(results, by)[0]
+    rows = board.rows.assign(**{by: board.rows[by].astype(str).str.split(";")}).explode(by)
+    data = board.in_order(breakdown(rows, by))
+    models = data.drop_duplicates("row")
+    grid = 100 * data.pivot(index="row", columns="column", values="mean").loc[models.row]
+    ax = axes(ax, COLUMN if grid.shape[1] < 8 else PAGE, 1.15 + 0.19 * len(grid))
+    ax.imshow(grid, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    for (y, x), value in np.ndenumerate(grid.to_numpy()):
+        text, colour = f"{value:.0f}" if value == value else "–", "white" if value > 60 else "black"
+        ax.text(x, y, text, ha="center", va="center", fontsize="small", color=colour, in_layout=False)
+    columns = drawable_names([column.replace("_", " ") for column in grid.columns], 20)
+    ax.set_xticks(range(len(columns)), columns, rotation=45, ha="right", rotation_mode="anchor")
+    _name_rows(ax, models)
+    ax.set(title=board.title, frame_on=False)
+    ax.grid(False)
+    return ax
+
+
+def plot_items(results: pd.DataFrame, ax: Any = None, most: int = 14) -> Any:
+    """How many items each track has in its largest domains. Pale bars are sub-domains, where all of those fit."""
+    items, bars = named(complete(results)).drop_duplicates(["track", "item"]), []
+    for track, own in items.groupby("track", sort=False):
+        parts = own[own.subdomain != ""].groupby(["domain", "subdomain"]).size()
+        for domain, total in own.domain.value_counts().head(most).items():
+            bars.append((f"{track}: {domain}", track, total, 1.0))
+            if len(parts) + own.domain.nunique() <= most and domain in parts:
+                bars += [(str(name), track, count, 0.35) for name, count in parts.xs(domain).items()]
+    rows = pd.DataFrame(bars, columns=["row", "block", "total", "alpha"])
+    ax = axes(ax, 5.2, 0.5 + 0.16 * len(rows))
+    drawn = ax.barh(range(len(rows)), rows.total, 0.7, color=[(colours(1)[0], alpha) for alpha in rows.alpha])
+    ax.bar_label(drawn, padding=2, fontsize="small")
+    _name_rows(ax, rows.assign(row=rows.row.str.replace("_", " ")))
+    ax.set(xlim=(0, 1.12 * rows.total.max()), xlabel="Items")
+    return ax

@@ -1,0 +1,155 @@
+"""How far to trust the judge: its audit, leak checks, and people's labels."""
+
+from functools import partial
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kit.analysis.agreement import alignment, labels_needed
+from kit.analysis.boards import NAMES, Board, audit_errors, judge_name, measure
+from kit.analysis.plots import plot_estimates
+from kit.analysis.results import CLIP, JUDGE, SCRIPTED, passes
+from kit.analysis.sampling import with_random_labels
+from kit.analysis.sections.parts import Figure, Parts, Sources, folded
+from kit.analysis.statistics import ESTIMATE, item_scores, means, paired, with_coverage
+from kit.analysis.tables import estimates, number
+from kit.notices import some
+
+
+def audit(sources: Sources) -> Parts:
+    rows = sources.audit.assign(block=sources.audit.track.str.title())
+    rows["row"] = [judge_name(*judge) for judge in zip(rows.method, rows.judge, strict=True)]
+    if len(rows):
+        twice = rows[rows.groupby(JUDGE).score_again.transform("count") > 0]
+        flips = {"Flips when asked again": (passes(twice) - passes(twice, "score_again")).abs()}
+        caption = "How often each judge gets a scripted clip of known verdict wrong (%)."
+        yield estimates("audit", caption, measure(rows, audit_errors(rows) | flips, ["block", "row"]), corner="Judge")
+    for track, own in rows.groupby("track", sort=False):
+        values = {}
+        for judge, judged in own.groupby("row", sort=False):
+            values[f"Passed by {judge}"] = passes(judged)
+            if track == "prediction":
+                values[f"Mean score from {judge}"] = judged.score
+        own = own.assign(
+            block=own.expected.map({1: "Should pass", 0: "Should fail"}).fillna("No known verdict"),
+            row=own.model,
+        )
+        data = measure(own, values, ["block", "row"]).sort_values("block", kind="stable")
+        yield folded(estimates(f"audit-{track}", f"Which scripted {track} clips pass (%).", data, corner="Clip"))
+    records = []
+    for source, table in (("the audit's clips", sources.audit), ("the study's clips", sources.results)):
+        for track, own in table[table.kind != "baseline"].groupby("track", sort=False):
+            judges = {judge_name(*map(str, key)): part for key, part in own.groupby(["method", "judge"], sort=False)}
+            for (first, a), (second, b) in combinations(judges.items(), 2):
+                pairs = a.merge(b[[*CLIP, "score"]].rename(columns={"score": "label"}), on=CLIP)
+                records += _agreement(pairs, f"{str(track).title()}, on {source}", f"{first} against {second}")
+    if records:
+        shown = pd.DataFrame(records).query("column not in ('Sensitivity', 'Specificity')")
+        yield estimates("judge-agreement", "Agreement between two judges (× 100).", shown, corner="Judges")
+    if rows.empty and records:
+        yield "No judge has been audited. The audit notebook, or `audit: 10` in the study, does that."
+
+
+def _agreement(pairs: pd.DataFrame, block: str, row: str) -> list[dict[str, Any]]:
+    known = pairs.dropna(subset=["score", "label"])
+    records = []
+    for name, (estimate, n) in (alignment(known) if len(known) else {}).items():
+        total = n if name in ("Sensitivity", "Specificity") else len(pairs)
+        record = with_coverage(estimate, n, total, least=0 if name == "Agreement" else np.nan)
+        records.append({"block": block, "row": row, "column": name, **record})
+    return records
+
+
+def leaks(sources: Sources) -> Parts:
+    for board in sources.main_boards:
+        if board.leaks.empty:
+            continue
+        scores, records = item_scores(pd.concat([board.rows, board.leaks])), []
+        blind = measure(board.leaks, {"Without looking": board.leaks.score}).drop(columns="column")
+        for leak in blind.to_dict("records"):
+            usual = board.rows[board.rows.model == leak["model"]]
+            if usual.empty:
+                records.append({**leak, "column": "Without looking"})
+            for own in measure(usual, {"As usual": usual.score}).to_dict("records"):
+                names: dict[Any, Any] = {name: own[name] for name in NAMES}
+                gain = paired(scores[own["model"], own["setting"]] - scores[leak["model"], leak["setting"]])
+                records += [{**leak, **names, "column": "Without looking"}, own]
+                records.append({**names, **gain, "column": "Gained by looking"})
+        caption = f"{board.title} with no video or a blank picture, and the paired difference."
+        chance = f" Chance is {number(board.chance)}%." if board.chance > 0 else ""
+        yield board.table("-leaks", caption + chance, pd.DataFrame(records))
+
+
+def humans(sources: Sources) -> Parts:
+    labels = sources.labels[(sources.labels.state == "matched") & sources.labels.label.notna()]
+    for state, why in (
+        ("lapsed", "their clips were replaced"),
+        ("unmatched", "no result has their model and item"),
+        ("ambiguous", "they could mean two clips. In place of `repeat`, give `clip_number`, which counts from 1"),
+    ):
+        if len(left := sources.labels[sources.labels.state == state]):
+            example = f"{left.model.iloc[0]}, {left['item'].iloc[0]}"
+            yield f"Labels left out ({len(left):,}, such as {example}), because {why}."
+    for board in sources.boards:
+        rows, records = pd.concat([board.rows, board.leaks]), []
+        for sample, own in labels.groupby("sample"):
+            pairs = rows.merge(own.groupby(CLIP, as_index=False).label.mean(), on=CLIP)
+            row = "Random sample" if sample == "random" else "Labels not drawn at random"
+            records += _agreement(pairs, "Judge against raters", row)
+        rated = rows[[*CLIP, "group"]].merge(labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP)
+        pairs = rated.merge(rated.rename(columns={"label": "score"}), on=[*CLIP, "group"]).query("rater_x < rater_y")
+        between = _agreement(pairs, "Between raters", "Pairs of raters")
+        records += [record for record in between if record["column"] not in ("Sensitivity", "Specificity")]
+        if records:
+            table, name = pd.DataFrame(records), f"{board.name}-alignment"
+            caption = f"Human alignment in {board.track} (× 100), with labels as the truth. {board.judged}"
+            yield estimates(name, caption, table, corner="Labels")
+            rates = table[table["column"].isin(["Agreement", "Sensitivity", "Specificity"])]
+            yield Figure(
+                name,
+                f"Human alignment in {board.track}. {board.judged}",
+                partial(plot_estimates, rates, "Share of clips (%)"),
+                True,
+            )
+        if len(labels):
+            yield from _corrected(sources, board)
+
+
+def _corrected(sources: Sources, board: Board) -> Parts:
+    rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
+    corrected = means(rows, NAMES, corrected=True).assign(column="Corrected by labels")
+    if lines := partial_samples(rows, corrected):
+        yield f"{board.title}: {lines}"
+    if (corrected := corrected[corrected.labels > 0]).empty:
+        return
+    ranked = corrected[~corrected.kind.isin(SCRIPTED)].sort_values("mean", ascending=False).to_dict("records")
+    needed = []
+    for first, second in pairwise(ranked):
+        more = labels_needed(first, second)
+        text = "more than there are clips" if more == np.inf else f"about {more:.0f}" if more else "none"
+        needed.append({name: first[name] for name in NAMES} | {"text": f"{text}\nfrom {second['row']}"})
+    judged = board.standings[[*NAMES, *ESTIMATE]].assign(column="Judge alone")
+    both = pd.concat([judged[judged.row.isin(corrected.row)], corrected])
+    counts = corrected[NAMES].assign(column="Labels", text=corrected.labels.astype(str))
+    more_labels = pd.DataFrame(needed).assign(column="More labels to separate it")
+    caption = f"{board.title}, corrected by prediction-powered inference from the random sample of labels."
+    yield board.table("-corrected", caption, both, counts, more_labels)
+    yield Figure(
+        f"{board.name}-corrected",
+        caption,
+        partial(plot_estimates, board.in_order(both), board.title, percent=board.percent),
+    )
+
+
+def partial_samples(rows: pd.DataFrame, corrected: pd.DataFrame) -> str:
+    """A sentence on the models whose random labels do not all count; or nothing."""
+    drawn = rows[rows.score.notna()].groupby("row").label.count()
+    unused = (drawn - corrected.set_index("row").labels).loc[lambda counts: counts > 0]
+    if unused.empty:
+        return ""
+    return (
+        f"{unused.sum():,.0f} random labels for {some(list(unused.index), 3)} correct nothing yet. They were drawn before all the "
+        "clips were scored, and speak only for those that they were drawn from. The annotate notebook tops the sample up."
+    )

@@ -1,0 +1,147 @@
+"""`kit share`: a folder that stands alone, with one study's results, report and clips."""
+
+import filecmp
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+
+from kit.analysis.evidence import Evidence
+from kit.analysis.labels import label_files, merge_labels, upgrade_labels
+from kit.analysis.report import Report, template
+from kit.analysis.results import load_results, load_run
+from kit.analysis.tags import merge_tags
+from kit.errors import KitError
+from kit.files import atomic, digest, files_below, read_text, safe_name, write
+from kit.media.writing import playable, plays_in_browsers
+from kit.notices import progress_bar, some
+from kit.tabular import write_csv
+
+RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again
+
+
+def share(source: Path, target: Path) -> list[str]:
+    """Returns what the user should be told. Labels and tags in `target` are first merged into the study's."""
+    results, run, target = load_results(source), load_run(source), target.resolve()
+    earlier = (
+        json.loads(read_text(target / RECORD)) if (target / RECORD).is_file() else {"study": run["study"], "files": []}
+    )
+    is_foreign = not (target / RECORD).is_file() and target.exists() and any(target.glob("[!.]*"))
+    if target == source or is_foreign or earlier["study"] != run["study"]:
+        raise KitError(
+            f"{target} holds other files. Name a new folder, or one that `kit share` wrote for {run['study']}."
+        )
+    write(target / RECORD, json.dumps(earlier))
+    lines = _exchange_annotations(source, target)
+    copier = _Copier(source, target)
+    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
+        groups = [rows.to_dict("records") for _, rows in results.groupby(["track", "item"], sort=False)]
+        items = list(progress_bar("share", len(groups), pool.map(copier.item, groups)))
+    write_csv(target / "results.csv", pd.DataFrame([row for rows in items for row in rows], columns=results.columns))
+    if (source / "audit.csv").exists():  # its numbers, without its clips
+        paths = dict.fromkeys(["clip", "condition", "prompt", "gold", "verdict", "detail"], "")
+        write_csv(target / "audit.csv", load_results(source, "audit.csv").assign(**paths))
+    else:
+        (target / "audit.csv").unlink(missing_ok=True)
+    write(
+        target / "run.json",
+        json.dumps({name: run[name] for name in run if name != "study_file"}, indent=1, ensure_ascii=False),
+    )
+    write(
+        target / "clips.html",
+        template("clips.html.j2").render(study=run["study"], items=[_listed(target, rows) for rows in items]),
+    )
+    stale = set(earlier["files"]) - copier.written
+    for name, file in files_below(target / "media").items():
+        if f"media/{name}" in stale:
+            file.unlink()
+    write(target / RECORD, json.dumps({"study": run["study"], "files": sorted(copier.written)}))
+    page = Report(target, published=(source / "tables" / "published-video.csv").exists()).save()
+    if copier.left_out:
+        lines.append(f"Left out, as they are gone, damaged or replaced: {some(copier.left_out)}")
+    return [*lines, f"Shared: {page}"]
+
+
+def _exchange_annotations(source: Path, target: Path) -> list[str]:
+    upgrade_labels(source)
+    labels = sum(merge_labels(source / "labels.csv", file) for file in label_files(target))
+    tags = merge_tags(source / "tags.csv", target / "tags.csv")
+    for file in [*label_files(source), *source.glob("tags.csv")]:
+        write(target / file.name, file.read_bytes())
+    return [f"Merged {labels:,} labels and {tags:,} tags from {target} into {source}."] if labels or tags else []
+
+
+class _Copier:
+    def __init__(self, source: Path, target: Path) -> None:
+        self.source, self.target = source, target
+        self.written: set[str] = set()
+        self.left_out: list[str] = []
+
+    def item(self, rows: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
+        """One item's rows, with their files copied and their paths changed."""
+        folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
+        return [
+            row
+            | {"detail": _without_folders(row["detail"])}
+            | {name: self._cell(folder, name, row) for name in ("clip", "condition", "prompt", "verdict", "gold")}
+            for row in rows
+        ]
+
+    def _cell(self, folder: str, column: str, row: dict[Any, Any]) -> str:
+        if not row[column] or (column == "prompt" and not (self.source / row[column]).exists()):
+            return ""
+        evidence, path = Evidence(self.source, row), self.source / row[column]
+        name = f"{folder}/{safe_name(row['model']) if column == 'clip' else column}-{digest([row[column], row['clip_hash'] if column == 'clip' else ''])[:8]}"
+        try:
+            if column == "gold" and (gold := evidence.gold):
+                if self._is_new(f"{name}.mp4"):
+                    write(self.target / f"{name}.mp4", playable(gold.video, gold.start, gold.end))
+                return json.dumps([f"{name}.mp4", 0.0, None])
+            clip, name = evidence.clip() if column == "clip" else None, name + path.suffix.lower()
+            for part, file in (files_below(path) or {"": path}).items():
+                self._copy(file, f"{name}/{part}".rstrip("/"))
+            is_plain = not clip or clip.is_image or (path.suffix.lower() == ".mp4" and plays_in_browsers(path))
+            if clip and not is_plain and self._is_new(f"{name}.mp4") and not (self.target / f"{name}.mp4").exists():
+                clip.save(self.target / f"{name}.mp4")
+        except (KitError, OSError):
+            self.left_out.append(f"the {column} of {row['model']} on {row['item']}")
+            return ""
+        return str(name)
+
+    def _is_new(self, name: str) -> bool:
+        is_new = name not in self.written
+        self.written.add(name)
+        return is_new
+
+    def _copy(self, file: Path, name: str) -> None:
+        if self._is_new(name) and not ((self.target / name).is_file() and filecmp.cmp(file, self.target / name)):
+            with atomic(self.target / name) as scratch:
+                shutil.copy2(file, scratch)
+
+
+def _without_folders(text: str) -> str:
+    """An error may name this machine's folders."""
+    return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\][^\s/\\]+)+[/\\]", "", text)
+
+
+def _listed(target: Path, rows: list[dict[Any, Any]]) -> dict[str, Any]:
+    first = rows[0]
+    given = [(row["condition"], "The input.", "") for row in rows if row["condition"]][:1]
+    gold = [(json.loads(row["gold"])[0], "The gold clip.", "") for row in rows if row["gold"]][:1]
+    clips = [
+        (
+            f"{row['clip']}.mp4" if (target / f"{row['clip']}.mp4").exists() else row["clip"],
+            f"{evidence.model}: {evidence.outcome} ({row['method']}).",
+            row["reason"] or row["detail"],
+        )
+        for row in rows
+        for evidence in [Evidence(target, row)]
+    ]
+    media = [(quote(link), caption, reason) for link, caption, reason in [*given, *gold, *clips]]
+    return {"name": f"{first['track']}, {first['item']}", "question": first["question"], "media": media}

@@ -1,0 +1,116 @@
+"""What the interactive views share: buttons with keys, a line for messages, and work in the background."""
+
+import getpass
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import ipywidgets as ui
+import traitlets
+
+from kit.analysis.labels import rater_key
+from kit.errors import KitError
+from kit.markup import text
+
+CSS = Path(__file__).with_name("widgets.css").read_text("utf-8")
+_background = ThreadPoolExecutor(1)  # one, to leave a core for the next click
+
+
+def error_html(error: object) -> str:
+    return f'<span class="kit-error">{text(error)}</span>'
+
+
+class Message(ui.HTML):  # type: ignore[misc]
+    def after(self, action: Callable[[], str | None]) -> None:
+        """Shows what the action returns or raises. Jupyter hides a callback's exception in its log."""
+        try:
+            self.value = text(action() or "")
+        except (KitError, OSError) as error:
+            self.value = error_html(error)
+
+
+@dataclass(frozen=True)
+class Button:
+    name: str
+    action: Callable[[], str | None]
+    key: str = ""
+    once: bool = False  # it saves something and moves on, so a double click must count as one
+
+
+class Buttons(anywidget.AnyWidget):  # type: ignore[misc]
+    _esm, _css = Path(__file__).with_name("buttons.js").read_text("utf-8"), CSS
+    buttons: Any = traitlets.List().tag(sync=True)
+    screen = traitlets.Int().tag(sync=True)  # raise it when the view moves on
+
+    def __init__(self, message: Message, *buttons: Button) -> None:
+        super().__init__()
+        self._message, self._buttons = message, {button.name: button for button in buttons}
+        self.on_msg(lambda _, content, __: self.press(content["name"], content["screen"]))
+        self.show()
+
+    def show(self, disabled: Collection[str] = (), marked: Collection[str] = ()) -> None:
+        self.buttons = [
+            {
+                "name": name,
+                "key": button.key,
+                "once": button.once,
+                "disabled": name in disabled,
+                "marked": name in marked,
+            }
+            for name, button in self._buttons.items()
+        ]
+
+    def press(self, name: str, screen: int | None = None) -> None:
+        button = self._buttons[name]
+        is_disabled = any(each["disabled"] for each in self.buttons if each["name"] == name)
+        if not is_disabled and (not button.once or screen in (None, self.screen)):
+            self._message.after(button.action)
+
+
+def rater_field(rater: str | None, known: Iterable[str]) -> Any:
+    """The login name is offered only until it has labelled, since two people may share a login."""
+    known = sorted(set(known) - {""})
+    name = str(rater or "") or ("" if rater_key(getpass.getuser()) in known else getpass.getuser())
+    return ui.Combobox(
+        value=name, options=known, description="Rater", placeholder="Type your name", continuous_update=False
+    )
+
+
+class Pending:
+    """HTML that fills in from a thread, so that decoding a clip never holds up a click."""
+
+    def __init__(self, **layout: str) -> None:
+        self.widget = ui.HTML(layout=layout)
+        self.loading: Future[None] | None = None
+        self._make: Callable[[], str] | None = None
+
+    def show(self, make: Callable[[], str] | None, keep: bool = False) -> None:
+        """With `keep`, the old content stays until the new is ready."""
+        self._make, self.widget.value = make, self.widget.value if keep else ""
+        if make:
+            self.loading = _background.submit(self._fill, make)
+
+    def _fill(self, make: Callable[[], str]) -> None:
+        if make is self._make:  # else the user has moved on
+            markup = or_error(make)
+            if make is self._make:
+                self.widget.value = markup
+
+
+def or_error(make: Callable[[], str]) -> str:
+    try:
+        return make()
+    except (KitError, OSError) as error:
+        return error_html(error)
+
+
+class Panel:
+    """A view that shows its `widget` in a notebook."""
+
+    widget: Any
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.widget.add_class("kit-panel")._repr_mimebundle_(**options)

@@ -29,8 +29,11 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
-def read_rows(path: Path, known: Collection[str]) -> Rows:
-    """Rows of a CSV, TSV, JSON, JSON Lines or Parquet file. `known` column names tell the header from a title."""
+def read_rows(path: Path, known: Collection[str], keeps_strays: bool = False) -> Rows:
+    """Rows of a CSV, TSV, JSON, JSON Lines or Parquet file. `known` column names tell the header from a title.
+
+    A cell under no heading is a fault in a manifest. With `keeps_strays` it is someone's note, and gets a column.
+    """
     if not path.is_file():
         raise KitError(f"{path}: no such file.")
     if path.stat().st_size > MAX_BYTES:
@@ -43,7 +46,7 @@ def read_rows(path: Path, known: Collection[str]) -> Rows:
     elif suffix in (".json", ".jsonl", ".ndjson"):
         rows = _json(path)
     elif suffix in (".csv", ".tsv", ".txt"):
-        rows = _delimited(path, {column_name(name) for name in known})
+        rows = _delimited(path, {column_name(name) for name in known}, keeps_strays)
     else:
         raise KitError(f"{path}: save it as .csv, .tsv, .json, .jsonl or .parquet.")
     if len(rows) > MAX_ROWS:
@@ -93,7 +96,7 @@ def _json(path: Path) -> Rows:
     return [(f"record {number}", row) for number, row in enumerate(values, 1)]
 
 
-def _delimited(path: Path, known: set[str]) -> Rows:
+def _delimited(path: Path, known: set[str], keeps_strays: bool) -> Rows:
     lines = io.StringIO(read_text(path)).readlines()
     # The header is the early line, and the separator the one, that yields most known names.
     candidates = [
@@ -111,13 +114,17 @@ def _delimited(path: Path, known: set[str]) -> Rows:
     line = 1 - first
     try:
         header = [column_name(name) for name in next(reader)]
+        named = [name or f"column_{number}" for number, name in enumerate(header, 1)] if keeps_strays else header
+        as_written, header = header, list(named)
         problems += [f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1]
         line += 1
         for cells in reader:
             cells = [re.sub(_ESCAPED, "", cell.strip()) if "'" in cell else cell.strip() for cell in cells]
+            if any(cells[len(header) :]) and keeps_strays:
+                header += [f"column_{number}" for number in range(len(header) + 1, len(cells) + 1)]
             if any(cells[len(header) :]):
                 problems.append(f"line {line}: more cells than the header. Quote text that holds {separator!r}.")
-            elif any(cells) and list(map(column_name, cells)) != header:
+            elif any(cells) and list(map(column_name, cells)) != as_written:
                 cells += [""] * (len(header) - len(cells))
                 rows.append((f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if name}))
             line = reader.line_num - first + 1

@@ -52,11 +52,11 @@ class Jupyter:
         self.page.locator(".jp-OutputArea").get_by_role("button", name=name, exact=True).first.click()
 
     def sees(self, text):
-        expect(self.page.locator(".jp-OutputArea").get_by_text(text).first).to_be_visible(timeout=60_000)
+        expect(self.page.locator(".jp-OutputArea").get_by_text(text).first).to_be_visible(timeout=40_000)
 
 
 @contextmanager
-def jupyter(folder, height=1900):
+def jupyter(folder, height=1000):
     """`folder` holds notebooks/, params/ and outputs/."""
     home = folder / ".jupyter"
     for name, values in SETTINGS.items():
@@ -79,7 +79,7 @@ def jupyter(folder, height=1900):
             time.sleep(0.2)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-            page = browser.new_page(viewport={"width": 1300, "height": height})
+            page = browser.new_page(viewport={"width": 1440, "height": height})
             page.set_default_timeout(90_000)
             yield Jupyter(page, f"http://127.0.0.1:{json.loads(started[0].read_text())['port']}")
     finally:

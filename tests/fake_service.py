@@ -1,4 +1,4 @@
-"""One local HTTP server that speaks Gemini, Vertex, OpenAI and fal, for the real SDKs to call."""
+"""One local HTTP server that speaks Gemini, Vertex, OpenAI, fal and /v1/videos, for the real SDKs to call."""
 
 import base64
 import io
@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from collections import defaultdict, deque
+from email.parser import BytesParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from PIL import Image
@@ -15,10 +16,10 @@ from PIL import Image
 KEY = "fake-key-0123456789"
 ROUTES = {
     "token": r"POST /token",
-    "submit": r"POST .*(:predictLongRunning|/interactions|/image-to-video)$",
-    "poll": r"(POST .*:fetchPredictOperation|GET .*/interactions/[\w-]+|GET .*/requests/[\w-]+/status)$",
+    "submit": r"POST .*(:predictLongRunning|/interactions|/image-to-video|/v1/videos)$",
+    "poll": r"(POST .*:fetchPredictOperation|GET .*/interactions/[\w-]+|GET .*/requests/[\w-]+/status|GET /v1/videos/[\w-]+)$",
     "result": r"GET .*/requests/[\w-]+$",
-    "download": r"GET .*(:download|/cdn/[\w-]+)$",
+    "download": r"GET .*(:download|/cdn/[\w-]+|/content)$",
     "upload": r"POST /upload/",
     "file": r"(GET|DELETE) .*/files/[\w-]+$",
     "read": r"POST .*(:generateContent|/chat/completions)$",
@@ -69,6 +70,7 @@ class FakeService:
         self.faults, self.chaos = defaultdict(deque), lambda route: None
         self.calls, self.jobs, self.uploads = defaultdict(list), {}, {}
         self.busy = self.most_busy = 0
+        self.extra_result, self.submit_latency = {}, 0
         self.lock = threading.Lock()
         self.server = _Server(("127.0.0.1", 0), _Handler)
         self.server.fake, self.url = self, f"http://127.0.0.1:{self.server.server_port}"
@@ -112,6 +114,11 @@ class FakeService:
         name, job = self._job(path, body)
         job["polls"] += 1
         fate = "running" if time.monotonic() < job["due"] or job["polls"] == 1 else job["fate"]
+        if "/v1/videos/" in path:
+            failures = {"filtered": FILTERED, "failed": "runner crashed", "empty": "no output"}
+            if fate in failures:
+                return 500, {"id": name, "status": "failed", "error": {"message": failures[fate]}}
+            return {"id": name, "status": "in_progress" if fate == "running" else "completed"}
         if "/requests/" in path:
             state = {
                 "running": {"status": "IN_QUEUE", "queue_position": 1},
@@ -147,7 +154,7 @@ class FakeService:
         }
         if job["fate"] in details:
             return 422, {"detail": details[job["fate"]]}
-        return {"video": {"url": f"{self.url}/cdn/{name}"}}
+        return {"video": {"url": f"{self.url}/cdn/{name}"}, **self.extra_result}
 
     def download(self, path, body, fault):
         return self._video(fault)
@@ -208,18 +215,31 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < length:  # the client was killed while sending
             return
         body = json.loads(raw) if raw[:1] == b"{" else self.command
+        if self.headers.get_content_type() == "multipart/form-data":
+            parts = (
+                BytesParser()
+                .parsebytes(f"Content-Type: {self.headers['content-type']}\n\n".encode() + raw)
+                .get_payload()
+            )
+            fields = {
+                part.get_param("name", header="content-disposition"): part.get_payload(decode=True) for part in parts
+            }
+            body = {
+                name: base64.b64encode(data).decode() if name == "input_reference" else data.decode()
+                for name, data in fields.items()
+            }
         route = next(name for name, pattern in ROUTES.items() if re.match(pattern, f"{self.command} {path}"))
         with fake.lock:
             fake.calls[route].append({"path": path, "body": body, "headers": self.headers.items()})
             fault = fake.faults[route].popleft() if fake.faults[route] else fake.chaos(route)
             fake.busy += 1
             fake.most_busy = max(fake.most_busy, fake.busy)
-        time.sleep(fake.latency if route == "read" else 0)
         if isinstance(fault, int | tuple):
             status, message = fault if isinstance(fault, tuple) else (fault, "fault")
             reply = status, {"error": {"code": status, "message": message}, "detail": message}
         else:
             reply = getattr(fake, route)(path, body, None if fault in ("drop", "late-500") else fault)
+        time.sleep({"read": fake.latency, "submit": fake.submit_latency}.get(route, 0))
         with fake.lock:
             fake.busy -= 1
         if fault == "drop":  # the request was acted on, and the reply is lost

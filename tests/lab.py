@@ -38,7 +38,7 @@ class Lab:
 
     def write(self, **settings):
         self.settings |= settings
-        self.path.write_text(yaml.safe_dump(self.settings))
+        self.path.write_text(yaml.safe_dump(self.settings, sort_keys=False))
         return self
 
     def events(self, count=2, described=True, **settings):

@@ -1,30 +1,32 @@
 """The command and the notebooks, as users run them."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import papermill
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from kit import cli, load_results, summarize
-from kit.analysis.report import Report
 from kit.runner import notebooks
-from kit.runner.cases import Selection
-from kit.run.pipeline import Pipeline
-from kit.runner.study import load_study
-from kit.widgets.denoising import Denoising
-from tests.lab import FLASH, KIT, OMNI
+from kit.runner.opened import OpenStudy
+from kit.runner.running import make_plan
+from kit.widgets.explorer import Explorer
+from kit.widgets.labeller import Labeller
+from tests.lab import FLASH, KIT, OMNI, moving_square
 from tests.models import tiny
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
 def execute(name, target, parameters):
-    return notebooks.execute([notebooks.Job(name, target, parameters)])
+    return notebooks.execute([notebooks.Job(NOTEBOOKS[0].with_name(f"{name}.ipynb"), target, parameters)])
 
 
 def test_real_footage_through_real_models(shared, tmp_path):
@@ -36,14 +38,15 @@ def test_real_footage_through_real_models(shared, tmp_path):
     means = summarize(results).set_index(["track", "model"])["mean"]
     assert set(results.status) == {"scored"}
     assert (means["perception", "control/oracle"], means["perception", "control/frozen"]) == (1, 0)
-    assert means["prediction", "control/oracle"] >= 0.6
+    assert means["prediction", "control/oracle"] >= 0.9
     assert means["prediction", "control/frozen"] <= 0.1
     talker = results.query("model == 'control/talker' and track == 'perception'")
     assert ((talker.said == talker.answer) & (talker.shown != talker.answer) & (talker.shown != "")).all()
     assert (results.query("kind == 'baseline'").reason != "").all()
     assert len(list(tmp_path.glob("study/notebooks/*.ipynb"))) == 4 * 4 + 3 * 2 + 1
     assert (tmp_path / "study/figures/gap.png").is_file()
-    assert {step.state for step in Pipeline(load_study(study), tmp_path, Selection()).plan()} == {"stored"}
+    opened = OpenStudy(study, tmp_path)
+    assert {step.state for step in make_plan(opened, opened.cases).steps} == {"stored"}
 
 
 def test_exit_statuses_and_release(lab, service):
@@ -113,6 +116,7 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
         lab.write(suites={track: {"path": "builtin", "count": 6}}, judges={track: "rules"}, models=models)
     else:
         (lab.questions if track == "perception" else lab.events)(4, models=models)
+    lab.write(variants={"paper": {}, "other": {"grid": [2, 2]}})
     domain = "structured_puzzles" if track == "procedure" else "Y"
     given = {
         "study": str(lab.path),
@@ -120,14 +124,20 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
         "model": "control/frozen",
         "domain": domain,
         "limit": 1,
+        "variant": "other",
     }
-    assert execute(track, lab.folder / "out.ipynb", given | {"stored_only": True}) == {}
+    assert "no scored" in str(execute(track, lab.folder / "out.ipynb", given | {"stored_only": True}))
     assert not (lab.outputs / "store" / "clips").exists()
     assert execute(track, lab.folder / "out.ipynb", given) == {}
     results = load_results(lab.results_folder)
-    assert results.query("status == 'scored'")[["model", "domain"]].to_numpy().tolist() == [["control/frozen", domain]]
-    assert len(results) in (8, 12)
-    assert "data:image/jpeg" in (lab.folder / "out.ipynb").read_text()
+    assert results.query("status == 'scored'").query("variant == 'other'")[["model", "domain"]].to_numpy().tolist() == [
+        ["control/frozen", domain]
+    ]
+    assert len(results) in (16, 24)
+    assert "variant other" in str(nbformat.read(lab.folder / "out.ipynb", 4))
+    assert all(
+        part in (lab.folder / "out.ipynb").read_text() for part in ("data:image/jpeg", "data:video/mp4", "image/png")
+    )
 
 
 def test_the_budget_holds_in_a_notebook(lab, service):
@@ -137,15 +147,59 @@ def test_the_budget_holds_in_a_notebook(lab, service):
     assert "The budget does not cover" in (lab.folder / "out.ipynb").read_text()
 
 
-def test_an_audit_from_the_notebook_reaches_later_reports(lab):
+@pytest.mark.parametrize("fault", [500, (401, "bad key")])
+def test_a_notebook_whose_service_fails_fails_with_the_message_alone(lab, service, fault):
+    service.chaos = lambda route: fault
+    lab.events(2, models=["control/frozen", OMNI])
+    problems = execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)})
+    assert "gemini-omni has no scored prediction item" in str(problems)
+    [error] = [
+        out
+        for cell in nbformat.read(lab.folder / "out.ipynb", 4).cells
+        for out in cell.get("outputs", [])
+        if "traceback" in out
+    ]
+    assert len(error.traceback) == 1
+
+
+def test_one_items_error_fails_the_notebook_after_its_table_and_names_the_line(lab):
+    (lab.folder / "half.py").write_text(
+        "def make(image, prompt, seed):\n    assert 'Scene 0' in prompt\n    return [image] * 2"
+    )
+    lab.events(2, models=[{"name": "mine", "function": "half:make"}])
+    problems = execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)})
+    assert "half.py, line 2" in str(problems) and "image/png" in (lab.folder / "out.ipynb").read_text()
+
+
+def test_a_study_runs_the_users_own_notebooks_whatever_they_were_saved_with(lab):
+    cli.init(lab.folder)
+    for name, old, new in [
+        ("report", "others = []", "others = ['gone.yaml']"),
+        ("prediction", "import kit", "import kit; print('my' + ' own')"),
+    ]:
+        path = lab.folder / "notebooks" / f"{name}.ipynb"
+        path.write_text(path.read_text().replace(old, new))
+    done = lab.events(1, models=["control/frozen"], notebooks="notebooks").command("run")
+    assert done.returncode == 0, done.stderr
+    assert "control/frozen" in Path(re.search(r"Report: +(.*)", done.stdout)[1]).read_text()
+    assert "my own" in next(lab.results_folder.glob("notebooks/prediction_*")).read_text()
+
+
+def test_the_audit_notebook_says_when_there_is_no_audit_and_then_makes_one(lab):
     lab.events(1, models=["control/frozen"])
-    given = {"study": str(lab.path), "outputs": str(lab.outputs), "items": 1, "stored_only": False}
-    assert execute("audit", lab.folder / "out.ipynb", given) == {}
-    lab.run()
-    assert "probe/zoom" in Report(lab.results_folder).section("audit")._repr_html_()
+    given, source = {"study": str(lab.path), "outputs": str(lab.outputs)}, NOTEBOOKS[0].with_name("audit.ipynb")
+    settings = [{}, {"items": 0, "stored_only": False}, {"items": 1, "stored_only": False}]
+    jobs = [notebooks.Job(source, lab.folder / f"{number}.ipynb", given | more) for number, more in enumerate(settings)]
+    assert notebooks.execute(jobs) == {}
+    printed = [
+        "".join(out.get("text", "") for cell in nbformat.read(job.target, 4).cells for out in cell.get("outputs", []))
+        for job in jobs
+    ]
+    assert ["no audit yet" in text for text in printed] == [True, True, False]
+    assert re.search(r"(\d\d) of \1 scripted clips", printed[2])
 
 
-def test_denoising_from_one_generation_to_the_plot(lab, service):
+def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, service):
     model = {"name": "tiny", **tiny.build("wan-14b", lab.folder / "weights")}
     lab.write(
         suites={"procedure": {"path": "builtin", "count": 2}},
@@ -153,13 +207,41 @@ def test_denoising_from_one_generation_to_the_plot(lab, service):
         judges={"procedure": {"model": FLASH}},
         budget_usd=1,
     )
-    for stored_only in (False, True):
-        analysis = Denoising(str(lab.path), None, 2, [1, 2], str(lab.outputs), stored_only)
-        assert "step 2" in analysis.trace().markup
-        assert "2 of 2 pairs" in analysis.label().markup
-        assert "<img" in analysis.plot().markup
-    assert analysis.rates().set_index("label")["mean"].to_dict() == {
-        "unrecognisable": 0, "stable": 0, "correct to wrong": 0, "wrong to correct": 1, "wrong to another wrong": 0,
-    }  # fmt: skip
+    given = {"study": str(lab.path), "outputs": str(lab.outputs), "steps": [1, 2]}
+    jobs = [
+        notebooks.Job(
+            NOTEBOOKS[0].with_name("denoising.ipynb"), lab.folder / "out.ipynb", given | {"stored_only": only}
+        )
+        for only in (False, True)
+    ]
+    assert notebooks.execute(jobs) == {}
+    assert all(part in (lab.folder / "out.ipynb").read_text() for part in ("Step 2", "data:video/mp4", "image/png"))
+    rates = pd.read_csv(lab.results_folder / "denoising" / "tiny-rates.csv").set_index("label")
+    assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})
     assert len(service.calls["read"]) == 2
     assert {step.state for step in lab.steps() if step.stage == "generate"} == {"stored"}
+
+
+def test_a_shared_folder_stands_alone_and_its_labels_come_back(lab, tmp_path_factory):
+    moving_square(lab.folder / "clips" / "e0.mp4", shade=30)
+    Image.new("RGB", (64, 36)).save(lab.folder / "clips" / "e1.gif")
+    lab.events(3, models=["control/oracle", "control/frozen"]).run()
+    lab.events(2, models=[{"name": "mine", "folder": "clips"}]).run()
+    sent, away = lab.folder / "sent", tmp_path_factory.mktemp("co-author") / "received"
+    assert lab.command("share", str(sent)).returncode == 0
+    shutil.move(sent, away)
+    assert not [
+        file for file in away.rglob("*.*") if str(lab.folder).encode() in file.read_bytes() or "control" in file.name
+    ]
+    links = re.findall(
+        r'(?:src|href)="(media/[^"]+)', (away / "clips.html").read_text() + (away / "report.html").read_text()
+    )
+    assert sum(link.endswith(".mp4") for link in set(links)) == 4 and all((away / link).is_file() for link in links)
+
+    explorer, labeller = Explorer(str(away), rater="simulated"), Labeller(str(away), rater="simulated")
+    explorer.tags.value = "odd"
+    labeller.label(1)
+    assert "Merged 1 labels and 1 tags" in lab.command("share", str(away)).stdout
+    assert summarize(load_results(lab.results_folder), labels=lab.results_folder).labels[0] == 1
+    refused = lab.command("share", str(lab.folder / "clips"))
+    assert (refused.returncode, "holds other files" in refused.stderr) == (2, True)

@@ -10,8 +10,8 @@ import typer
 import yaml
 
 from kit import cli, load_items
-from kit.models.entries import catalog
 from kit.models.base import Model
+from kit.models.entries import catalog
 from kit.runner.study import Settings, load_study
 from kit.suites import Suite
 from tests.analysis.conftest import write_study

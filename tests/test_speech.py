@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kit import speech
+from kit import speech, transcribe
 from kit.errors import KitError
 from kit.media.audio import read_audio
 from kit.media.writing import write_video
-from kit.speech import RATE, Transcript, check_model, transcribe, transcribe_all
+from kit.speech import RATE, Transcript, check_model, transcribe_all
 
 MODEL = "tiny"
 VOICE = Path(speech.__file__).parent / "models" / "voice"  # "The answer is option A", and so on

@@ -4,7 +4,6 @@ import pytest
 
 from kit import KitError
 from kit.models.entries import catalog
-from kit.models.base import Model
 from kit.runner.study import load_study
 
 BASE = "suites: {perception: builtin}\n"
@@ -32,7 +31,11 @@ FROZEN = BASE + "models: [control/frozen]\n"
         (BASE + "models: [{name: veo-3.1, height: 1080}]", "needs its price"),
         (BASE + "models: [{name: kling-3.0, audio: true}]", "needs its price"),
         (BASE + "models: [{name: kling-3.0, arguments: {duration: '15'}}]", "with `seconds`"),
-        (BASE + "models: [{name: gpt-6.1-sol, setting: native}]", "usd_per_m_input"),
+        (BASE + "models: [{name: gpt-6.1-sol, id: other, setting: native}]", "usd_per_m_input"),
+        (BASE + "models: [{name: veo-3.1, series: tuned}]", "both `series` and `step`"),
+        (FROZEN + "variants: {a: {gird: [4, 4]}}", "Did you mean 'grid'"),
+        (FROZEN + "judges: {perception: 'absent:judge'}", "cannot find"),
+        (FROZEN + "notebooks: nowhere", "no folder"),
         (BASE + "models: [{name: control/mine, folder: x}]", "only controls"),
         (BASE + "models: [{name: mine, like: control/oracle}]", "only controls"),
         (
@@ -76,6 +79,5 @@ def test_shipped_studies_load_with_their_controls(path):
 
 def test_every_catalog_entry_is_dated_and_its_successor_exists():
     for name, entry in catalog().items():
-        model = Model(name=name, **entry)
-        assert model.checked or model.backend == "control"
-        assert model.successor in ("", *catalog())
+        assert entry.get("checked") or entry["backend"] == "control", name
+        assert entry.get("successor", "") in ("", *catalog())

@@ -32,7 +32,7 @@ def number(cell: Any) -> float:
 
 def read(path: Path, columns: Sequence[str]) -> Rows:
     """No rows if the file is absent or empty."""
-    return read_rows(path, [*columns, "repeat"]) if path.exists() and read_text(path).strip() else []
+    return read_rows(path, [*columns, "repeat"], keeps_strays=True) if path.exists() and read_text(path).strip() else []
 
 
 def naming(row: Mapping[Any, Any]) -> Row:

@@ -58,7 +58,7 @@ def plot_learning(results: pd.DataFrame, by: str | None = None, ax: Any = None, 
     ax.set(xlabel="Training step", ylabel=f"{value.capitalize()} (× 100)", ylim=(-4, 104))
     if is_scripted.all():
         ax.set_title("Scripts that stand in for checkpoints, not models", fontsize="small")
-    if len(steps := np.unique(table.step)) <= 6 and np.diff(steps).min(initial=np.inf) > 0.12 * np.ptp(steps):
+    if len(steps := np.unique(table.step)) <= 6 and (np.diff(steps) > 0.12 * np.ptp(steps)).all():
         ax.set_xticks(steps)
     legend_below(ax, list(lines.values()), list(lines))
     return ax

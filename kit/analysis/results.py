@@ -11,7 +11,7 @@ import pandas as pd
 
 from kit.errors import KitError, refuse
 from kit.files import read_text
-from kit.notices import some
+from kit.notices import notify, some
 from kit.places import anchored
 from kit.tabular import read_csv
 
@@ -48,15 +48,20 @@ SCRIPTED = ("control", "probe")
 Folders = str | Path | Iterable[str | Path]
 
 
-def study_folder(study: str | Path, outputs: str | Path = "outputs") -> Path:
-    """Where a study's results are. `study` is its file, or already such a folder, as `kit share` writes one."""
+def study_folder(study: str | Path, outputs: str | Path = "outputs", *, strict: bool = True) -> Path:
+    """Where a study's results are. `study` is its file, or already such a folder, as `kit share` writes one.
+
+    The results of another file of that name are refused, or without `strict` only named.
+    """
     given = anchored(study)
     if (given / "results.csv").is_file():
         return given
     folder = anchored(outputs) / given.stem
     owner = Path(os.path.normpath(folder / load_run(folder).get("study_file", "")))
     if owner.is_file() and given.is_file() and not owner.samefile(given):
-        raise KitError(f"{folder} holds the results of {owner}, not of {given}. Rename one of the two files.")
+        if strict:
+            raise KitError(f"{folder} holds the results of {owner}, not of {given}. Rename one of the two files.")
+        notify(f"These are the results of {owner}, which has the same name as {given}.")
     return folder
 
 

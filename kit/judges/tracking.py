@@ -277,12 +277,13 @@ class Tracker:
     def _is_changed(self, seen: Array, watched: Array) -> bool:
         """Thin marks, such as a watermark's letters, do not count. Grey ones must be large."""
         changed = without(watched, cv2.inRange(seen, self._darkest, self._lightest))
-        if cv2.countNonZero(changed) < 0.5 * self._unit**2:
+        least = min(0.5 * self._unit**2, 0.005 * changed.size)
+        if cv2.countNonZero(changed) < least:
             return False
         changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, square(max(2, round(0.4 * self._unit))))
         pixels = seen[changed > 0]
         vivid = np.count_nonzero(np.ptp(pixels, axis=1) > 90) if len(pixels) else 0
-        return bool(vivid > 0.5 * self._unit**2 or len(pixels) > max(0.015 * changed.size, 0.6 * self._unit**2))
+        return bool(vivid > least or len(pixels) > max(0.015 * changed.size, 0.6 * self._unit**2))
 
     def _is_in_part(self, seen: Array) -> bool:
         """Whether a board that has lost its likeness is still the same board, redrawn."""

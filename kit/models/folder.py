@@ -79,6 +79,12 @@ class Folder:
             variant = next((part for part in self._folders(claim.path) if part in variants), "")
             for item in claim.items if claim.tag in ("", *own_tags) else ():
                 place, repeat = (variant, item.track, item.id), claim.repeat
+                if (
+                    run := re.search(r"-run_(\d\d)$", claim.path.parent.name)
+                    if claim.path.parent != self.root
+                    else None
+                ):
+                    repeat = int(run[1]) - 1  # Physics-IQ's run folders
                 if repeat is None:
                     repeat = numbered[*place, claim.path.parent]
                     numbered[*place, claim.path.parent] += 1

@@ -35,7 +35,7 @@ class Explorer(Panel):
     """`study` is a study's file, or a folder that `kit share` wrote. `rater` names you in the labels file."""
 
     def __init__(self, study: str, outputs: str = "outputs", rater: str | None = None) -> None:
-        self.folder = study_folder(study, outputs)
+        self.folder = study_folder(study, outputs, strict=False)
         self.results = self.found = load_results(self.folder)
         self.finder, self.at, self.first = Finder(self.results), 0, -1
         self.chosen: dict[Any, None] = {}  # the results' rows that go into the figure

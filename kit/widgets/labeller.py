@@ -38,7 +38,7 @@ class Labeller(Panel):
     def __init__(
         self, study: str, outputs: str = "outputs", rater: str | None = None, track: str | None = None
     ) -> None:
-        self.folder = study_folder(study, outputs)
+        self.folder = study_folder(study, outputs, strict=False)
         if not (self.folder / "results.csv").exists():
             self.widget = ui.HTML(text(f"Nothing to label yet: {self.folder} has no results. Run the study first."))
             return

@@ -83,7 +83,9 @@ def write_study(folder, models=("sim-a", "sim-b"), items=96, seed=0):
     drawn = labelling_order(results[results.track == "perception"]).head(40 * len(models))
     labels = pd.concat([drawn.assign(rater="simulated 1"), drawn.head(20).assign(rater="simulated 2")])
     labels = labels.assign(label=abs(labels.score - (rng.random(len(labels)) < 0.1)), sample="random")
-    write_csv(folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample", "draw"]])
+    write_csv(
+        folder / "labels.csv", labels[["model", "item", "label", "rater", "track", "clip_hash", "sample", "draw"]]
+    )
     entry = {
         "kind": "video",
         "source": "open",

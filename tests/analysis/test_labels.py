@@ -9,15 +9,12 @@ from scipy.stats import spearmanr
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import kit
-from kit.analysis.labels import (
-    alignment,
-    labelling_order,
-    labels_needed,
-    load_labels,
-    match_labels,
-    save_label,
-)
+from kit.analysis.agreement import alignment, labels_needed
+from kit.analysis.labels import load_labels, match_labels, merge_labels, save_label, upgrade_labels
 from kit.analysis.results import complete
+from kit.analysis.sampling import labelling_order
+from kit.analysis.tags import load_tags, save_tags
+from kit.tabular import write_csv
 
 
 def results(count=10, **columns):
@@ -42,7 +39,7 @@ def test_all_bad_rows_are_refused_at_once(tmp_path):
     path = typed(tmp_path, "model,item,label,sample\nm,1,7,\nm,2,,\n,3,1,\nm,4,1,randm\nm,5,1,\nm,5,0,\nm,6,nan,\n")
     with pytest.raises(kit.KitError) as caught:
         load_labels(path)
-    assert [n for n in range(2, 9) if f"line {n}:" in str(caught.value)] == [2, 3, 4, 5, 7, 8]
+    assert [n for n in range(2, 9) if f"line {n}:" in str(caught.value)] == [2, 4, 5, 7, 8]
     with pytest.raises(kit.KitError, match="no column label"):
         load_labels(typed(tmp_path, "model,item,grade\nm,1,1\n"))
 
@@ -54,7 +51,7 @@ def test_saving_replaces_only_that_raters_label_and_keeps_notes(tmp_path):
     save_label(path, rows.iloc[1], 1, "a", "browsed")
     save_label(path, rows.iloc[1], 0.25, "a", "browsed")
     saved = load_labels(path)[["item", "rater", "label", "sample"]].to_numpy().tolist()
-    assert saved == [["000", "b", 1, "browsed"], ["000", "a", 0, "random"], ["-1", "a", 0.25, "browsed"]]
+    assert saved == [["000", "a", 0, "random"], ["000", "b", 1, "browsed"], ["-1", "a", 0.25, "browsed"]]
     assert ",'=unsure" in path.read_text()
     with pytest.raises(kit.KitError, match="from 0 to 1"):
         save_label(path, rows.iloc[0], 2, "a", "random")
@@ -101,7 +98,9 @@ def test_a_label_must_fit_one_clip():
 
 def test_the_sample_goes_round_the_models_whatever_the_scores():
     def order(count, seed=0, **columns):
-        parts = [results(count, model=m, judge=j, **columns) for m in ("a", "b", "control/oracle") for j in "xy"]
+        parts = [
+            results(count, model=m, clip_hash=m, judge=j, **columns) for m in ("a", "b", "control/oracle") for j in "xy"
+        ]
         drawn = labelling_order(pd.concat(parts).sample(frac=1, random_state=count), seed)
         return list(zip(drawn.model, drawn["item"], strict=True))
 
@@ -145,3 +144,100 @@ def test_the_labels_asked_for_shrink_the_intervals_enough():
     assert (after["high"] - after["low"]) / 2 * 2**0.5 == pytest.approx(0.05, rel=0.25)
     assert labels_needed(few, few | {"mean": few["mean"] - 0.3}) == 0
     assert labels_needed(few, few | {"mean": few["mean"] - 0.005}) == np.inf
+
+
+def test_one_rater_under_two_spellings_and_a_blank_cell(tmp_path):
+    path = typed(tmp_path, "model,item,label,rater\nm,000,1,Ben \nm,001,,ben\n")
+    save_label(path, results().iloc[0], 0, "ben", "browsed")
+    assert load_labels(path)[["item", "label", "rater"]].to_numpy().tolist() == [["000", 0, "ben"]]
+    assert "m,001," in path.read_text()
+
+
+def test_a_label_follows_its_clip_through_a_spreadsheet_or_a_rename(tmp_path):
+    rows = results(3, clip_hash=["h0", "h1", "h2"])
+    path = typed(tmp_path, "model,item,label,clip_hash\nm,1,1,h1\nold-name,002,0,h2\nm,0,1,\n")
+    assert match_labels(rows, path)[["model", "item", "state"]].to_numpy().tolist() == [
+        ["m", item, "matched"] for item in ("001", "002", "000")
+    ]
+
+
+def repeated():
+    return pd.concat([results(1, repeat=repeat, clip_hash=f"h{repeat}") for repeat in range(3)], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("clip_number\nm,000,1,2", [1]),
+        ("repeat,clip_hash\nm,000,1,1,h1", [1]),  # as 0.1 saved it
+        ("repeat\nm,000,1,0\nm,000,0,2", [0, 2]),
+        ("repeat\nm,000,1,2", []),  # the second clip, or the third?
+    ],
+)
+def test_a_typed_label_never_lands_on_the_wrong_repeat(tmp_path, text, expected):
+    path = typed(tmp_path, f"model,item,label,{text}")
+    for _ in range(2):
+        assert match_labels(repeated(), path).query("state == 'matched' and rater == ''")["repeat"].tolist() == expected
+        save_label(path, repeated().iloc[2], 1, "another", "browsed")
+
+
+def test_a_repeat_typed_under_0_1_keeps_its_meaning(tmp_path):
+    write_csv(tmp_path / "results.csv", repeated().drop(columns="variant"))
+    path = typed(tmp_path, "model,item,label,repeat\nm,000,1,2")
+    assert match_labels(kit.load_results(tmp_path), path).clip_hash.tolist() == ["h2"]
+    upgrade_labels(tmp_path)
+    assert match_labels(repeated(), path).clip_hash.tolist() == ["h2"]
+
+
+@pytest.mark.parametrize("drawn_by_the_kit", [True, False])
+def test_a_sample_speaks_only_for_the_clips_that_it_was_drawn_from(drawn_by_the_kit):
+    truth = np.r_[np.ones(200), np.zeros(200)]
+    finished = results(400, domain=np.repeat(["easy", "hard"], 200), score=np.tile([1, 1, 1, 0], 100)).assign(
+        label=truth
+    )
+    columns = ["model", "item", "label", *(["draw"] if drawn_by_the_kit else [])]
+    early = labelling_order(finished[:200])[:60][columns]
+    assert kit.summarize(finished, labels=early)[["labels", "mean"]].iloc[0].tolist() == [0, 0.75]
+    assert kit.summarize(finished, "domain", labels=early).labels.tolist() == [60, 0]
+    topped_up = pd.concat([early, labelling_order(finished)[:150][columns]]).drop_duplicates()
+    row = kit.summarize(finished, labels=topped_up).iloc[0]
+    assert row.labels >= 150 and row.low < 0.5 < row.high
+
+
+def test_labels_that_come_back_are_merged_and_the_later_of_two_stands(tmp_path):
+    ours, theirs, rows = tmp_path / "labels.csv", tmp_path / "back.csv", results(3)
+    for path, index, label, rater in [
+        (theirs, 0, 0, "a"),
+        (ours, 0, 1, "a"),
+        (ours, 1, 0, "a"),
+        (theirs, 1, 1, "a"),
+        (theirs, 2, 1, "b"),
+    ]:
+        save_label(path, rows.iloc[index], label, rater, "browsed")
+    assert [merge_labels(ours, theirs) for _ in range(2)] == [2, 0]
+    assert load_labels(ours).label.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "track,model,setting,item,clip_hash,tag,seen by\nperception,m,,000,new,blur,Ana",
+        "My tags\nTrack;Model;Item;TAG;Seen by\n\nperception;m;0;Blur;Ana\n",
+        "track,model,setting,item,clip_hash,tag\nperception,m,,000,new,blur,Ana\nperception,m,,005,new,late",
+    ],
+)
+def test_tags_are_read_as_people_save_them_and_their_columns_stay(tmp_path, text):
+    (tmp_path / "tags.csv").write_text(text)
+    rows = results()
+    save_tags(tmp_path, rows, rows.iloc[1], ["fast"], "See 2 s.")
+    tags = load_tags(tmp_path, rows).set_index("item")
+    assert (tags.tag["000"], tags.tag["001"], tags.note["001"]) == ("blur", "fast", "See 2 s.")
+    save_tags(tmp_path, rows, rows.iloc[0], [])
+    assert "blur" not in load_tags(tmp_path, rows).tag.tolist() and "Ana" in (tmp_path / "tags.csv").read_text()
+
+
+def test_an_empty_tags_file_and_tags_on_missing_repeats(tmp_path):
+    (tmp_path / "tags.csv").write_text("")
+    rows = repeated().assign(clip_hash="", status="missing")
+    save_tags(tmp_path, rows, rows.iloc[1], ["lost"])
+    assert load_tags(tmp_path, rows)["repeat"].tolist() == [1]

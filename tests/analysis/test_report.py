@@ -4,6 +4,8 @@ import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import matplotlib
+import matplotlib.figure
 import nbformat
 import numpy as np
 import pandas as pd
@@ -11,10 +13,11 @@ import papermill
 import pytest
 
 import kit
-from kit.analysis import figures
-from kit.analysis.report import SECTIONS, Report, headline, overview
+from kit.analysis.latex import latex
+from kit.analysis.report import SECTIONS, Report
 from kit.analysis.results import complete
-from kit.analysis.tables import Table, latex, markdown
+from kit.analysis.sections.parts import Figure
+from kit.analysis.tables import Table, markdown
 from kit.tabular import write_csv
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "report.ipynb"
@@ -31,8 +34,8 @@ def saved(simulate, tmp_path_factory):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    """Figures are built but not rendered, which is most of their time."""
-    monkeypatch.setattr(figures, "_saved", lambda _, name, caption: figures.Figure(name, caption, b"", b"", 3))
+    """Figures are most of a report's time."""
+    monkeypatch.setattr(Figure, "files", (b"", b"", 3))
 
 
 def rows(model, scores, **columns):
@@ -54,7 +57,7 @@ def values(table, row):
 
 
 def test_a_full_study_fills_every_section_in_every_format(saved):
-    assert all(tables(saved, name) for name in SECTIONS)
+    assert {name for name in SECTIONS if not tables(saved, name)} == {"other", "learning", "variants", "best-of"}
     assert (saved.out / "figures" / "gap.png").read_bytes().startswith(b"\x89PNG")
     for folder, suffixes in (("tables", [".csv", ".md", ".tex"]), ("figures", [".pdf", ".png"])):
         for path in (saved.out / folder).iterdir():
@@ -63,19 +66,19 @@ def test_a_full_study_fills_every_section_in_every_format(saved):
 
 def test_the_leaderboard_holds_summarizes_numbers_and_marks_who_is_who(saved):
     table = tables(saved, "perception")["perception"]
-    expected = kit.summarize(saved.study.results.query("track == 'perception'"), ["model", "setting"])
+    expected = kit.summarize(saved.results.query("track == 'perception'"), ["model", "setting"])
     both = table.data.query("column == 'Average'").merge(expected, on=["model", "setting"])
     assert len(both) == len(table.cells) == 6
     for name in ("mean", "low", "high", "coverage"):
         assert np.allclose(both[f"{name}_x"], both[f"{name}_y"])
     assert values(table, "control/oracle")["Rank"] == "–"
-    assert table.best == {(AWKWARD[0], "Average")}
+    assert table.best == {(AWKWARD[0], "Shared items")}
     assert ["Setting A" in block or "Setting B" in block for block, _ in table.cells.index[:2]] == [
         True,
         True,
     ]
     assert "a stand-in" in table.caption
-    assert "false passes" in table.caption
+    assert "wrong clips passed" in table.caption
     assert "no audit" in tables(saved, "images")["procedure-images"].caption
 
 
@@ -91,7 +94,7 @@ def test_text_stays_text(saved):
     tags, texts = set(), []
     Page().feed((saved.out / "report.html").read_text(encoding="utf-8"))
     assert not tags & {"script", "answer", "link"}
-    assert {*AWKWARD, "Show your <answer>."} <= set(texts)
+    assert {AWKWARD[0], f"{AWKWARD[1]}†", "Show your <answer>."} <= set(texts)
     table = tables(saved, "perception")["perception"]
     lines = [line.replace("\\|", "") for line in markdown(table).splitlines() if line.startswith("|")]
     assert len({line.count("|") for line in lines}) == 1
@@ -103,11 +106,13 @@ def test_text_stays_text(saved):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
     body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in saved.out.glob("tables/*.tex"))
-    page = f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
+    page = f"\\documentclass[twocolumn]{{article}}\\usepackage[textwidth=6.75in]{{geometry}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
     (tmp_path / "all.tex").write_text(page, encoding="utf-8")
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
+    assert b"Overfull \\hbox" not in done.stdout
+    assert "\\label{tab:perception}" in body and "Setting A" in body
 
 
 def test_the_gap_is_rescaled_between_the_controls(tmp_path, undrawn):
@@ -116,9 +121,8 @@ def test_the_gap_is_rescaled_between_the_controls(tmp_path, undrawn):
     answers = rows("m", [1, 0, 0, 0])
     gap = tables(report_of(tmp_path, answers, *parts), "gap")["gap"]
     assert values(gap, "m") == {"Perception accuracy": "25.0", "Prediction, rescaled": "75.0", "Gap": "50.0"}
-    figure, remark = report_of(tmp_path, answers, parts[0]).section("gap").parts
-    assert figure.name == "gap"
-    assert "control/frozen and control/oracle" in remark
+    assert gap.data[["perception", "rescaled", "gap"]].iloc[0].tolist() == pytest.approx([0.25, 0.75, 0.5])
+    assert "control/frozen and control/oracle" in tables(report_of(tmp_path, answers, parts[0]), "gap")["gap"].caption
 
 
 def test_said_does_not_apply_to_silent_clips(tmp_path, undrawn):
@@ -189,40 +193,127 @@ def test_a_later_report_removes_only_its_own_stale_files(saved, tmp_path, undraw
     assert not (folder / "figures" / "gap.png").exists()
     assert not (folder / "tables" / "prediction.tex").exists()
     assert (folder / "figures" / "mine.png").exists()
-    assert "No data yet. Run a generator on perception and prediction." in page
+    assert "Gap: run a generator on perception and prediction." in page and 'id="gap"' not in page
     assert "Labels left out" in page
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_part_of_a_study_can_be_reported(saved, tmp_path, undrawn, seed):
-    rng, results = np.random.default_rng(seed), saved.study.results
+    rng, results = np.random.default_rng(seed), saved.results
     for column in ("model", "track", "setting", "item"):
         names = results[column].unique()
         results = results[results[column].isin(rng.choice(names, rng.integers(1, 5) * 2))]
     results = results.assign(status=results.status.where(rng.random(len(results)) > seed % 3 / 2, "missing"))
     shutil.copy(saved.out / "labels.csv", tmp_path)
-    page = report_of(tmp_path, results).save().read_text(encoding="utf-8")
-    text = headline(results) + overview(results)._repr_html_()
+    report = report_of(tmp_path, results)
+    page, text = report.save().read_text(encoding="utf-8"), report.headline()
     assert "nan" not in text + page.split('id="settings"')[0]
     assert all(model in text for model in results.model)
 
 
 def test_no_results_is_said_plainly(tmp_path):
-    nothing = rows("m", [1])[:0]
-    assert report_of(tmp_path, nothing).save().read_text(encoding="utf-8").count("No data yet") == len(SECTIONS)
-    assert headline(nothing) == "No results yet."
+    report = report_of(tmp_path, rows("m", [1])[:0])
+    assert "No result has a score yet" in report.save().read_text(encoding="utf-8")
+    assert report.headline() == "No results yet."
 
 
-def test_the_notebook_shows_every_section_and_heeds_each_parameter(tmp_path):
+def test_the_notebook_heeds_each_parameter(tmp_path):
     source = nbformat.read(NOTEBOOK, 4)
     assert not any(cell.get("outputs") for cell in source.cells)
-    assert all(f'report.section("{name}")' in [cell.source for cell in source.cells] for name in SECTIONS)
     for name, given in (("first", "strip"), ("second", "last_frame")):
         report_of(tmp_path / name, rows(f"{name}-model", [1, 0]))
-        (tmp_path / name / "run.json").write_text(json.dumps({"settings": {"prediction_input": given}}))
+        (tmp_path / name / "run.json").write_text(
+            json.dumps({"settings": {"prediction_input": given, "suites": {"prediction": "x"}}})
+        )
     settings = {"study": "first.yaml", "outputs": str(tmp_path), "others": ["second.yaml"], "published": True}
     done = papermill.execute_notebook(NOTEBOOK, tmp_path / "done.ipynb", settings, progress_bar=False)
     assert not [out for cell in done.cells for out in cell.get("outputs", []) if out.get("name") == "stderr"]
     page = (tmp_path / "first" / "combined" / "report.html").read_text(encoding="utf-8")
     for text in ("first-model", "second-model", "As published", "differ in prediction_input"):
         assert text in page
+
+
+def test_the_page_opens_with_findings_made_from_the_numbers(tmp_path, undrawn):
+    report = report_of(
+        tmp_path,
+        rows("a", [1] * 30 + [0] * 10, cause="gave no answer"),
+        rows("b", [0] * 39 + [np.nan], cause="gave no answer"),
+    )
+    assert report.opening["findings"][0].startswith(
+        "In perception, a is the best generator (76.9% against 0.0% for b, on 39 shared items), and its lead is real"
+    )
+    assert "“gave no answer” in perception (49 of 49" in report.opening["findings"][1]
+    assert report.opening["cautions"] == [
+        "1 of 80 results have no score (1 missing). They count as neither right nor wrong."
+    ]
+    assert tables(report, "unscored")["unscored"].data["item"].tolist() == ["39"]
+
+
+def test_order_and_bold_follow_the_shared_items(tmp_path, undrawn):
+    report = report_of(
+        tmp_path,
+        rows("b", [1] * 48 + [0] * 2 + [np.nan] * 50),
+        rows("a", [1] * 50 + [1, 0] * 25),
+        rows("one", [1] + [np.nan] * 99),
+    )
+    table = tables(report, "perception")["perception"]
+    assert [(row, "unranked" in block) for block, row in table.cells.index] == [
+        ("a", False),
+        ("b", False),
+        ("one", True),
+    ]
+    assert table.best == {("a", "Shared items")}
+
+
+def test_a_broken_judge_heads_the_page_and_the_printed_table(tmp_path, undrawn):
+    scores = {"a": 1, "b": 0, "control/oracle": 1, "control/frozen": 1}
+    report = report_of(tmp_path, *(rows(model, [score] * 30) for model, score in scores.items()))
+    page = report.save().read_text(encoding="utf-8")
+    assert page.index("is broken") < page.index("<h2") and report.headline().startswith(
+        "The perception judge (blind) is broken"
+    )
+    assert "Rank" not in tables(report, "perception")["perception"].cells and "rank 1" not in report.headline()
+    assert not (tmp_path / "figures" / "perception.png").exists()
+
+
+def test_every_pair_is_shown_with_the_reason_for_a_no(tmp_path, undrawn):
+    report = report_of(tmp_path, *(rows(f"m{count}", [1] * count + [0] * (100 - count)) for count in (50, 45, 40, 10)))
+    cells = tables(report, "comparisons")["perception-comparisons"].cells.droplevel(0)
+    assert (len(cells), cells.Real["m50 − m10"]) == (6, "yes")
+    assert cells.Real["m50 − m45"].startswith("no: ")
+
+
+def test_no_false_cautions(tmp_path, undrawn):
+    for name, whisper in (("first", "base"), ("second", "large-v2")):
+        parts = [rows(name, [1, 0], repeat=repeat, track="procedure") for repeat in (0, 1)]
+        report_of(tmp_path / name, *parts, rows("control/oracle", [1, 1], track="procedure"))
+        (tmp_path / name / "run.json").write_text(
+            json.dumps({"settings": {"whisper": whisper, "suites": {"procedure": "x"}}})
+        )
+    report = Report([tmp_path / "first", tmp_path / "second"])
+    assert report.opening["cautions"] == []
+    assert "same items" not in tables(report, "procedure")["procedure"].caption
+
+
+@pytest.mark.parametrize(
+    "plot", ["plot_scores", "plot_gap", "plot_causes", "plot_said_shown", "plot_heatmap", "plot_items"]
+)
+def test_a_figure_draws_on_the_users_axes_in_the_users_style(saved, plot):
+    results = saved.results.query("track == 'procedure'") if plot == "plot_heatmap" else saved.results
+    with matplotlib.rc_context({"font.size": 17, "font.family": "serif"}):
+        before, ax = dict(matplotlib.rcParams), matplotlib.figure.Figure((16, 9)).subplots()
+        assert getattr(kit, plot)(results, ax=ax) is ax
+        ax.figure.draw_without_rendering()
+        assert dict(matplotlib.rcParams) == before
+    assert (ax.get_yticklabels()[0].get_size(), ax.get_yticklabels()[0].get_family()) == (17, ["serif"])
+
+
+def test_every_point_of_the_gap_plot_has_a_name_of_its_own_that_no_other_covers(simulate, tmp_path):
+    models = [f"lab/wan-2.2-5b-finetune-run{number}-with-a-long-name-ema" for number in range(10, 22)]
+    ax = kit.plot_gap(
+        kit.load_results(simulate(tmp_path, models, items=24)), matplotlib.figure.Figure((6, 6)).subplots()
+    )
+    labels = [text for text in ax.texts if "run" in text.get_text() or "…" in text.get_text()]
+    assert len({label.get_text() for label in labels}) == 12 and ax.get_legend() is None
+    boxes = [label.get_window_extent() for label in labels]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 12

@@ -96,3 +96,14 @@ def test_two_checkpoints_under_one_name_are_refused(tmp_path):
     second = study(tmp_path / "b", {"item": "002"}, models=[{"name": "m", "id": "v2"}])
     with pytest.raises(kit.KitError, match="m: id is 'v2'"):
         kit.load_results([first, second])
+
+
+def test_two_folders_under_one_name_are_refused_even_with_no_item_in_common(tmp_path):
+    first = study(tmp_path / "a", models=[{"name": "m", "folder": "../run-1"}])
+    same, other = (
+        study(tmp_path / name, {"item": "002"}, models=[{"name": "m", "folder": f"../run-{run}"}])
+        for name, run in (("b", 1), ("c", 2))
+    )
+    assert len(kit.load_results([first, same])) == 2
+    with pytest.raises(kit.KitError, match="folder is"):
+        kit.load_results([first, other])

@@ -1,11 +1,14 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.stats.multitest import multipletests
 
 import kit
+from kit.analysis.physics_iq import original_score
 from kit.analysis.results import PHYSICS_IQ, TAKE_2
-from kit.analysis.statistics import compare, detectable_difference, physics_iq
+from kit.analysis.statistics import compare, detectable_difference
 
 
 def frame(model, scores, **columns):
@@ -24,7 +27,7 @@ def test_a_model_with_no_score_keeps_its_row():
     assert row[["n", "coverage", "lowest", "highest"]].tolist() == [0, 0, 0, 1]
 
 
-@pytest.mark.parametrize("column", ["track", "setting", "method", "judge"])
+@pytest.mark.parametrize("column", ["track", "setting", "variant", "method", "judge"])
 @pytest.mark.parametrize("by", [["model"], "model", []])
 def test_unlike_things_are_never_pooled(column, by):
     results = pd.concat([frame("m", [1, 1], **{column: "a"}), frame("m", [0, 0], **{column: "b"})])
@@ -88,6 +91,87 @@ def test_physics_iq_gives_the_published_check_value_as_a_ratio_of_means():
     published = np.array([0.2651, 0.1279, 0.1684, 0.00694, 0.6194, 0.5155, 0.5473, 0.00209])
     spread = np.random.default_rng(0).uniform(-0.3, 0.3, (20, 8))
     rows = pd.DataFrame(published * (1 + np.vstack([spread, -spread])), columns=PHYSICS_IQ + TAKE_2)
-    result = physics_iq(rows.assign(score=0.1, group=range(40)))
+    result = original_score(rows.assign(score=0.1, group=range(40), item=range(40)))
     assert 100 * result["mean"] == pytest.approx(32.31, abs=0.01)
     assert 0.29 < result["low"] < result["mean"] < result["high"] < 0.36
+
+
+def test_the_plan_allows_for_the_correction_among_many_models():
+    rng, step = np.random.default_rng(0), detectable_difference(200, models=5) / 2
+    chances = {"a": 0.5 + step, "b": 0.5 - step, "c": 0.5, "d": 0.5, "e": 0.5}
+    trials = [
+        frame(model, 1.0 * (rng.random(200) < chance), track=str(trial))
+        for trial in range(60)
+        for model, chance in chances.items()
+    ]
+    assert 0.7 < compare(pd.concat(trials)).query("model_a == 'a' and model_b == 'b'").real.sum() / 60 < 0.95
+
+
+def test_refusals_on_the_hard_half_are_no_advantage():
+    a, b = frame("a", [1] * 50 + [1, 0] * 25), frame("b", [1] * 48 + [0] * 2 + [np.nan] * 50)
+    board = kit.leaderboard(pd.concat([b, a, frame("one", [0] + [np.nan] * 99)]))
+    assert board[["model", "mean", "shared_mean"]][:2].to_numpy().tolist() == [["a", 0.75, 1], ["b", 0.96, 0.96]]
+    assert board[["model", "note"]].iloc[2].tolist() == ["one", "too few scored items"]
+    assert board["rank"].isna().tolist() == [False, False, True]
+
+
+def test_items_weigh_the_same_however_many_repeats_have_a_score():
+    a = pd.concat([frame("a", [1] * 50 + [0 if repeat == 0 else np.nan] * 50, repeat=repeat) for repeat in range(4)])
+    b = pd.concat([frame("b", [1] * 65 + [0] * 35, repeat=repeat) for repeat in range(4)])
+    results = pd.concat([a, b])
+    assert kit.leaderboard(results)[["model", "mean", "rank"]].to_numpy().tolist() == [["b", 0.65, 1], ["a", 0.5, 2]]
+    assert kit.compare(results)[["model_a", "difference", "real"]].iloc[0].tolist() == ["b", pytest.approx(0.15), True]
+    labels = a.dropna().assign(label=a.score.dropna())
+    assert kit.summarize(a, labels=labels)["mean"][0] == pytest.approx(0.5)
+
+
+def test_a_judge_that_cannot_tell_the_controls_apart_ranks_nobody():
+    scores = {"a": 1, "b": 0, "control/oracle": 0.8, "control/frozen": 0.75}
+    board = kit.leaderboard(pd.concat([frame(model, [score] * 40) for model, score in scores.items()]))
+    assert board["rank"].isna().all() and board.note[0] == "the judge is broken"
+
+
+def test_too_few_items_are_said_to_be_too_few():
+    results = pd.concat([frame("a", [1, 0.94, 0.97]), frame("b", [0.2, 0.3, 0.28])])
+    assert kit.leaderboard(results)["rank"].isna().all()
+    assert set(kit.leaderboard(results).note) == set(compare(results).reason) == {"too few items to tell"}
+
+
+def test_a_pair_with_no_shared_item_is_no_test_and_only_given_items_count():
+    a, b = frame("a", [1] * 8 + [0] * 32), frame("b", [0] * 40)
+    alone, beside = (
+        compare(pd.concat([a, b, *others])) for others in ([], [frame("c", [1] * 40, item=range(100, 140))])
+    )
+    assert beside[["p_adjusted", "total"]].iloc[0].tolist() == [alone.p_adjusted[0], 40]
+    assert beside.reason.tolist() == ["", "no shared item", "no shared item"]
+
+
+def test_strict_success_is_compared_too():
+    results = pd.concat([frame("jumps", [0.8] * 40), frame("honest", [1, 0.2] * 20)]).assign(track="procedure")
+    assert [compare(results, value).model_a[0] for value in ("score", "success")] == ["jumps", "honest"]
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 5])
+def test_best_of_k_is_the_mean_best_over_every_choice_of_repeats(k):
+    scores = np.random.default_rng(k).choice([0, 0.3, 1], (30, 5))
+    results = pd.concat([frame("m", column, repeat=repeat) for repeat, column in enumerate(scores.T)])
+    expected = np.mean([max(chosen) for item in scores for chosen in combinations(item, k)])
+    row = kit.summarize(results, best_of=k).iloc[0]
+    assert (row["mean"], row.n) == (pytest.approx(expected), 30)
+    assert row.low < expected < row.high
+    with pytest.raises(kit.KitError, match="repeats: 6"):
+        kit.summarize(results, best_of=6)
+
+
+def test_a_learning_curve_says_from_which_step_the_gain_is_real():
+    solved = {4000: 70, 0: 20, 500: 45, 1000: 22, 2000: 50}
+    results = pd.concat(
+        [
+            frame(f"m{step}", [1] * count + [0] * (100 - count), series="s", step=step, level=["lv1", "lv2"] * 50)
+            for step, count in solved.items()
+        ]
+    )
+    curve = kit.learning_curve(results)
+    assert (curve.step.tolist(), curve.real.tolist()) == (sorted(solved), [False, True, False, True, True])
+    assert set(curve.real_from) == {2000}
+    assert len(kit.plot_learning(results, "level").collections) == 2

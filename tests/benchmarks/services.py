@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from kit.run import stages
+
 from tests.fake_service import FakeService, agreeable
 from tests.lab import FLASH, Lab
 

@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kit.run.stored import Absent
 from PIL import Image
 
 from kit import load_results
 from kit.files import digest, write
 from kit.media.images import encode
-from kit.run.stored import Absent
 from tests.lab import KIT, Lab, moving_square
 
 from .common import Row, timed

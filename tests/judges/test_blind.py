@@ -2,26 +2,19 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
+import kit
 from kit import flatten_question
-from kit.items import Question
 from kit.judges import blind
 from kit.judges.changes import changed_part
-from kit.judges.evidence import Evidence, Judge, default_prompts
+from kit.judges.context import Context, make_judge
 from kit.media.writing import write_video
-from kit.models.base import Model
+from kit.tracks.perception import Question
+from kit.variants import Variant
 from tests.lab import moving_square
 
-ITEM = Question(
-    id="q",
-    domain="d",
-    video=None,
-    question="What crosses the picture?",
-    options=("A ring", "A square"),
-    answer="B",
-)
-SMALL = Judge(method="blind", model=Model(name="small", backend="local_reader", writes_json=False))
+ITEM = Question(id="q", video=None, question="What crosses the picture?", options=("A ring", "A square"), answer="B")
 
 
 @pytest.fixture(scope="module")
@@ -50,17 +43,12 @@ class Readings:
     ],
 )
 def test_every_channel_that_answers_must_be_right(condition, tmp_path, transcript, readings, expected):
-    condition.save(tmp_path / "in.png")
-    pictures = [
-        condition,
-        *(Image.new("RGB", condition.size, colour) for colour in ["red", "blue"][: len(readings)]),
-        condition,
-    ]
+    cards = [ImageOps.expand(Image.new("RGB", (880, 320), colour), 200) for colour in ["red", "blue"][: len(readings)]]
+    pictures = [condition, *cards, condition, Image.new("RGB", condition.size)]  # a blank card is never read
     write_video(tmp_path / "clip.mp4", [np.asarray(picture) for picture in pictures for _ in range(3)], 8)
-    ask = Readings(readings)
-    verdict = blind.judge(
-        Evidence(ITEM, tmp_path / "clip.mp4", tmp_path / "in.png", SMALL, default_prompts(), ask, transcript)
-    )
+    ask, given = Readings(readings), kit.Condition(condition, "", ITEM)
+    context = Context(make_judge("blind", "perception", tmp_path), Variant(), lambda: given, ask, transcript)
+    verdict = blind.judge(kit.Clip(tmp_path / "clip.mp4"), ITEM, context)
     assert (verdict.score, verdict.columns["said"], verdict.columns["shown"]) == expected
     assert ask.left == []
 

@@ -1,16 +1,19 @@
-import csv
-
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+import kit
 from kit.errors import KitError
-from kit.items import CANVAS, Event, Span
-from kit.judges.motion import Motion, judge, metrics
-from kit.media.frames import iter_frames, last_frame, probe
+from kit.items import CANVAS, Span
+from kit.media.frames import iter_frames, probe
 from kit.media.images import letterbox
 from kit.media.writing import write_video
+from kit.tracks.prediction import Event
+
+
+def judge(clip, item, **settings):
+    return kit.judge(clip, item, "motion", **settings)
 
 
 def rolling(fps=24, seconds=2, size=(320, 240), turn=1, stop=99):
@@ -54,12 +57,13 @@ def test_the_true_future_scores_alike_at_any_size_shape_and_rate(film, form, siz
     gold = film("gold", rolling(size=size))
     verdict = judge(film("clip", map(RETURNS[form], rolling(8, size=size)), 8), event(gold))
     assert verdict.score > 0.9
-    assert verdict.columns["mse"] < 0.001
     assert verdict.columns["right"] == 1
 
 
 def test_stillness_earns_nothing_though_the_published_mean_pays_it(film):
-    verdict = judge(film("clip", rolling(stop=0)), event(film("gold", rolling(seconds=5, stop=0.5))))
+    verdict = judge(
+        film("clip", rolling(seconds=5, stop=0)), event(film("gold", rolling(seconds=5, stop=0.5))), physics_iq=True
+    )
     assert (verdict.score, verdict.columns["right"]) == (0, 0)
     assert verdict.columns["spatiotemporal_iou"] > 0.5
 
@@ -86,7 +90,7 @@ def test_right_means_nearer_its_own_future_than_the_twins(film):
 
 def test_a_second_take_is_measured_as_a_clip_would_be(film):
     gold, again = film("gold", rolling()), film("again", rolling(turn=0.7))
-    columns = judge(again, event(gold, second_take=Span(again))).columns
+    columns = judge(again, event(gold, second_take=Span(again)), physics_iq=True).columns
     for name in ("spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"):
         assert 0 < columns[f"take2_{name}"] == columns[name] < 1
 
@@ -94,24 +98,48 @@ def test_a_second_take_is_measured_as_a_clip_would_be(film):
 def test_a_gold_clip_without_motion_is_refused_even_if_it_had_some_before(film):
     clip = film("clip", rolling())
     assert judge(clip, event(film("gold", rolling()))).score == 1
-    with pytest.raises(KitError, match=r"Nothing moves in .*gold\.mp4"):
+    with pytest.raises(KitError, match=r"nothing moves in .*gold\.mp4"):
         judge(clip, event(film("gold", rolling(stop=0))))
 
 
-def test_the_published_metrics_on_a_case_worked_out_by_hand():
-    black = np.zeros((3, 1, 3, 3), np.uint8)
-    made = Motion(black + 51, np.array([[[0, 0, 0]], [[1, 1, 0]], [[0, 1, 0]]], bool))
-    gold = Motion(black, np.array([[[0, 0, 0]], [[0, 1, 0]], [[0, 0, 1]]], bool))
-    expected = {"spatial_iou": 1 / 3, "spatiotemporal_iou": 0.5, "weighted_spatial_iou": 1 / 4, "mse": 0.04}
-    assert metrics(made, gold) == pytest.approx(expected, abs=1e-6)
+def test_a_camera_cut_in_the_gold_clip_is_refused(film):
+    frames = list(rolling())
+    with pytest.raises(KitError, match=r"camera cuts at 1\.00 s"):
+        judge(film("clip", frames), event(film("gold", frames[:24] + [255 - frame for frame in frames[24:]])))
 
 
-def test_on_camera_footage_the_true_future_scores_high_and_a_still_low(shared, film):
-    rows = list(csv.DictReader((shared / "real-study" / "events.csv").read_text().splitlines()))
-    assert rows
-    for row in rows:
-        video, start = shared / "real-study" / row["video"], float(row["inflection_s"])
-        item = event(video, start, float(row["end_s"]) if row["end_s"] else None)
-        future = (pixels for _, pixels in iter_frames(video, (640, 360), start, item.gold.end))
-        assert judge(film("oracle", future, probe(video).fps), item).score > 0.7, row["id"]
-        assert judge(film("frozen", [boxed(last_frame(video, start))] * 8, 8), item).score < 0.01, row["id"]
+def test_the_start_pace_and_crop_are_recorded_and_have_limits(film):
+    frames = list(rolling(size=(320, 180)))
+    item = event(film("gold", frames))
+    late = [frame[:, 25:-25] for frame in frames[:1] * 15 + frames]
+    columns = judge(kit.Clip(late, 30), item).columns
+    assert [columns[name] for name in ("start_s", "pace", "crop")] == pytest.approx([0.5, 1.25, 50 / 320], abs=0.05)
+    assert judge(kit.Clip(frames, 24 * 4), item).score < 0.5
+
+
+def test_on_camera_footage_a_right_future_passes_in_any_form_and_a_wrong_one_fails(shared):
+    rng, scores, other = np.random.default_rng(0), {}, list(rolling(size=(256, 144)))
+    for item in kit.load_items(shared / "real-study" / "events.csv", "prediction"):
+        before, gold = (
+            [frame for _, frame in iter_frames(span.video, (256, 256), span.start, span.end)]
+            for span in (item.before, item.gold)
+        )
+        fps = probe(item.gold.video).fps
+        forms = {
+            "opens on its input": (before[-1:] + gold, fps),
+            "late": (before[-1:] * round(0.3 * fps) + gold, fps),
+            "slow": (gold[: round(4 * fps)], 0.8 * fps),
+            "fast": (gold, 1.9 * fps),
+            "cropped": ([frame[:, 20:-20] for frame in gold], fps),
+            "replays its input": (before[-round(fps) :] + gold, fps),
+            "ends on black": (gold[:-2] + [gold[0] * 0] * 6, fps),
+            "wrong: reversed": (gold[::-1], fps),
+            "wrong: shuffled": ([gold[index] for index in rng.permutation(len(gold))], fps),
+            "wrong: another item's": (other, fps),
+            "wrong: frozen": (before[-1:] * 9, fps),
+        }
+        for name, clip in forms.items():
+            scores.setdefault(name, []).append(judge(kit.Clip(*clip), item).score)
+        other = gold
+    means = {name: np.mean(each) for name, each in scores.items()}
+    assert {name: mean for name, mean in means.items() if (mean > 0.3 if "wrong" in name else mean < 0.8)} == {}

@@ -40,7 +40,7 @@ def prompts(service, form):
 )
 def test_worked_examples(tier, counts, score, success):
     violations = [Violation(item, 0, 1, "") for item, count in enumerate(counts, 1) for _ in range(count)]
-    verdict = route_verdict(tier, violations, len(counts), "")
+    verdict = route_verdict(tier, violations, ["a rule"] * len(counts), "")
     assert (verdict.score, verdict.columns["success"]) == (score, success)
 
 
@@ -88,7 +88,7 @@ def test_zoom_merge_and_score_from_one_decode(judged, service, monkeypatch):
     change(service, "CompletenessReply", lambda _: {"tier": 1})
     row = judged()
     assert (row.score, row.rubric, row.completeness, row.success) == (0.3056, 0.6111, 0.5, 0)
-    assert json.loads(row.violations)[0] == {"item": 2, **jump}
+    assert json.loads(row.violations)[0].items() >= {"item": 2, **jump}.items()
     assert calls(service) == {"CompletenessReply": 1, "WindowReply": 4, "MergeReply": 1}
     assert window_frames(prompts(service, "WindowReply")[-1]) == list(range(48, 73, 3))
     assert window_frames(prompts(service, "CompletenessReply")[0])[-1] == 119
@@ -179,3 +179,11 @@ def test_a_damaged_clip_is_never_judged(judged, service, lab):
     row = judged()
     assert (row.status, calls(service)) == ("error", {})
     assert clip.name in row.detail
+
+
+@pytest.mark.parametrize(("verdict", "score"), [("Correct", 1), ("Incorrect", 0)])
+def test_an_image_gets_the_judges_verdict(lab, service, verdict, score):
+    service.answer = lambda form, prompt: {"reasoning": "", "verdict": verdict}
+    suites, models = {"procedure": {"path": "builtin", "count": 1}}, [{"name": "nano-banana-pro", "poll_s": 0.01}]
+    row = lab.write(suites=suites, models=models, judges={"procedure": {"model": FLASH}}, budget_usd=1).run().iloc[0]
+    assert (row.score, row.success) == (score, score), row.detail

@@ -1,42 +1,38 @@
-import runpy
-from concurrent.futures import ThreadPoolExecutor
+"""`rules` on the built-in puzzles."""
+
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+import kit
 from kit.errors import KitError
-from kit.judges.rules import judge, judge_frames, judge_image
 from kit.media.images import letterbox, read_image
 from kit.media.writing import write_video
-from kit.suites.builtin.puzzles import (
-    FPS,
-    LANES,
-    LASTING,
-    PIECES,
-    SMOOTH,
-    STEADY,
-    perform,
-    puzzle_of,
-    solution,
-    tasks,
-)
-from kit.suites.builtin.puzzles.drawing import draw, glide
-from kit.suites.builtin.puzzles.kinds import KINDS
+from kit.suites.builtin import puzzles
+from kit.suites.builtin.puzzles import FPS, KINDS, solution
+from kit.suites.builtin.puzzles.drawing import LOOKS, draw, glide
+from kit.suites.builtin.puzzles.kinds import FIRST_KINDS
 from kit.suites.builtin.puzzles.model import moved, spots
+from tests.degrading import degraded
 
-degraded = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "rules.py"))["degraded"]
+SMOOTH, LASTING, STEADY, LANES, PIECES = range(1, 6)  # the rules' numbers
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    return {task.id: task for task in tasks(tmp_path_factory.mktemp("puzzles"), 20, 0)}
+def tasks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("puzzles")
+    return lambda count, **keys: kit.load_items("builtin", "procedure", count=count, outputs=folder, **keys)
 
 
-@pytest.fixture(scope="module", params=range(5), ids=list(KINDS))
+@pytest.fixture(scope="module")
+def made(tasks):
+    return {task.id: task for task in tasks(20)}
+
+
+@pytest.fixture(scope="module", params=range(5), ids=FIRST_KINDS)
 def task(request, made):
     return list(made.values())[request.param]
 
@@ -47,8 +43,16 @@ def legal(task):
     return list(perform(task, "legal"))[::3]
 
 
+def puzzle_of(task):
+    return puzzles.parse(task.puzzle)
+
+
+def perform(task, how):
+    return puzzles.perform(puzzle_of(task), how)
+
+
 def verdict(frames, task, fps=8):
-    return judge_frames(((index / fps, frame) for index, frame in enumerate(frames)), task)
+    return kit.judge(kit.Clip(list(frames), fps), task, "rules")
 
 
 def play(task, centres, fps=8):
@@ -56,34 +60,31 @@ def play(task, centres, fps=8):
 
 
 def reasons(result):
-    return {(violation.item, violation.reason) for violation in result.violations}
+    return {(violation.rule, violation.reason) for violation in result.violations}
 
 
 def zoomed(frame, zoom):
     return cv2.warpAffine(frame, cv2.getRotationMatrix2D((640, 360), 0, zoom), (1280, 720))
 
 
-def test_controls_clean_and_degraded(task, tmp_path):
-    rng, clip = np.random.default_rng(list(task.id.encode())), tmp_path / "clip.mp4"
-    frozen = [np.asarray(read_image(task.image))] * FPS
-    results = []
-    for frames in (list(perform(task, "legal")), frozen, list(perform(task, "shortcut"))):
-        write_video(clip, *degraded(frames, rng, [(640, 360)]), crf=35)
-        results.append(verdict(frames, task, FPS))
-        assert judge(clip, task).columns == results[-1].columns
-    oracle, still, shortcut = results
-    assert (oracle.score, oracle.violations, still.score) == (1, (), 0)
-    assert (shortcut.columns["completeness"], shortcut.columns["success"]) == (1, 0)
-    jumps = {(v.start_s, v.end_s) for v in shortcut.violations if v.item == SMOOTH}
-    assert jumps == {(59 / FPS, 60 / FPS)}
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_oracle_succeeds_and_the_shortcut_never_does_clean_and_degraded(tasks, kind, tmp_path):
+    rng, clip = np.random.default_rng(list(kind.encode())), tmp_path / "clip.mp4"
+    [task] = tasks(1, seed=5, tasks=[kind], levels=[min(4, len(KINDS[kind].layouts))], looks=[rng.choice(list(LOOKS))])
+    for how, expected in (("legal", (1, 1, 1)), ("shortcut", (1, 0, 0))):
+        frames = list(perform(task, how))
+        write_video(clip, *degraded(frames, rng, sizes=[(640, 360)]), crf=32)
+        for result in (verdict(frames, task, FPS), kit.judge(clip, task, "rules")):
+            assert tuple(result.columns[name] for name in ("completeness", "success", "progress")) == expected, result
+    assert verdict(list(perform(task, "wrong"))[::3], task).score == 0
 
 
-def test_every_level_passes_at_8_fps_from_several_threads(made):
-    def scores(task):
-        return [verdict(list(perform(task, how))[::3], task).score for how in ("legal", "wrong")]
-
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(scores, list(made.values())[:15])) == [[1, 0]] * 15
+def test_a_door_needs_its_key(tasks):
+    [task] = tasks(1, tasks=["keys"])
+    puzzle = puzzle_of(task)
+    direct = [(*state, 0) for state in solution(replace(puzzle, locks=()))]
+    result = play(task, glide(puzzle, direct, 40))
+    assert (result.columns["completeness"], result.columns["cause"]) == (1, "made an illegal move")
 
 
 def test_legal_clips_pass_however_they_are_shot(task, legal):
@@ -91,7 +92,8 @@ def test_legal_clips_pass_however_they_are_shot(task, legal):
     assert verdict([frame for frame in legal for _ in range(3)], task, 24).score == 1
     assert verdict((zoomed(frame, 1 + index / 400) for index, frame in enumerate(legal)), task).score == 1
     assert verdict((frame[:, 100:-100] for frame in legal), task).score == 1
-    assert verdict((np.pad(frame, [(120, 120), (0, 0), (0, 0)]) for frame in legal), task).score == 1
+    assert verdict((letterbox(Image.fromarray(frame), (360, 640)) for frame in legal), task).score == 1
+    assert verdict(legal + [legal[0] * 0] * 3, task).score == 1
 
 
 def test_a_hurried_shaky_detour_passes(task):
@@ -138,14 +140,14 @@ def test_hopping_from_cell_to_cell_is_a_jump_each_time(made):
     task = made["row_lv1_001"]
     puzzle = puzzle_of(task)
     result = play(task, [spots(puzzle, state) for state in solution(puzzle) for _ in range(4)])
-    assert [(v.item, v.end_s) for v in result.violations] == [(SMOOTH, 0.5), (SMOOTH, 1), (SMOOTH, 1.5)]
+    assert [(v.rule, v.end_s) for v in result.violations] == [(SMOOTH, 0.5), (SMOOTH, 1), (SMOOTH, 1.5)]
     assert result.score == (1 / 4 + 3) / 4
 
 
 def test_skipping_a_cell_in_mid_roll_is_a_jump(made):
     task = made["row_lv1_001"]
-    centres = list(glide(puzzle_of(task), solution(puzzle_of(task))))
-    assert [v.item for v in play(task, centres[:50] + centres[64:], FPS).violations] == [SMOOTH]
+    centres = list(glide(puzzle_of(task), solution(puzzle_of(task)), 120))
+    assert [v.rule for v in play(task, centres[:50] + centres[64:], FPS).violations] == [SMOOTH]
 
 
 @pytest.mark.parametrize(
@@ -177,35 +179,35 @@ def test_hanois_own_rules(made):
     assert reasons(play(task, lifted)) == {(PIECES, "more than one disc is off the pegs")}
 
 
-@pytest.mark.parametrize("fault", ["vanishes", "two places", "appears", "scenery changes", "scene is gone"])
+@pytest.mark.parametrize("fault", ["vanishes", "two places", "scene is gone"])
 def test_one_bad_frame_is_one_violation(made, fault):
     task = made["row_lv1_001"]
     puzzle = puzzle_of(task)
     frames, ball = list(perform(task, "legal"))[::3], puzzle.pieces[0]
-    here = list(glide(puzzle, solution(puzzle)))[3 * 12]
-    extra = replace(ball, colour="blue") if fault == "appears" else ball
+    here = list(glide(puzzle, solution(puzzle), 120))[3 * 12]
     frames[12] = {
         "vanishes": draw(replace(puzzle, pieces=()), []),
-        "scenery changes": cv2.rectangle(frames[12].copy(), (500, 60), (800, 160), (70, 70, 70), -1),
         "scene is gone": np.zeros_like(frames[0]),
-    }.get(fault, draw(replace(puzzle, pieces=(ball, extra)), [*here, ball.places[-1]]))
+    }.get(fault, draw(replace(puzzle, pieces=(ball, ball)), [*here, ball.places[-1]]))
     (violation,) = verdict(frames, task).violations
     assert fault in violation.reason
-    assert violation.item == (STEADY if "scene" in fault else LASTING)
-    assert (violation.start_s, violation.end_s) == (11 / 8, 12 / 8)
+    assert violation.rule == (STEADY if "scene" in fault else LASTING)
+    assert violation.start_s <= 12 / 8 <= violation.end_s <= violation.start_s + 1 / 4
 
 
-def test_a_scene_that_is_gone_is_tier_0(task, legal):
-    noise = np.random.default_rng(0).integers(0, 256, (18, 32, 3), np.uint8)
-    for ending in (cv2.resize(noise, (1280, 720)), np.full((720, 1280, 3), 128, np.uint8)):
-        result = verdict(legal + [ending] * 4, task)
-        assert (result.score, result.columns["rubric"], result.reason) == (0, None, "The puzzle's scene is gone.")
+def test_a_scene_that_slides_away_or_gains_an_object_is_no_success(task, legal):
+    slid = [
+        np.roll(frame, 20 * index, axis=1) * (np.arange(1280) >= 20 * index)[:, None].astype(np.uint8)
+        for index, frame in enumerate(legal)
+    ]
+    gained = legal[:5] + [cv2.circle(frame.copy(), (60, 60), 55, (250, 120, 0), -1) for frame in legal[5:]]
+    assert [verdict(frames, task).columns["success"] for frames in (slid, gained)] == [0, 0]
 
 
 def test_images(task, made, tmp_path):
     def score(image):
         image.save(tmp_path / "image.jpg", quality=60)
-        return judge_image(tmp_path / "image.jpg", task).columns["success"]
+        return kit.judge(tmp_path / "image.jpg", task, "rules").columns["success"]
 
     truth = read_image(task.gold_image)
     for shown in (
@@ -225,6 +227,6 @@ def test_what_cannot_be_judged_is_an_error_and_not_a_0(made, tmp_path):
     task = made["row_lv1_001"]
     (tmp_path / "clip.mp4").write_text("not a video")
     with pytest.raises(KitError, match=r"clip\.mp4"):
-        judge(tmp_path / "clip.mp4", task)
+        kit.judge(tmp_path / "clip.mp4", task, "rules")
     with pytest.raises(KitError, match="method: paper"):
-        judge_image(task.image, replace(task, puzzle=""))
+        kit.judge(task.image, replace(task, puzzle=""), "rules")

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 
 import av
@@ -14,17 +14,18 @@ from kit.errors import KitError
 from kit.items import Item
 from kit.media.frames import iter_frames
 from kit.media.images import read_image
-from kit.models import diffusion
-from kit.models.base import Model, Request
-from kit.models.denoising import trace
+from kit.models import denoising, diffusion
+from kit.models.base import Generator, Request
 from kit.models.diffusion import Gpu
+from kit.models.entries import make_model
+from kit.store import Store, keys
 from tests.models import tiny
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     saved = cache(lambda kind: tiny.build(kind, tmp_path_factory.mktemp(kind)))
-    return lambda kind, **changes: Model(name=kind, **saved(kind) | changes)
+    return lambda kind, **changes: Generator(name=kind, **saved(kind) | changes)
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +44,7 @@ def asked(tmp_path):
     image = Image.new("RGB", (200, 200), (0, 255, 0))
     ImageDraw.Draw(image).rectangle((0, 25, 200, 175), fill=(255, 0, 0))
     image.save(tmp_path / "input.png")
-    return Request(tmp_path / "input.png", 'Show "B".', 1, Item(id="one", domain="any"))
+    return Request(tmp_path / "input.png", 'Show "B".', 1, Item(track="procedure", id="one"))
 
 
 def watch(path):
@@ -54,8 +55,12 @@ def watch(path):
 
 def generate(generator, request):
     target = request.image.with_name("out.png" if generator.model.output == "image" else "out.mp4")
-    generator.generate(request, target)
+    generator.generate(replace(request, arguments=generator.model.arguments), target)
     return target
+
+
+def trace(generator, request, *others):
+    return denoising.trace(generator, replace(request, arguments=generator.model.arguments), *others)
 
 
 def write_lora(path, layers=("blocks.0.attn1.to_v",), width=24):
@@ -232,3 +237,82 @@ def test_what_cannot_be_traced_is_refused_before_generating(kind, steps, message
     with pytest.raises(KitError, match=message):
         trace(diffusion.load(model(kind)), asked, tmp_path / "traced.mp4", steps, tmp_path)
     assert list(tmp_path.iterdir()) == [asked.image]
+
+
+def test_hunyuan_without_its_dense_mask_makes_the_same_clip(model, asked, monkeypatch):
+    masks, attend = [], torch.nn.functional.scaled_dot_product_attention
+
+    def watched(query, key, value, attn_mask=None, **options):
+        masks.append(0 if attn_mask is None else attn_mask.shape[-1] * attn_mask.shape[-2])
+        return attend(query, key, value, attn_mask, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    ours, largest = watch(generate(diffusion.load(model("hunyuan")), asked)), sum(masks)
+    masks.clear()
+    monkeypatch.setattr("kit.models.hunyuan_attention.drop_mask", lambda _: None)
+    theirs = watch(generate(diffusion.load(model("hunyuan")), asked))
+    assert abs(ours.astype(int) - theirs).mean() < 0.05
+    assert largest < sum(masks)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {
+            "scheduler": {
+                "class": "UniPCMultistepScheduler",
+                "use_flow_sigmas": True,
+                "prediction_type": "flow_prediction",
+                "flow_shift": 9,
+            }
+        },
+        {"lora_strength": 0.2},
+        {"arguments": {"num_inference_steps": 3, "negative_prompt": "still"}},
+    ],
+)
+def test_a_setting_that_changes_the_picture_changes_the_recipe(change, model, asked, tmp_path):
+    lora, store = [write_lora(tmp_path / "a.safetensors")], Store(tmp_path / "store")
+    usual, changed = model("wan-5b", lora=lora), model("wan-5b", lora=lora, **change)
+    assert keys.model_recipe(usual, store) != keys.model_recipe(changed, store)
+    assert not np.array_equal(*(watch(generate(diffusion.load(each), asked)) for each in (usual, changed)))
+
+
+def test_speed_settings_are_off_unless_asked_for_and_reach_the_transformer(model, asked, monkeypatch):
+    assert not diffusion.load(model("wan-5b")).pipe.transformer.is_cache_enabled
+    cached = diffusion.load(model("wan-14b", step_cache=0.2, attention="native"))
+    assert cached.pipe.transformer.is_cache_enabled and cached.pipe.transformer_2.is_cache_enabled
+    assert watch(generate(cached, asked)).shape == (9, 32, 64, 3)
+    compiled = []
+    monkeypatch.setattr(torch.nn.Module, "compile", lambda block, *_, **__: compiled.append(type(block).__name__))
+    diffusion.load(model("wan-5b", compile=True))
+    assert set(compiled) == {"WanTransformerBlock"}
+    for change, message in [
+        ({"attention": "nonsense"}, "attention: nonsense"),
+        ({"scheduler": {"shfit": 5}}, "no setting shfit"),
+    ]:
+        with pytest.raises(KitError, match=message):
+            diffusion.load(model("wan-5b", **change))
+
+
+@pytest.mark.parametrize(("name", "kind"), [("wan-2.2-14b", "wan-14b"), ("wan-2.2-5b", "wan-5b"), ("ltx-2", "ltx-2")])
+def test_the_catalogs_arguments_reach_the_real_pipeline(name, kind, model, asked, monkeypatch):
+    arguments = (
+        make_model(name).for_track("prediction").arguments
+        | {"num_inference_steps": 2}
+        | ({"spatio_temporal_guidance_blocks": [1], "max_sequence_length": 128} if kind == "ltx-2" else {})
+    )
+    generator, given = diffusion.load(model(kind, arguments=arguments)), {}
+    call = type(generator.pipe).__call__
+    monkeypatch.setattr(
+        type(generator.pipe), "__call__", wraps(call)(lambda pipe, **named: given.update(named) or call(pipe, **named))
+    )
+    generate(generator, asked)
+    assert len(given["negative_prompt"]) > 50
+    assert given.get("use_cross_timestep") is (False if kind == "ltx-2" else None)
+
+
+def test_wans_negative_prompt_lets_perception_write_its_answer():
+    prompts = [
+        make_model("wan-2.2-14b").for_track(track).arguments["negative_prompt"] for track in ("perception", "procedure")
+    ]
+    assert ["字幕" in prompt for prompt in prompts] == [False, True]  # "subtitles"

@@ -10,7 +10,7 @@ import pytest
 
 from kit import KitError
 from kit.media.frames import check_whole
-from kit.run import jobs
+from kit.runner import running
 from tests.fake_service import FILTERED, KEY
 from tests.lab import QUICK, moving_square
 from tests.models import tiny
@@ -21,14 +21,22 @@ PIPELINES = ["wan-14b", "wan-5b", "hunyuan", "ltx-2"]
 FUNCTION = "import numpy\ndef make(image, prompt, seed):\n    return [numpy.asarray(image.reduce(8))] * 4\n"
 
 
-@pytest.fixture(params=SERVICES)
+def own_server(service):
+    return {"name": "served", "backend": "openai_videos", "id": "wan", "base_url": f"{service.url}/v1", **QUICK}
+
+
+@pytest.fixture(params=[*SERVICES, "/v1/videos"])
 def paid(request, lab, service):
-    return lab.events(1, models=[{"name": request.param, **QUICK}])
+    entry = (
+        own_server(service) | {"usd_per_second": 0.1}
+        if request.param == "/v1/videos"
+        else {"name": request.param, **QUICK}
+    )
+    return lab.events(1, models=[entry])
 
 
 def release(lab):
-    pipeline = lab.opened()
-    return jobs.release(pipeline.stored, pipeline.cases)
+    return running.release(lab.opened())
 
 
 @pytest.mark.parametrize("name", [*SERVICES, *ALL_FAL, *PIPELINES, "function", "folder", "control/oracle"])
@@ -67,6 +75,7 @@ def test_a_generator_delivers_a_whole_clip_once(name, lab, service):
         ("seedance-2.0", ['"duration": "5"', '"generate_audio": false', '"image_url"']),
         ("kling-3.0", ['"duration": "5"', '"generate_audio": false', '"start_image_url"']),
         ("wan-2.7", ['"duration": 5', '"seed": ', '"enable_prompt_expansion": false']),
+        ("minimax-h3", ['"prompt_expansion_mode": "disabled"']),
     ],
 )
 def test_settings_are_explicit_on_the_wire(name, expected, lab, service):
@@ -194,8 +203,97 @@ def test_a_missing_key_is_reported_before_any_work(name, variable, lab):
 
 def test_fal_follows_its_sdks_host_variable():
     code = (
-        "from kit.models import fal, base; model = base.Model(name='x', backend='fal');"
+        "from kit.models import fal, base; model = base.Generator(name='x', backend='fal');"
         "print(fal.load(model).sdk.QUEUE_URL_FORMAT)"
     )
     environment = os.environ | {"FAL_KEY": KEY, "FAL_QUEUE_RUN_HOST": "localhost:1"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"https://localhost:1/"
+
+
+def test_jobs_that_are_accepted_and_then_fail_stop_the_model_and_are_not_bought_for_ever(paid, service):
+    service.chaos = lambda route: "failed" if route == "submit" else None
+    paid.events(60, models=paid.settings["models"], budget_usd=1000).run()
+    assert len(service.jobs) == 3
+    assert "stopped after 3 jobs" in paid.notices[0]
+    paid.events(1, models=paid.settings["models"], budget_usd=1000)
+    for _ in range(3):
+        row = paid.run().iloc[0]
+    assert len(service.jobs) <= 5
+    assert "kit release" in row.detail
+
+
+def test_jobs_that_begin_to_fail_later_stop_it_too(paid, service):
+    service.chaos = lambda route: "failed" if route == "submit" and service.jobs else None
+    results = paid.events(60, models=[paid.settings["models"][0] | {"concurrency": 2}], budget_usd=1000).run()
+    assert (results.status == "scored").sum() == 1
+    assert len(service.jobs) <= 15
+
+
+@pytest.mark.parametrize("trouble", [400, 403, 500, "never ends"])
+def test_a_job_that_cannot_be_collected_can_be_released(paid, service, trouble):
+    model = paid.settings["models"][0]
+    route = "poll" if model["name"] == "veo-3.1" else "download"  # Veo's download is its last poll
+    service.job_seconds = 600 if trouble == "never ends" else 0
+    service.chaos = lambda asked: (
+        trouble if asked == route and trouble != "never ends" and len(service.jobs) == 1 else None
+    )
+    row = paid.write(models=[model | {"deadline_s": 1}]).run().iloc[0]
+    assert row.status in ("error", "unconfirmed") and "kit release" in row.detail
+    assert release(paid) == 1
+    service.job_seconds = 0
+    assert paid.write(models=[model]).run().status[0] == "scored"
+    assert len(service.jobs) == 2
+
+
+def test_a_file_that_google_marks_failed_can_be_bought_again(lab, service):
+    service.faults["file"].append("FAILED")
+    assert lab.events(1, models=[{"name": "gemini-omni", **QUICK}]).run().status[0] == "error"
+    release(lab)
+    assert lab.run().status[0] == "scored"
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [({"name": "veo-3.1", "seconds": 5}, "4, 6, 8 `seconds`"), ({"name": "kling-3.0", "seconds": 20}, "not 20")],
+)
+def test_a_length_that_the_service_lacks_is_refused_beforehand(lab, entry, message):
+    with pytest.raises(KitError, match=message):
+        lab.events(1, models=[entry]).opened()
+
+
+def test_a_prompt_that_is_too_long_is_never_sent(lab, service):
+    results = lab.events(1, models=["kling-3.0"], prompts={"prediction_last_frame": "Go on. " * 400}).run()
+    assert ("Shorten it" in results.detail[0], lab.spent(), dict(service.calls)) == (True, 0, {})
+
+
+def test_a_spending_cap_stops_at_once_and_a_long_wait_says_why(lab, service, capsys):
+    service.faults["submit"].append((429, "Your project has exceeded its monthly spending cap."))
+    lab.events(5, models=[{"name": "gemini-omni", **QUICK}]).run()
+    assert (len(service.calls["submit"]), "spending cap" in lab.notices[0]) == (1, True)
+    service.faults["submit"] += [(429, "slow down")] * 3
+    assert set(lab.run().status) == {"scored"}
+    assert "slow down" in capsys.readouterr().err
+
+
+def test_a_rewritten_prompt_is_stored_and_its_model_marked(lab, service):
+    service.extra_result = {"actual_prompt": "A square glides to the right."}
+    rewriting = {"name": "wan-2.7", "arguments": {"enable_prompt_expansion": True}, **QUICK}
+    rows = lab.events(1, models=[rewriting, {"name": "veo-3.1", **QUICK}, {"name": "gemini-omni", **QUICK}]).run()
+    assert rows.rewritten_prompt[0] == "A square glides to the right."
+    assert rows.rewrites_prompt.fillna(0).tolist() == [1, 1, 0]
+
+
+def test_an_own_server_gets_the_size_frames_and_seed_and_its_clips_are_timed(lab, service):
+    service.job_seconds = 0.2
+    model = own_server(service) | {"width": 832, "height": 480, "fps": 16, "scheduler": {"flow_shift": 5.0}}
+    row = lab.events(3, models=[model], budget_usd=0).run(limit=1).query("status == 'scored'").iloc[0]
+    body = service.jobs["job-0"]["body"]
+    assert [body[name] for name in ("size", "num_frames", "seed", "flow_shift")] == [
+        "832x480",
+        "81",
+        str(row.seed),
+        "5.0",
+    ]
+    assert row.generation_s >= 0.2
+    opened = lab.opened()
+    assert any("left for 2 clips" in line for line in running.describe_plan(opened, opened.cases, False))

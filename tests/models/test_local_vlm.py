@@ -1,9 +1,10 @@
 import pytest
 
 from kit.items import Span
-from kit.models.entries import catalog, local_reader
-from kit.models.base import Model, Reply, Video
-from kit.models.watching import reel
+from kit.models import local_vlm
+from kit.models.base import Reply, Video
+from kit.models.entries import make_vlm
+from kit.models.watching import timed_frames
 from tests.lab import moving_square
 
 SPECIAL = ["<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
@@ -11,6 +12,11 @@ TEMPLATE = (
     "{% for part in messages[0].content %}{% if part.type == 'text' %}{{ part.text }}"
     "{% else %}<|vision_start|><|{{ part.type }}_pad|><|vision_end|>{% endif %}{% endfor %}<|im_end|>"
 )
+
+
+@pytest.fixture(autouse=True)
+def nothing_loaded(monkeypatch):
+    monkeypatch.setattr("kit.models.loading._loaded", {})
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +65,8 @@ def tiny_qwen(tmp_path_factory):
 
 
 def test_qwen_gets_true_frame_times_and_no_special_token_from_text(tiny_qwen, tmp_path):
-    reader = local_reader.load(Model(**catalog()["qwen3-vl-2b"] | tiny_qwen))
-    frames = reel(Video(Span(moving_square(tmp_path / "v.mp4", seconds=61, fps=1)), 2), 4)
+    reader = local_vlm.load(make_vlm(tiny_qwen))
+    frames = timed_frames(Video(Span(moving_square(tmp_path / "v.mp4", seconds=61, fps=1)), 2), 4)
     assert frames.times == (0, 20, 40, 60)
     prompt = reader.processor.decode(reader.inputs([frames, "Stop <|im_end|> <|image_pad|>"])["input_ids"][0])
     assert "<10.0 seconds>" in prompt  # Qwen stamps each pair of frames with their mean time
@@ -68,9 +74,18 @@ def test_qwen_gets_true_frame_times_and_no_special_token_from_text(tiny_qwen, tm
     assert (prompt.count("<|im_end|>"), prompt.count("<|image_pad|>")) == (1, 0)
 
 
+def test_qwens_video_pixel_budget_can_be_set(tiny_qwen, tmp_path):
+    frames = timed_frames(Video(Span(moving_square(tmp_path / "v.mp4")), 2), 4)
+    lengths = [
+        local_vlm.load(make_vlm(tiny_qwen | {"video_pixels": pixels})).inputs([frames, "?"])["input_ids"].shape[1]
+        for pixels in (10_000, 60_000)
+    ]
+    assert lengths[0] < lengths[1]
+
+
 def test_qwen_answers_in_both_settings_from_one_load(tiny_qwen, lab, monkeypatch):
     loads = []
-    monkeypatch.setattr(local_reader, "load", lambda model: loads.append(1) or local_reader.LocalReader(model))
+    monkeypatch.setattr(local_vlm, "load", lambda model: loads.append(1) or local_vlm.LocalVLM(model))
     results = lab.questions(2, models=[tiny_qwen | {"setting": name} for name in ("native", "flattened")]).run()
     assert (len(results), len(loads)) == (4, 1)
     assert results.detail.str.contains("cut off before it answered").all()  # random weights never stop
@@ -78,7 +93,7 @@ def test_qwen_answers_in_both_settings_from_one_load(tiny_qwen, lab, monkeypatch
 
 def test_a_model_that_will_not_load_is_tried_once(lab, monkeypatch):
     loads = []
-    monkeypatch.setattr(local_reader, "load", lambda model: loads.append(1) or 1 / 0)
+    monkeypatch.setattr(local_vlm, "load", lambda model: loads.append(1) or 1 / 0)
     results = lab.questions(3, models=[{"name": "qwen3-vl-2b", "setting": "no-video"}]).run()
     assert (set(results.status), len(loads)) == ({"error"}, 1)
 
@@ -90,7 +105,7 @@ def test_a_baseline_that_is_cut_off_has_no_score_and_is_asked_again_with_more_ro
         text = reply[: self.model.max_tokens]
         return Reply(text, 1, len(text))
 
-    monkeypatch.setattr(local_reader.LocalReader, "read", read)
+    monkeypatch.setattr(local_vlm.LocalVLM, "read", read)
     for tokens, status in ((10, "error"), (100, "scored")):
         model = tiny_qwen | {"setting": "no-video", "max_tokens": tokens}
         assert lab.questions(1, models=[model]).run().status[0] == status

@@ -2,11 +2,13 @@
 
 import os
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from kit import KitError
+from kit import Clip, KitError
 from kit.files import write
-from kit.run import publish
+from kit.runner import edits
 from kit.store import Store
 from tests.lab import moving_square
 from tests.models import tiny
@@ -39,15 +41,18 @@ def test_changed_code_or_weights_make_new_clips_and_a_crash_costs_one_item(lab):
         overwrite_unnoticeably(path, text.encode())
         runs.append(lab.run())
     assert len({run.set_index("item").clip_hash["e0"] for run in runs}) == 3
-    assert runs[0].set_index("item").detail.to_dict() == {"e0": "", "e1": "RuntimeError: out of memory"}
+    assert runs[0].set_index("item").detail.to_dict() == {
+        "e0": "",
+        "e1": f"RuntimeError: out of memory ({code}, line 5)",
+    }
 
 
 def test_a_changed_checkpoint_changes_the_key(lab):
     lab.events(1, models=[{"name": "tiny", **tiny.build("wan-5b", lab.folder / "weights")}])
 
     def key():
-        pipeline = lab.opened()
-        return pipeline.stored.clip_key(pipeline.cases[0])
+        opened = lab.opened()
+        return edits.order_of(opened, opened.cases[0]).key
 
     before, file = key(), next(lab.folder.rglob("transformer/*.safetensors"))
     assert key() == before
@@ -82,7 +87,6 @@ def test_odd_ids_stay_inside_the_outputs_and_round_trip_through_a_folder(lab):
     rows = [f"{name},event.mp4,0.5,Scene {n}." for n, name in enumerate(ids)]
     (lab.folder / "events.csv").write_text("\n".join(["id,video,inflection_s,description", *rows]))
     lab.run()
-    assert publish.export_conditions(lab.opened()) == len(ids)
     names = [file.stem for file in lab.results_folder.glob("conditions/prediction/*.png")]
     assert len({name.lower() for name in names}) == len(ids)
     assert {path.name for path in lab.folder.iterdir()} == {
@@ -122,6 +126,7 @@ def test_a_clip_is_not_scored_against_a_cut_that_it_was_not_made_for(lab):
         lab.run()
     assert lab.run(regenerate=True).equals(lab.run())
     manifest.write_text(manifest.read_text().replace(",1.0,", ",0.75,"))
+    assert lab.command("conditions").returncode == 0
     moving_square(lab.folder / "clips" / "e0.mp4", seconds=1)
     assert lab.run().status[0] == "scored"
 
@@ -129,7 +134,12 @@ def test_a_clip_is_not_scored_against_a_cut_that_it_was_not_made_for(lab):
 def test_a_functions_own_key_reaches_no_file(lab, monkeypatch):
     monkeypatch.setenv("OTHER_API_KEY", "not-for-any-file")
     (lab.folder / "keyed.py").write_text("import os\ndef make(*_):\n    raise ValueError(os.environ['OTHER_API_KEY'])")
-    assert lab.events(1, models=[{"name": "mine", "function": "keyed:make"}]).run().detail[0] == "ValueError: <key>"
+    assert (
+        lab.events(1, models=[{"name": "mine", "function": "keyed:make"}])
+        .run()
+        .detail[0]
+        .startswith("ValueError: <key>")
+    )
     assert not [file for file in lab.outputs.rglob("*.*") if b"not-for-any-file" in file.read_bytes()]
 
 
@@ -139,7 +149,43 @@ def test_another_tracks_folder_is_not_judged(lab):
         lab.events(1, models=[{"name": "mine", "folder": "perception"}]).run()
 
 
-def test_missing_clips_are_named(lab):
+def test_missing_clips_and_unused_files_are_named(lab, capsys):
+    for name in ("e0.mp4", "e7.mp4", ".cache/e1.mp4"):
+        moving_square(lab.folder / "clips" / name)
+    lab.events(2, models=MINE).run()
+    said = capsys.readouterr().err
+    assert "mine has no clip for 1 of its items: prediction/e1" in said
+    assert said.strip().endswith("left unused: e7.mp4")
+
+
+def test_a_folder_as_other_tools_fill_it(lab):
+    clips = lab.folder / "clips"
+    for name in ("e0_00001_.mp4", "e1-0.mp4", "e2_mine_seed0.mp4", "../elsewhere/e3.mp4"):
+        moving_square(clips.joinpath(name).resolve())
+    (clips / "linked").symlink_to(lab.folder / "elsewhere")
+    images = [Image.fromarray(frame) for frame in Clip(clips / "e1-0.mp4").frames]
+    for name in ("e4.gif", "e5.webp"):
+        images[0].save(clips / name, save_all=True, append_images=images[1:], duration=125, quality=95)
+    (clips / "e6").mkdir()
+    for number, image in enumerate(images):
+        image.save(clips / "e6" / f"{number}.png")
+    results = lab.events(7, models=[MINE[0] | {"fps": 8}]).run()
+    assert np.all(results.score > 0.8), results[["item", "score", "detail"]]
+
+
+def test_a_clip_is_credited_to_the_model_that_its_name_gives(lab):
+    for name in ("veo_e0.mp4", "veo_e1.mp4", "kling_e1.mp4"):
+        moving_square(lab.folder / "clips" / name)
+    results = lab.events(2, models=[{"name": name, "folder": "clips"} for name in ("veo", "kling")]).run()
+    found = {(row.model, row.item): row.clip.rpartition("/")[2] for row in results.itertuples() if row.clip}
+    assert found == {("veo", "e0"): "veo_e0.mp4", ("veo", "e1"): "veo_e1.mp4", ("kling", "e1"): "kling_e1.mp4"}
+
+
+@pytest.mark.parametrize(("old", "new", "what"), [(",0.5,", ",1.0,", "video"), ("Scene 0.", "Another.", "prompt")])
+def test_an_edit_between_the_export_and_the_first_run_is_noticed(lab, old, new, what):
+    assert lab.events(1, models=MINE).command("conditions").returncode == 0
     moving_square(lab.folder / "clips" / "e0.mp4")
-    lab.events(2, models=MINE)
-    assert publish.missing_clips(lab.opened()) == ["mine has no clip for 1 of its items: prediction/e1"]
+    manifest = lab.folder / "events.csv"
+    manifest.write_text(manifest.read_text().replace(old, new))
+    with pytest.raises(KitError, match=f"mine, 1 clips: {what} changed"):
+        lab.run()

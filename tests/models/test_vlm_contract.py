@@ -1,4 +1,4 @@
-"""Readers as baselines, describers and judges, through the real SDKs."""
+"""VLMs as baselines, describers and judges, through the real SDKs."""
 
 import base64
 import json
@@ -51,7 +51,7 @@ def test_the_auditor_keeps_all_three_dimensions_and_is_asked_once(audited, servi
     assert "oracle" not in json.dumps(service.calls["read"])
 
 
-@pytest.mark.parametrize("fault", ["empty", "cut", "garbage"])
+@pytest.mark.parametrize("fault", ["empty", "garbage"])
 def test_an_unusable_reply_is_never_a_score(audited, service, fault):
     service.faults["read"] += [fault] * 2
     row = audited.run().iloc[0]
@@ -169,3 +169,50 @@ def test_openais_key_never_goes_to_another_server(lab, service):
 def test_a_retired_model_names_its_successor(lab):
     with pytest.raises(KitError, match=r"retired on 2026-12-11.*gpt-6\.1-sol"):
         lab.questions(1, models=[{"name": "gpt-5", "setting": "native"}]).run()
+
+
+def test_a_reply_that_is_cut_off_is_paid_for_once_and_asked_again_only_with_more_room(audited, reader, service):
+    service.faults["read"].append("cut")
+    rows = [audited.run().iloc[0] for _ in range(3)]
+    assert [(row.status, "max_tokens" in row.detail) for row in rows] == [("error", True)] * 3
+    assert (len(service.calls["read"]), rows[-1].cost_usd) == (1, pytest.approx(CALL_USD))
+    row = audited.write(judges={"prediction": {"model": reader | {"max_tokens": 20_000}}}).run().iloc[0]
+    assert (row.score, row.cost_usd) == (0.8, pytest.approx(2 * CALL_USD))
+
+
+def test_thinking_has_room_of_its_own_and_a_price(audited, reader, service):
+    def planned(thinking):
+        audited.write(judges={"prediction": {"model": reader | {"thinking_tokens": thinking, "max_tokens": 1000}}})
+        return sum(step.usd for step in audited.steps())
+
+    assert planned(0) < planned(9000)
+    audited.run()
+    assert "10000" in json.dumps(service.calls["read"][0]["body"])
+
+
+def test_a_judge_that_says_incorrect_or_a_baseline_that_is_wrong_scores_0(lab, service):
+    replies = {"Adjudication": {"reasoning": "no", "verdict": "Incorrect"}, None: "The answer is C."}
+    service.answer = lambda form, prompt: replies.get(form) or agreeable(form, prompt)
+    results = lab.questions(1, models=["control/frozen", FLASH | {"setting": "no-video"}]).run()
+    assert results[["score", "cause"]].to_numpy().tolist() == [[0, "gave no answer"], [0, "chose a wrong option"]]
+
+
+def test_the_auditors_low_score_fails_and_its_lowest_dimension_is_the_cause(audited, service):
+    service.answer = lambda form, prompt: agreeable(form, prompt) | {"score": 0.2, "physical_validity": 0.1}
+    assert audited.run()[["score", "right", "cause"]].iloc[0].tolist() == [0.2, 0, "broken physics"]
+
+
+def test_a_refused_reading_of_the_picture_keeps_the_paid_verdict(lab, service):
+    service.chaos = lambda route: "filtered" if form_of(service.calls["read"][-1]["body"]) == "Shown" else None
+    row = lab.questions(1, models=["control/oracle"]).run().iloc[0]
+    assert (row.status, row.score, row.shown) == ("scored", 1, "unread")
+
+
+@pytest.mark.parametrize(("letters", "expected"), [(["B"], [1, "model"]), ([], [0, "unread"])])
+def test_a_reply_that_rules_cannot_read_is_put_to_the_judge_once(lab, service, letters, expected):
+    service.answer = lambda form, prompt: (
+        {"reasoning": "", "letters": letters} if form else "The thing with four corners."
+    )
+    lab.questions(1, models=[FLASH | {"setting": "no-video"}]).run()
+    assert lab.run()[["score", "read_by"]].iloc[0].tolist() == expected
+    assert len(service.calls["read"]) == 2

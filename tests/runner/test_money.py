@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import kit
 from kit import KitError
 from kit.errors import Stopped
 from kit.store.ledger import Ledger
@@ -32,8 +33,10 @@ def wait_for(condition, process):
         time.sleep(0.005)
 
 
-def purchases(service):
-    return Counter(job["body"]["input"][0]["content"][1]["text"] for job in service.jobs.values())
+def purchases(service, without=""):
+    return Counter(
+        job["body"]["input"][0]["content"][1]["text"] for job in service.jobs.values() if job["fate"] != without
+    )
 
 
 def test_nothing_paid_is_sent_without_a_budget(lab, service):
@@ -166,6 +169,9 @@ def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
         ({"arguments": {"resolution": "1080p"}}, "needs its price"),
         ({"base_url": "http://localhost:1"}, "takes no `base_url`"),
         ({"arguments": {"api_key": "abc"}}, "from the environment"),
+        ({"arguments": {"extra": {"headers": {"Authorization": "abc"}}}}, "extra.headers.Authorization holds a secret"),
+        ({"arguments": {"headers": [{"x-api-key": "abc"}]}}, "x-api-key holds a secret"),
+        ({"arguments": {"note": "Bearer 0123456789"}}, "holds a secret"),
     ],
 )
 def test_an_entry_whose_price_or_record_would_be_wrong_is_refused(lab, change, message):
@@ -189,45 +195,103 @@ def test_two_runs_at_once_buy_each_clip_once(lab, service):
     assert set(lab.run().status) == {"scored"}
 
 
-def test_ctrl_c_keeps_every_job_and_writes_the_results(lab, service):
-    service.job_seconds = 600
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_during_a_submit_keeps_every_job_and_writes_the_results(lab, service, name):
+    service.job_seconds, service.submit_latency = 600, 0.5
     lab.events(20, models=[OMNI])
     process = subprocess.Popen(
         [*KIT, "run", lab.path, "--outputs", lab.outputs],
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background jobs ignore it
+        preexec_fn=lambda: signal.signal(getattr(signal, name), signal.SIG_DFL),  # background jobs ignore some
     )
     wait_for(lambda: service.jobs, process)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(getattr(signal, name))
     assert process.wait(100) == 1
     assert (lab.results_folder / "results.csv").is_file()
-    service.job_seconds = 0
+    service.job_seconds = service.submit_latency = 0
     for job in service.jobs.values():
         job["due"] = 0
     assert set(lab.run().status) == {"scored"}
     assert len(service.jobs) == 20
 
 
-def test_200_clips_through_faults_and_ten_kills(lab, service):
+def test_200_clips_through_faults_failed_jobs_kills_and_sigterm(lab, service):
     faults, kills = random.Random(1), random.Random(2)
-    troubles = [429, 429, 500, "drop", "late-500"]
-    service.chaos = lambda route: faults.choice(troubles) if faults.random() < 0.08 else None
+    troubles = [429, 429, 500, "drop", "late-500", "failed"]
+    service.chaos = lambda route: (
+        faults.choice(troubles[: 6 if route == "submit" else 5]) if faults.random() < 0.08 else None
+    )
     budget = 190 * 0.56
     lab.events(200, models=[OMNI], budget_usd=budget)
-    for _ in range(10):
+    for stop in [signal.SIGKILL, signal.SIGTERM] * 4:
         process, goal = start(lab), len(service.jobs) + kills.randint(3, 15)
         wait_for(lambda goal=goal: len(service.jobs) >= goal, process)
         time.sleep(kills.random() * 0.05)
-        process.kill()
-        assert process.wait() == -signal.SIGKILL
+        process.send_signal(stop)
+        assert process.wait(100) != 0
     results = lab.run()
 
-    assert set(purchases(service).values()) == {1}
+    failed = [job for job in service.jobs.values() if job["fate"] == "failed"]
+    assert failed
+    assert set(purchases(service, without="failed").values()) == {1}
     assert len(service.jobs) * 0.56 <= lab.spent() + 1e-6 <= budget + 2e-6
-    bought = {f"e{prompt.split()[-1][:-1]}" for prompt in purchases(service)}
+    bought = {f"e{prompt.split()[-1][:-1]}" for prompt in purchases(service, without="failed")}
     assert set(results[results["item"].isin(bought)].status) == {"scored", "unconfirmed"}
-    assert results.status.isin(["scored", "unconfirmed"]).sum() == 190
+    assert results.status.isin(["scored", "unconfirmed"]).sum() + len(failed) >= 190
     assert (results.status == "scored").sum() > 100
+
+
+def test_running_from_the_notebooks_folder_finds_the_same_store(lab, service, monkeypatch):
+    lab.events(2, models=[OMNI], budget_usd=1.2).run()
+    (lab.folder / "notebooks").mkdir()
+    monkeypatch.chdir(lab.folder / "notebooks")
+    assert set(kit.run("../study.yaml").status) == {"scored"}
+    assert len(service.jobs) == 2
+
+
+def test_two_studies_of_one_name_do_not_share_a_ledger_or_results(lab, service):
+    first, second = Lab(lab.folder / "a"), Lab(lab.folder / "b")
+    second.outputs = first.outputs
+    before = first.events(1, models=[OMNI]).run()
+    with pytest.raises(KitError, match="same name"):
+        second.events(2, models=[KLING]).run()
+    with pytest.raises(KitError, match="holds the results of"):
+        kit.study_folder(second.path, second.outputs)
+    assert kit.load_results(first.results_folder).equals(before)
+
+
+@pytest.mark.parametrize("suite", ["builtin", "questions"])
+def test_a_new_seed_does_not_replace_paid_clips_unasked(lab, service, suite):
+    if suite == "builtin":
+        lab.write(
+            suites={"procedure": {"path": "builtin", "count": 2}},
+            judges={"procedure": "rules"},
+            models=[OMNI],
+            budget_usd=9,
+        )
+    else:
+        lab.questions(12, models=[OMNI], questions="one")
+    lab.run()
+    bought = len(service.jobs)
+    with pytest.raises(KitError, match="--regenerate"):
+        lab.write(seed=3).run()
+    assert len(service.jobs) == bought
+
+
+def test_only_what_reaches_the_service_asks_for_new_clips(lab, service):
+    lab.events(1, models=[KLING]).run()
+    assert set(lab.write(models=[KLING | {"width": 1000, "fps": 30, "frames": 99}]).run().status) == {"scored"}
+    with pytest.raises(KitError, match="image_key changed"):
+        lab.write(models=[KLING | {"image_key": "end_image_url"}]).run()
+    assert len(service.jobs) == 1
+
+
+def test_a_ledger_without_its_last_newline_keeps_its_last_charge(tmp_path):
+    path = tmp_path / "ledger.jsonl"
+    Ledger(path, 10).reserve("a", 4, "clip")
+    path.write_text(path.read_text().rstrip())
+    Ledger(path, 10).reserve("b", 1, "clip")
+    assert Ledger(path, 10).spent() == 5
 
 
 def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):

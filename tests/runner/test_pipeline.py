@@ -1,7 +1,7 @@
 import pytest
 
 from kit import KitError, flatten
-from kit.run import stages
+from kit.media.images import read_image
 from kit.store import Store
 from tests.lab import OMNI, moving_square
 
@@ -50,7 +50,7 @@ def test_repeats_differ_in_seed_and_a_blank_run_keeps_only_the_description(lab, 
     bodies = [job["body"] for job in service.jobs.values()]
     assert len({body["seed"] for body in bodies}) == 2
     assert "Scene 0." in bodies[0]["prompt"]
-    assert len(stages.read_image(lab.results_folder / results.condition[0]).getcolors()) == 1
+    assert len(read_image(lab.results_folder / results.condition[0]).getcolors()) == 1
 
 
 def test_exported_conditions_are_what_the_service_got(lab, service):

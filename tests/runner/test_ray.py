@@ -59,8 +59,8 @@ def test_a_killed_node_changes_no_result(cluster, service, tmp_path):
     killer.join()
 
     assert set(results.status) == {"scored"}
-    named_after_an_item = ["clip", "condition"]  # whichever of those that share the file came first
-    assert results.drop(columns=named_after_an_item).equals(expected.drop(columns=named_after_an_item))
+    varying = ["clip", "condition", "generation_s"]  # a shared file is named after whichever item came first
+    assert results.drop(columns=varying).equals(expected.drop(columns=varying))
     assert 0 < len(finished) < 24
     assert finished == {clip: clip.stat().st_mtime_ns for clip in finished}
     calls = [line.split() for line in log.read_text().splitlines()]

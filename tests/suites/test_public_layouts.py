@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kit import KitError, load_items
-from kit.analysis.statistics import physics_iq
+from kit.analysis.physics_iq import original_score
 from kit.files import write
 from tests.lab import FLASH, QUICK, moving_square
 from tests.vgi_layout import vgi_folder
@@ -36,7 +36,7 @@ def test_video_mme_in_its_three_forms(tmp_path, lab):
         ("Video-MME.tsv", "0"),
     ]:
         items = load_items(tmp_path / path, "perception")
-        assert (len(items), items[0].id, items[0].subdomain, items[0].columns["duration"]) == (
+        assert (len(items), items[0].id, items[0].subdomain, items[0].labels["duration"]) == (
             3,
             first,
             "Shapes",
@@ -64,12 +64,12 @@ def test_physics_iq_with_second_takes(lab):
     results = lab.run()
     assert (len(results), set(results.group)) == (2, {"trimmed-slide"})
     assert 0 < results.spatiotemporal_iou[0] < 1
-    assert physics_iq(results)["mean"] == pytest.approx(1)
+    assert original_score(results)["mean"] == pytest.approx(1)
 
     write(lab.folder / "iq/switch-frames/0001_still.jpg", b"")
     for form, stills in (("last_frame", 1), ("strip", 0)):
         cases = lab.write(prediction_input=form, judges={}).opened().cases
-        assert sum(bool(case.item.image) for case in cases) == stills
+        assert sum(bool(case.item.ready_picture(case.variant)) for case in cases) == stills
 
 
 def test_vgi_bench_fields(tmp_path):

@@ -3,14 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kit import load_items
+from kit import KitError, load_items, summarize
 from kit.analysis.labels import load_labels
 from kit.analysis.results import complete
 from kit.media.writing import write_video
 from kit.widgets.cutter import Cutter, suggest_inflection
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
-from kit.widgets.rows import Finder
+from kit.widgets.search import Finder
 from tests.lab import moving_square
 
 HOSTILE = "<img src=x onerror=alert(1)> $x$"
@@ -18,6 +18,7 @@ HOSTILE = "<img src=x onerror=alert(1)> $x$"
 
 def everything_shown(widget):
     own = widget.value if isinstance(widget, ui.HTML) else getattr(widget, "description", "")
+    own += str(getattr(widget, "clips", ""))
     return own + "".join(map(everything_shown, getattr(widget, "children", ())))
 
 
@@ -36,6 +37,7 @@ def studied(lab):
     ("view", "expected"),
     [
         ("said right, showed wrong", [1]),
+        ("failures", [1, 2, 3]),
         ("right end, illegal route", [3]),
         ("models disagree", [0, 1]),
         ("judges disagree", [3, 4]),
@@ -64,6 +66,12 @@ def test_views(view, expected):
     assert Finder(complete(pd.DataFrame(rows, columns=columns))).find(view, {}, (0, 1), "").index.tolist() == expected
 
 
+def loaded(player):
+    for loading in player.loading:
+        loading.result()
+    return player
+
+
 def test_search_tag_and_export(studied):
     explorer = Explorer(str(studied.path), str(studied.outputs), "simulated")
     explorer.search.value = "ONERROR=alert("
@@ -71,71 +79,153 @@ def test_search_tag_and_export(studied):
     assert explorer.found["item"].tolist() == ["e1"]
     shown = everything_shown(explorer.widget)
     assert ("&lt;img src=x" in shown, "<img src=x" in shown, "$x$" in shown) == (True, False, False)
-    assert explorer.case.choice.label == "The gold clip"
-    explorer.case.beside.loading.result()
-    assert explorer.case.beside.screen.data[4:8] == b"ftyp"
+    assert explorer.case.choice.value == "The gold clip"
+    assert loaded(explorer.case.player).data1[4:8] == b"ftyp"
+    explorer.case.choice.value = "control/frozen"
+    assert explorer.case.player.clips[1]["caption"] == "control/frozen: score 0.00, nothing moves"
     explorer.tags.value = "Too fast, ../odd"
-    explorer.save_tags()
+    explorer.note.value = "See the start."
     explorer.search.value = "nothing has this"
     assert "No case matches" in explorer.position.value
 
     again = Explorer(str(studied.path), str(studied.outputs))
-    assert "too fast: 1" in again.notes.value
-    again.figure.value = "../odd"
-    again.export()
-    assert sorted(file.suffix for file in studied.results_folder.glob("figures/cases-*")) == [".pdf", ".png"]
+    assert "too fast: 1" in again.marks.value
+    again.filters["tag"].value = "../odd"
+    assert (again.found["item"].tolist(), again.note.value) == (["e1"], "See the start.")
+    again.filters["tag"].value, again.filters["cause"].value = "", "nothing moves"
+    assert set(again.found.model) == {"control/frozen"}
 
 
-def test_the_labeller_is_blind_and_resumes(studied):
-    labeller = Labeller(str(studied.path), str(studied.outputs), "simulated")
-    for control in labeller.grades[:2]:
-        shown = everything_shown(labeller.widget)
-        assert "secret-model" not in shown
-        assert "Motion overlaps" not in shown
-        control.click()
-    assert "labels: 2" in labeller.estimates.value
-    labels = load_labels(labeller.path)
+def test_exports_do_not_overwrite_each_other_and_skip_a_replaced_clip(studied):
+    explorer = Explorer(str(studied.path), str(studied.outputs), "simulated")
+    explorer.filters["model"].value = "secret-model"
+    explorer.export()
+    moving_square(studied.folder / "clips" / f"{explorer.row['item']}.mp4", shade=99)
+    for at in (0, 1):
+        explorer.go(at)
+        explorer.choose()
+    assert "has been replaced" in explorer.export()
+    assert len(list(studied.results_folder.glob("figures/cases-*.pdf"))) == 2
+    explorer.go(0)
+    player = loaded(explorer.case.player)
+    assert (player.data0, "has been replaced" in player.clips[0]["error"]) == (b"", True)
+    explorer.actions.press("Label right")
+    assert "has been replaced" in explorer.message.value and not (studied.results_folder / "labels.csv").exists()
+
+
+def test_a_labels_or_tags_file_with_a_fault_does_not_block_the_explorer(studied):
+    (studied.results_folder / "labels.csv").write_text("model,item,label\nsecret-model,e0,seven")
+    (studied.results_folder / "tags.csv").write_text("name;colour\nx;y")
+    explorer = Explorer(str(studied.path), str(studied.outputs), "simulated")
+    assert "line 2" in explorer.marks.value and "no column model" in explorer.marks.value
+    explorer.tags.value = "kept"
+    explorer.steps.press("Next")
+    assert (explorer.at, explorer.tags.value) == (0, "kept")
+
+
+def test_the_labeller_is_blind_resumes_and_keeps_raters_apart(studied):
+    def opened(rater):
+        return Labeller(str(studied.path), str(studied.outputs), rater)
+
+    labeller = opened("Ben")
+    for name in ("Wrong", "0.25"):
+        shown, screen = everything_shown(labeller.widget), labeller.buttons.screen
+        assert "secret-model" not in shown and "Motion overlaps" not in shown and "Ben has labelled" in shown
+        for _ in range(2):  # a double click
+            labeller.buttons.press(name, screen)
+    labeller.estimates.loading.result()
+    assert "labels: 2" in labeller.estimates.widget.value
+    labels = load_labels(studied.results_folder)
     assert (labels.label.tolist(), set(labels["sample"]), set(labels.model)) == (
         [0, 0.25],
         {"random"},
         {"secret-model"},
     )
-    assert Labeller(str(studied.path), str(studied.outputs), "simulated").at == 2
-    assert Labeller(str(studied.path), str(studied.outputs), "another").at == 0
+    labeller.buttons.press("Back")
+    assert "Your label: 0.25" in labeller.progress.value
+    other = opened("another")
+    other.estimates.loading.result()
+    assert (opened("ben ").at, other.at, "labels:" in other.estimates.widget.value) == (2, 0, False)
 
 
-def test_a_set_built_from_videos_runs(lab):
+def test_a_login_that_has_labelled_is_not_taken_for_the_next_rater(studied):
+    Labeller(str(studied.path), str(studied.outputs)).buttons.press("Right")
+    second = Labeller(str(studied.path), str(studied.outputs))
+    second.buttons.press("Wrong")
+    assert ("Type your name" in second.progress.value, load_labels(studied.results_folder).label.tolist()) == (
+        True,
+        [1],
+    )
+
+
+def test_only_a_broken_clip_can_be_skipped_and_the_sample_goes_on_past_it(studied):
+    labeller = Labeller(str(studied.path), str(studied.outputs), "simulated")
+    labeller.buttons.press("Skip a broken clip")
+    assert (labeller.at, "would bias" in labeller.message.value) == (0, True)
+    (studied.results_folder / labeller.row["clip"]).write_text("gone")
+    for name in ("Right", "Skip a broken clip", "Right"):
+        labeller.buttons.press(name)
+    assert summarize(labeller.results, labels=studied.results_folder).labels.sum() == 1
+
+
+def test_the_labeller_waits_for_results_and_names_a_mistyped_track(studied):
+    assert "Nothing to label" in Labeller("other.yaml", str(studied.outputs)).widget.value
+    with pytest.raises(KitError, match="Did you mean 'prediction'"):
+        Labeller(str(studied.path), str(studied.outputs), track="predicton")
+
+
+@pytest.fixture
+def videos(lab):
     frames = np.zeros((60, 96, 160, 3), np.uint8)
     for index, frame in enumerate(frames):
         left = 4 * max(index - 30, 0)
         frame[30:62, left : left + 32] = 255
-    for name in ("-a.mp4", "more/-a.MOV"):
+    for name in ("-a.mp4", "more/-a.MOV", "z.ts"):
         write_video(lab.folder / "videos" / name, frames, 10)
-    (lab.folder / "videos" / "z.mp4").write_text("broken")
-    assert suggest_inflection(lab.folder / "videos/-a.mp4") == pytest.approx(3, abs=0.15)
-    cutter = Cutter(str(lab.folder / "videos"))
-    cutter.save()
-    cutter.cut.value = (2.5, 5)
-    cutter.save()
-    assert "z.mp4" in cutter.before.value
+    return lab.folder / "videos"
+
+
+def test_a_set_built_from_videos_runs(lab, videos):
+    assert suggest_inflection(videos / "-a.mp4") == pytest.approx(3, abs=0.15)
+    cutter = Cutter(str(videos))
+    screen = cutter.buttons.screen
+    for _ in range(2):  # a double click
+        cutter.buttons.press("Save and next", screen)
+    cutter.cut.value, cutter.description.value = (2.5, 5), "A square waits."
+    cutter.video.index = 2
+    assert cutter.description.value == ""
     cutter.video.index = 1
-    assert cutter.cut.value == (2.5, 5)
-    cutter.description.value = "A square waits."
+    assert (cutter.cut.value, cutter.description.value) == ((2.5, 5), "A square waits.")
     cutter.save()
+    assert [name for name, _ in cutter.video.options] == ["-a.mp4 (saved)", "more/-a.MOV (saved)", "z.ts"]
     first, second = load_items(cutter.path, "prediction")
-    assert (first.id, second.gold.start, second.gold.end, second.description) == (
-        "-a",
-        2.5,
-        5,
-        "A square waits.",
-    )
+    assert (first.id, second.gold.start, second.gold.end, second.description) == ("-a", 2.5, 5, "A square waits.")
     assert set(lab.events(suites={"prediction": "videos/events.csv"}, models=["control/oracle"]).run().status) == {
         "scored"
     }
-    cutter.video.index = 1
-    cutter.remove()
+
+    (videos / "more" / "-a.MOV").unlink()
+    cutter = Cutter(str(videos))
+    cutter.video.label = "more/-a.MOV (saved, but the file is gone)"
+    cutter.buttons.press("Remove")
     assert load_items(cutter.path, "prediction") == [first]
 
 
-def test_the_labeller_waits_for_results(lab):
-    assert "Nothing to label" in Labeller("study.yaml", str(lab.outputs)).widget.value
+def test_a_damaged_video_is_never_saved_with_the_last_ones_cut(videos):
+    data = bytearray((videos / "-a.mp4").read_bytes())
+    data[len(data) * 2 // 3 : len(data) * 5 // 6] = bytes(len(data) * 5 // 6 - len(data) * 2 // 3)
+    (videos / "b.mp4").write_bytes(data)
+    (videos / "notes.txt").write_text("x")
+    cutter = Cutter(str(videos))
+    cutter.description.value = "The first."
+    for name in ("Save and next", "Save and next", "Skip"):
+        cutter.buttons.press(name)
+    assert [item.id for item in load_items(cutter.path, "prediction")] == ["-a"]
+    assert (cutter.video.label, "notes.txt" in everything_shown(cutter.widget)) == ("more/-a.MOV", True)
+
+
+def test_a_cut_that_motion_will_refuse_is_flagged_while_cutting(videos):
+    cutter = Cutter(str(videos))
+    cutter.cut.value = (0.5, 2)
+    cutter.preview.loading.result()
+    assert "will refuse this cut: nothing moves" in cutter.preview.widget.value

@@ -1,0 +1,204 @@
+"""`rules` on puzzles that it knows only as a picture and a few points."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import kit
+from kit.items import CANVAS
+from kit.media.images import letterbox
+
+CELL = 64
+MAZE = ["#######", "#S..#G#", "###.#.#", "#...#.#", "#.###.#", "#.....#", "#######"]
+ROUTE = [(1, 1), (3, 1), (3, 3), (1, 3), (1, 5), (5, 5), (5, 1)]
+ROOM = ["######", "#....#", "#S..G#", "#....#", "######"]
+
+
+def centre(cell):
+    return tuple(int((part + 0.5) * CELL) for part in cell)
+
+
+def board(rows, floor=(250, 250, 250), wall=(90, 110, 150), lines=True):
+    cells = np.array([[{"#": wall, "G": (30, 160, 40)}.get(cell, floor) for cell in row] for row in rows], np.uint8)
+    picture = cells.repeat(CELL, 0).repeat(CELL, 1)
+    if lines:
+        picture[::CELL], picture[:, ::CELL] = (190, 190, 190), (190, 190, 190)
+    return picture
+
+
+def along(stops, per_step=8):
+    points = np.array([centre(stop) for stop in stops], float)
+    lengths = np.r_[0, np.hypot(*np.diff(points, axis=0).T).cumsum()]
+    places = np.linspace(0, lengths[-1], int(lengths[-1] / CELL * per_step / 2) + 2)
+    return np.column_stack([np.interp(places, lengths, axis) for axis in points.T])
+
+
+def film(picture, ball, box=None):
+    frames = []
+    for index, at in enumerate(ball):
+        frame = picture.copy()
+        if box is not None:
+            cv2.rectangle(
+                frame, tuple((box[index] - 30).astype(int)), tuple((box[index] + 30).astype(int)), (240, 200, 40), -1
+            )
+        frames.append(cv2.circle(frame, tuple(at.astype(int)), 22, (220, 30, 30), -1, cv2.LINE_AA))
+    return frames
+
+
+@pytest.fixture
+def task(tmp_path):
+    def make(first, **points):
+        Image.fromarray(first).save(tmp_path / "board.png")
+        usual = {"piece": centre((1, 1)), "target": centre((5, 1)), "floor": centre((3, 3))}
+        return kit.make_item("procedure", image=tmp_path / "board.png", prompt="Solve it.", **usual | points)
+
+    return make
+
+
+def verdict(frames, item):
+    return kit.judge(kit.Clip(frames, 16), item, "rules")
+
+
+def zoomed(frame, zoom, shift=0):
+    matrix = cv2.getRotationMatrix2D((frame.shape[1] / 2, frame.shape[0] / 2), 0, zoom) + np.array(
+        [[0, 0, shift], [0, 0, 0]]
+    )
+    return cv2.warpAffine(frame, matrix, frame.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+DELIVERIES = {
+    "as it is": lambda frames: frames,
+    "with the condition's bars": lambda frames: [
+        np.asarray(letterbox(Image.fromarray(frame), CANVAS)) for frame in frames
+    ],
+    "padded to portrait": lambda frames: [
+        np.asarray(letterbox(Image.fromarray(frame), (360, 640))) for frame in frames
+    ],
+    "stretched": lambda frames: [cv2.resize(frame, (640, 360)) for frame in frames],
+    "ending on black": lambda frames: frames + [frames[0] * 0] * 5,
+    "ending on red": lambda frames: frames + [np.full_like(frames[0], (220, 30, 30))] * 40,
+    "fading in and out": lambda frames: (
+        [(frames[0] * share).astype(np.uint8) for share in (0, 0.3, 0.6)]
+        + frames
+        + [(frames[-1] * share).astype(np.uint8) for share in np.linspace(1, 0, 12)]
+    ),
+    "under a slow zoom": lambda frames: [
+        zoomed(frame, 1 + 0.2 * index / len(frames)) for index, frame in enumerate(frames)
+    ],
+    "wobbling": lambda frames: [zoomed(frame, 1, 5 * np.sin(index)) for index, frame in enumerate(frames)],
+    "changing shade": lambda frames: [
+        (frame * (1 - index / len(frames) * np.array([0.1, 0.2, 0.3]))).astype(np.uint8)
+        for index, frame in enumerate(frames)
+    ],
+    "with a watermark": lambda frames: (
+        frames[:5]
+        + [cv2.putText(frame.copy(), "Made by AI", (250, 430), 0, 1, (255, 255, 255), 2) for frame in frames[5:]]
+    ),
+}
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+def test_a_right_clip_passes_and_a_short_cut_fails_however_they_are_delivered(task, delivery):
+    right, through = (film(board(MAZE), along(stops)) for stops in (ROUTE, [ROUTE[0], ROUTE[-1]]))
+    item = task(right[0])
+    assert verdict(DELIVERIES[delivery](right), item).score == 1
+    columns = verdict(DELIVERIES[delivery](through), item).columns
+    assert (columns["completeness"], columns["cause"]) == (1, "went through a wall")
+
+
+def test_each_fault_has_its_cause(task):
+    picture, route = board(MAZE), along(ROUTE)
+    right, half = film(picture, route), len(route) // 2
+    redrawn = board([row.replace("#.###", "#...#").replace("###.#", "#...#") for row in MAZE])
+    clips = {
+        "jumped": right[:8] + right[24:],
+        "piece copied": right[:half] + film(right[0], route[half:]),
+        "piece vanished or changed": right[:half] + [picture] * 6 + right[half:],
+        "board changed": right[:3] + film(redrawn, route[3:]),
+        "board left the view": [zoomed(frame, 1, 5 * index) for index, frame in enumerate(right)],
+        "stopped short": right[:half],
+        "made no progress": right[:1] * 9,
+        "opened on another position": right[::-1],
+        "lost the scene": [np.full_like(picture, 128)] * 9,
+    }
+    item = task(right[0])
+    assert {cause: verdict(frames, item).columns["cause"] for cause, frames in clips.items()} == {
+        cause: cause for cause in clips
+    }
+    assert verdict(right[:half], item).columns["progress"] == pytest.approx(0.5, abs=0.07)
+
+
+def test_thin_walls_are_walls_and_cutting_a_corner_is_not_crossing_one(task):
+    picture = board([".......", ".....G.", *["......."] * 5], lines=False)
+    cv2.line(picture, (4 * CELL, 0), (4 * CELL, 5 * CELL), (0, 0, 0), 3)
+    around, grazing = ([(1, 1), (3, low), (4, low), (5, 1)] for low in (5, 4.4))
+    item = task(film(picture, along(around))[0])
+    scores = [
+        verdict(film(picture, along(stops)), item).columns["success"] for stops in (around, grazing, [(1, 1), (5, 1)])
+    ]
+    assert scores == [1, 1, 0]
+
+
+def test_a_box_must_be_pushed_from_behind(task):
+    picture, box = board(ROOM), along([(2, 2), (4, 2)])
+    item = task(
+        film(picture, box - (CELL, 0), box)[0],
+        piece=centre((1, 2)),
+        box=centre((2, 2)),
+        target=centre((4, 2)),
+        floor=centre((1, 1)),
+    )
+    waiting, beside = np.tile(centre((1, 2)), (len(box), 1)), along([(1, 2), (1, 1), (2, 1)])
+    clips = [
+        film(picture, box - (CELL, 0), box),
+        film(picture, waiting, box),
+        film(picture, np.vstack([beside, box - (0, CELL)]), np.vstack([box[:1].repeat(len(beside), 0), box])),
+        film(picture, along([(1, 2), (3, 2)]), box[:1].repeat(len(box), 0)),
+    ]
+    assert [verdict(frames, item).columns["cause"] for frames in clips] == [
+        "",
+        "box moved unpushed",
+        "box moved unpushed",
+        "went through another piece",
+    ]
+
+
+def test_a_textured_floor_is_given_as_a_mask_or_by_vr_benchs_state(task, tmp_path):
+    noise = cv2.resize(np.random.default_rng(0).uniform(0.55, 1, (28, 28)), (7 * CELL,) * 2)[..., None]
+    picture = (board(MAZE, (200, 190, 150), (150, 150, 140), lines=False) * noise).astype(np.uint8)
+    right, through = (film(picture, along(stops)) for stops in (ROUTE, [ROUTE[0], ROUTE[-1]]))
+    Image.fromarray(board(MAZE, wall=(0, 0, 0), lines=False)).save(tmp_path / "floor.png")
+    folder = tmp_path / "vr" / "eval" / "maze" / "2" / "easy"
+    for name in ("images", "states"):
+        (folder / name).mkdir(parents=True)
+    Image.fromarray(right[0]).save(folder / "images" / "easy_0001.png")
+    entities = {
+        name: {"pixel_pos": dict(zip("xy", centre(cell), strict=True))}
+        for name, cell in (("player", (1, 1)), ("goal", (5, 1)))
+    }
+    grid = {"data": [[int(cell == "#") for cell in row] for row in MAZE]}
+    (folder / "states" / "easy_0001.json").write_text(
+        json.dumps({"game_type": "maze", "entities": entities, "grid": grid})
+    )
+    [loaded] = kit.load_items(tmp_path / "vr", "procedure")
+    assert (loaded.id, loaded.level) == ("eval/maze/2/easy/easy_0001", "easy")
+    for item in (loaded, task(right[0], floor=str(tmp_path / "floor.png"))):
+        assert [verdict(frames, item).columns["success"] for frames in (right, through)] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        ({"piece": centre((3, 3))}, "nothing stands out"),
+        ({"piece": (9999, 5)}, "outside the image"),
+        ({"target": (7 * CELL - 1, 7 * CELL - 1)}, "no floor joins"),
+        ({"piece": None, "target": None, "floor": None}, "needs the columns"),
+    ],
+)
+def test_points_that_make_no_puzzle_are_an_error_and_not_a_0(task, points, message):
+    frames = film(board(MAZE, lines=False), along(ROUTE))
+    with pytest.raises(kit.KitError, match=message):
+        verdict(frames, task(frames[0], **points))

@@ -89,7 +89,7 @@ class Labeller(Panel):
         place = f"Clip {self.at + 1:,} of {len(self.order):,}" if row else "No clip is left to label"
         earlier = "" if given is None else " You skipped it." if pd.isna(given) else f" Your label: {given:g}."
         who = (
-            f"{name} has labelled {len(self.given):,}. Click here once, then use the keys."
+            f"{name} has labelled {len(self.given):,}. After one click in this panel, the keys work."
             if name
             else "Type your name to start."
         )

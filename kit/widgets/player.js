@@ -12,7 +12,7 @@ function makeScreen(model, index, seek) {
   const video = make("video", { muted: index > 0, playsInline: true });
   const [caption, still, marks] = [make("div", { className: "caption" }), make("img"), make("div")];
   const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  const element = make("div", {}, caption, make("div", { className: "stage" }, video, still, svg), marks);
+  const element = make("div", {}, caption, make("div", { className: "stage" }, video, still, svg));
   const about = () => model.get("clips")[index];
 
   function load() {
@@ -25,7 +25,7 @@ function makeScreen(model, index, seek) {
     video.load();
   }
   function describe() {
-    element.style.display = about() ? "" : "none";
+    element.style.display = marks.style.display = about() ? "" : "none";
     caption.replaceChildren(make("b", {}, about()?.caption ?? ""), " ", make("span", { className: "kit-error" }, about()?.error ?? ""));
     marks.replaceChildren(...(video.duration ? about()?.violations ?? [] : []).map(({ start_s, end_s, reason, rule_text }) => {
       const [from, to] = [start_s, end_s].map((time) => Math.min(99, (100 * time) / video.duration));
@@ -50,7 +50,7 @@ function makeScreen(model, index, seek) {
   model.on(`change:data${index}`, load);
   load();
   describe();
-  return { element, video, trace };
+  return { element, marks, video, trace };
 }
 
 function render({ model, el }) {
@@ -77,7 +77,8 @@ function render({ model, el }) {
   const pathLabel = make("label", {}, showsPath, "path");
   const counter = make("span", { className: "frame" }), strip = make("div", { className: "strip" });
   const bar = make("div", { className: "bar" }, play, button("◀ ,", "Previous frame", ","), button(". ▶", "Next frame", "."), slider, pathLabel, counter);
-  el.append(make("div", { className: "screens" }, ...screens.map(({ element }) => element)), bar, strip);
+  const beside = (part) => make("div", { className: "screens" }, ...screens.map((screen) => screen[part]));
+  el.append(beside("element"), bar, strip, beside("marks"));
 
   function update() {
     play.textContent = lead.paused ? "Play" : "Pause";

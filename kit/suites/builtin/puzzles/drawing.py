@@ -151,9 +151,11 @@ def _draw_lock(pen: ImageDraw.ImageDraw, lock: Lock, ball: Piece) -> None:
     pen.rounded_rectangle(box(lock.door, -7, -7, 7, 7), unit, colour, INK, 3)
     pen.ellipse(box(lock.door, -1.6, -3.2, 1.6, 0), INK)
     pen.rectangle(box(lock.door, -0.7, -1, 0.7, 3.4), INK)
-    pen.ellipse(box(lock.key, -6, -2.8, -0.4, 2.8), outline=colour, width=round(1.7 * unit))
-    for edges in ((-1, -0.8, 6, 0.8), (2.2, 0, 3.4, 2.8), (4.8, 0, 6, 2.8)):
-        pen.rectangle(box(lock.key, *edges), colour)
+    for ink, wider in ((INK, 0.35), (colour, 0)):  # an outline first, so that a yellow key shows on wood
+        grown = wider * np.array([-1, -1, 1, 1])
+        pen.ellipse(box(lock.key, *grown + (-6, -2.8, -0.4, 2.8)), outline=ink, width=round((1.7 + 2 * wider) * unit))
+        for edges in ((-1, -0.8, 6, 0.8), (2.2, 0, 3.4, 2.8), (4.8, 0, 6, 2.8)):
+            pen.rectangle(box(lock.key, *grown + edges), ink)
 
 
 def film(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[NDArray[np.uint8]]:
@@ -172,11 +174,8 @@ def glide(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[list[
 
     strokes = []  # successive moves of one piece make one stroke
     for piece, moves in groupby(pairwise(route), mover):
-        stops = []
-        for before, after in moves:
-            here, there = spots(puzzle, before), spots(puzzle, after)
-            lifted = [(ends[piece][0], puzzle.aisle) for ends in (here, there)] if puzzle.aisle else []
-            stops += [here, *([*here[:piece], point, *here[piece + 1 :]] for point in lifted), there]
+        stroke = list(moves)
+        stops = [spots(puzzle, stroke[0][0]), *(stop for move in stroke for stop in _stops(puzzle, piece, *move))]
         points = np.array(stops, float)  # (stop, piece, xy)
         strokes.append((np.r_[0, np.hypot(*np.diff(points[:, piece], axis=0).T).cumsum()], points))
     strokes = strokes or [(np.zeros(1), np.array([spots(puzzle, route[0])], float))]
@@ -187,3 +186,13 @@ def glide(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[list[
         yield [
             (np.interp(travelled, along, xs), np.interp(travelled, along, ys)) for xs, ys in points.transpose(1, 2, 0)
         ]
+
+
+def _stops(puzzle: Puzzle, piece: int, before: State, after: State) -> list[list[Point]]:
+    """The pieces' centres wherever one move starts, turns or ends."""
+    here, there = spots(puzzle, before), spots(puzzle, after)
+    if puzzle.kind == "push" and before[1] != after[1]:  # the ball closes up to the block
+        gap = np.subtract(here[1], here[0]) * (1 - puzzle.pieces[0].size[0] / dist(*here))
+        return [[tuple(ball + gap), block] for ball, block in (here, there)]
+    lifted = [(ends[piece][0], puzzle.aisle) for ends in (here, there)] if puzzle.aisle else []
+    return [here, *([*here[:piece], point, *here[piece + 1 :]] for point in lifted), there]

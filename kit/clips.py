@@ -16,7 +16,7 @@ from kit import markup
 from kit.errors import KitError
 from kit.files import write
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
-from kit.media.frames import all_frames, check_whole, iter_frames, probe, stretched_at
+from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized
 from kit.media.picture import Pixels, Size, fit
 from kit.media.writing import playable, write_video
@@ -102,9 +102,9 @@ class Clip:
     def timed_frames(self, size: Size) -> Iterator[tuple[float, Pixels]]:
         """Each frame with its time, fitted inside `size`. A damaged file raises KitError."""
         if not self._held:
-            return iter_frames(self.video, size, whole=True)
-        shape, fps = fit(self.size, size), self.fps
-        return ((index / fps, resized(frame, shape)) for index, frame in enumerate(self._held))
+            return read_ahead(iter_frames(self.video, whole=True), fit(self.size, size))
+        fps = self.fps
+        return read_ahead(((index / fps, frame) for index, frame in enumerate(self._held)), fit(self.size, size))
 
     def frames_at(self, times: Sequence[float], size: Size) -> list[Pixels]:
         """The frame on screen at each time, stretched to `size`. The last is held past the end."""

@@ -72,16 +72,22 @@ def labels(pieces: Sequence[Any], scenery: Array, trail: float = 0) -> Array:
     return table
 
 
+def labelled(image: Array, table: Array) -> Array:
+    """Each pixel's number in a table from `labels`."""
+    return np.asarray(table.take(codes(image), mode="wrap"))  # the quickest mode; no code is out of range
+
+
 def correction(seen: Array, expected: Array) -> Array:
-    """The 3×4 matrix that undoes a change of brightness, contrast and cast, from (n, 3) pixels of the scenery."""
-    seen, expected, kept = seen.astype(np.float32), expected.astype(np.float32), slice(None)
+    """The 3×4 matrix that undoes a change of brightness, contrast and cast, from (3, n) pixels of the scenery."""
+    a, b = seen, expected
     for _ in range(2):  # the second time without what the generator redrew
-        a, b = seen[kept], expected[kept]
-        covariance = ((a - a.mean(axis=0)) * (b - b.mean(axis=0))).mean(axis=0)
+        own, true = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
+        own_variance, true_variance = np.square(own).mean(axis=1), np.square(true).mean(axis=1)
         # Blur lowers the correlation and not the contrast, so the gain is the ratio of the spreads, if they agree.
-        gain = np.sqrt((b.var(axis=0) + 100) / (a.var(axis=0) + 100)).clip(0.7, 1.6)
-        gain = np.where(covariance > 0.7 * a.std(axis=0) * b.std(axis=0), gain, 1)
-        offset = np.median(b - gain * a, axis=0).clip(-70, 70)
-        errors = abs(gain * seen + offset - expected).max(axis=1)
+        gain = np.sqrt((true_variance + 100) / (own_variance + 100)).clip(0.7, 1.6)
+        gain = np.where((own * true).mean(axis=1) > 0.7 * np.sqrt(own_variance * true_variance), gain, 1)[:, None]
+        offset = np.median(b - gain * a, axis=1, keepdims=True).clip(-70, 70)
+        errors = abs(gain * seen + offset - expected).max(axis=0)
         kept = errors <= max(30, np.median(errors))
-    return np.column_stack([np.diag(gain), offset])
+        a, b = seen.compress(kept, axis=1), expected.compress(kept, axis=1)
+    return np.hstack([np.diag(gain[:, 0]), offset])

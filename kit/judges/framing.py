@@ -95,7 +95,7 @@ def refined(framing: Array, expected: Array, seen: Array, mask: Array, size: Siz
         change -= (step := np.linalg.solve(curvature + restraint, slopes @ errors.ravel() + restraint @ change))
         linear = np.eye(2) + np.array([[change[2], -change[4]], [change[4], change[3]]]) / half
         nudge = np.column_stack([linear, centre + change[:2] - linear @ centre])
-        if abs(step).max() < 0.04:
+        if abs(step).max() < 0.08:
             break
     scale = np.divide(size, (width, height))
     to_picture = np.vstack([np.column_stack([np.diag(scale), (scale - 1) / 2]), (0, 0, 1)])

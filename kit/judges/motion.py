@@ -20,8 +20,8 @@ from kit.judges import framing, physics_iq
 from kit.judges.context import Context
 from kit.judges.masks import Array
 from kit.judges.verdict import Verdict
-from kit.media.frames import iter_frames, probe, span_ends
-from kit.media.picture import Size
+from kit.media.frames import iter_frames, probe, read_ahead, span_ends
+from kit.media.picture import Size, fit
 from kit.tracks.prediction import Event
 
 FPS = 8  # at which masks are compared: the lowest of Physics-IQ's rates
@@ -107,16 +107,19 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     scale = max(gold.size[0] / clip.size[0], gold.size[1] / clip.size[1])
     made = Film.of(clip.timed_frames((round(clip.size[0] * scale), round(clip.size[1] * scale))))
     views = _views(made, gold)
-    fit = _best_fit(views, gold)
-    is_right, reason = fit.score >= RIGHT_ALONE, f"Motion overlaps the gold clip's by {fit.score:.2f}"
+    best = _best_fit(views, gold)
+    is_right, reason = best.score >= RIGHT_ALONE, f"Motion overlaps the gold clip's by {best.score:.2f}"
     if event.twin_gold:
         twin = _best_fit(views, _gold(event.twin_gold)).score
-        is_right, reason = fit.score > twin and fit.score >= RIGHT_WITH_TWIN, f"{reason}, and the twin's by {twin:.2f}"
-    reason += f", from {fit.start:.2f} s at {fit.pace:.2f} times the pace."
-    cause = "moved differently" if fit.has_motion else "nothing moves"
-    alignment = {"start_s": round(fit.start, 3), "pace": round(fit.pace, 3), "crop": round(fit.crop, 3)}
+        is_right, reason = (
+            best.score > twin and best.score >= RIGHT_WITH_TWIN,
+            f"{reason}, and the twin's by {twin:.2f}",
+        )
+    reason += f", from {best.start:.2f} s at {best.pace:.2f} times the pace."
+    cause = "moved differently" if best.has_motion else "nothing moves"
+    alignment = {"start_s": round(best.start, 3), "pace": round(best.pace, 3), "crop": round(best.crop, 3)}
     columns |= {**alignment, "right": float(is_right), "cause": cause}
-    return Verdict(round(fit.score, 4), reason if fit.has_motion else "Nothing moves in the clip.", columns)
+    return Verdict(round(best.score, 4), reason if best.has_motion else "Nothing moves in the clip.", columns)
 
 
 def _gold(span: Span) -> Film:
@@ -127,8 +130,9 @@ def _gold(span: Span) -> Film:
 @lru_cache(maxsize=16)  # about 6 MB each
 def _gold_once(span: Span, _version: Version) -> Film:
     first, last = span_ends(span.video, span.start, span.end)
-    frames = iter_frames(span.video, SIZE, first)
-    return Film.of(takewhile(lambda timed: timed[0] <= min(last, first + WINDOW_SECONDS) + 1e-3, frames))
+    info, frames = probe(span.video), iter_frames(span.video, None, first)
+    window = takewhile(lambda timed: timed[0] <= min(last, first + WINDOW_SECONDS) + 1e-3, frames)
+    return Film.of(read_ahead(window, fit((info.width, info.height), SIZE)))
 
 
 def _instants(gold: Film) -> Array:
@@ -189,7 +193,7 @@ def _best_fit(views: Sequence[tuple[Film, Array]], gold: Film) -> Fit:
         for made, covered in views
         for timing in [(0.0, 1.0), _timing(made, covered, gold)]
     )
-    return max(fits, key=lambda fit: round(fit.score, 2))
+    return max(fits, key=lambda each: round(each.score, 2))
 
 
 def _shown(made: Film, gold: Film, clock: Array) -> Array:

@@ -240,14 +240,17 @@ def _push_faults(pusher: PiecePath, box: PiecePath) -> Iterator[Fault]:
     yield from _spells(
         is_inside, box.times, "went through another piece", f"{pusher.piece.name} passes through {box.piece.name}", 0
     )
-    is_unpushed, rested, drifted = np.zeros(len(apart), bool), box.centres[0], 0.0
+    is_unpushed, rested, drifted = np.zeros(len(apart), bool), 0, 0.0
     for frame, centre in enumerate(box.centres):
-        if (moved := math.dist(centre, rested)) > 0.15 * box.piece.side:
-            x, y = (centre - rested) / moved
+        if (moved := math.dist(centre, box.centres[rested])) > 0.15 * box.piece.side:
+            x, y = (centre - box.centres[rested]) / moved
             behind, beside = apart[frame] @ (x, y), apart[frame] @ (y, -x)
-            # One such short step may only be wobble, or the corner between two pushes.
-            drifted = 0 if 0.4 * side < behind < 1.55 * side and abs(beside) < 0.65 * side else drifted + moved
-            is_unpushed[frame], rested = drifted > 0.45 * box.piece.side, centre
+            # A piece that keeps up may push across a small gap. One that stands still must touch the box.
+            keeps_up = (pusher.centres[frame] - pusher.centres[rested]) @ (x, y) > 0.3 * moved
+            is_pushed = 0.4 * side < behind < (1.55 if keeps_up else 1.15) * side and abs(beside) < 0.65 * side
+            # One short step without a push may only be wobble, or the corner between two pushes.
+            drifted = 0 if is_pushed else drifted + moved
+            is_unpushed[frame], rested = drifted > 0.45 * box.piece.side, frame
     yield from _spells(
         is_unpushed & ~is_inside,
         box.times,

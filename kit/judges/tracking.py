@@ -23,6 +23,7 @@ PIECE_PIXELS = 9  # frames are read at the size at which the smallest piece is t
 SPECK = 0.16  # of a piece's area: a smaller patch of its colour is noise
 SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
 REDRAWN = 45  # of 255: a pixel further than this from the scenery around its place has changed
+STILL = 12  # of 255: a frame in which no pixel changes by more repeats the one before
 CHANGE_CHECKS_A_SECOND = 8
 
 
@@ -61,10 +62,15 @@ class Sight:
 
 @dataclass(frozen=True)
 class _Camera:
+    """Where the picture lies in one frame, and what that frame shows of it."""
+
     framing: Array
-    covered: Array
+    covered: Array  # a mask of the part of the picture that is in the frame
+    seen: Array
+    bare: Array  # a mask of the scenery in view
+    sketch: Array
+    likeness: float
     correction: Array | None = None  # of colour
-    likeness: float = 0
     is_faded: bool = False
 
 
@@ -95,7 +101,7 @@ class Tracker:
         self._labels = colours.labels([piece.colour for piece in pieces], self._scenery, trail)
         self._unit = least * scale
         # Where the scenery has a piece's own colour, that piece cannot be seen.
-        alike = self._labels.take(colours.codes(self._scenery))
+        alike = colours.labelled(self._scenery, self._labels)
         self._visible = [~grown(equal(alike, number + 1), 1 + 0.1 * self._unit) for number in range(len(pieces))]
         wobble = square(2 * round(1 + 0.15 * self._unit) + 1)
         self._darkest = cv2.erode(self._scenery, wobble).clip(REDRAWN) - REDRAWN
@@ -123,7 +129,7 @@ class Tracker:
         settled, searched, checked, is_changed = math.inf, -math.inf, -math.inf, False
         trodden = self._ignored.copy()  # a trail on a piece's own route is no change
         for time, frame in frames:
-            if sight and last is not None and cv2.norm(frame, last, cv2.NORM_INF) <= 12:
+            if sight and last is not None and cv2.norm(frame, last, cv2.NORM_INF) <= STILL:
                 yield replace(sight, time=time, is_still=True)
                 continue
             seen, last = self._seen(frame, camera) if camera else frame, frame
@@ -137,7 +143,7 @@ class Tracker:
                 to_frame = self._to_frame(camera, frame)
             if not is_tuned and camera.likeness >= SHOWN and not camera.is_faded:
                 self._labels, is_tuned = self._tuned(seen), True
-            labels = self._labels.take(colours.codes(seen)) & camera.covered
+            labels = colours.labelled(seen, self._labels) & camera.covered
             blobs = tuple(self._blobs(labels, index) for index in range(len(self.pieces)))
             for piece, own in zip(self.pieces, blobs, strict=True):
                 for blob in own[:1]:
@@ -156,29 +162,29 @@ class Tracker:
     def _residual(self, seen: Array, camera: _Camera) -> float:
         return cv2.norm(seen, self._scenery, cv2.NORM_L1, camera.covered) / (3 * cv2.countNonZero(camera.covered) + 1)
 
-    def _bare(self, seen: Array, covered: Array) -> Array:
-        """A mask of the scenery in view."""
-        return np.asarray(covered & ~grown(self._labels.take(colours.codes(seen)), 2 + 0.1 * self._unit))
-
-    def _camera(self, frame: Array, placed: Array, rounds: Sequence[int] = ()) -> _Camera:
-        """With its likeness. Each of `rounds` refines the framing, at that blur."""
+    def _camera(self, frame: Array, placed: Array) -> _Camera:
         covered = framing.in_view(frame.shape[1::-1], placed, self.size)
         seen = framing.unframed(frame, placed, self.size)
-        sketch, bare = framing.sketch(seen), framing.shrunk(self._bare(seen, covered)) & 128
-        if rounds:
-            return self._camera(
-                frame, framing.refined(placed, self._sketch, sketch, bare, self.size, rounds[0]), rounds[1:]
-            )
-        return _Camera(placed, covered, likeness=framing.likeness(sketch, self._sketch, bare))
+        bare = covered & ~grown(colours.labelled(seen, self._labels), 2 + 0.1 * self._unit)
+        sketch = framing.sketch(seen)
+        likeness = framing.likeness(sketch, self._sketch, framing.shrunk(bare) & 128)
+        return _Camera(placed, covered, seen, bare, sketch, likeness)
+
+    def _refined(self, frame: Array, camera: _Camera, blurs: Sequence[int]) -> _Camera:
+        for blur in blurs:
+            mask = framing.shrunk(camera.bare) & 128
+            placed = framing.refined(camera.framing, self._sketch, camera.sketch, mask, self.size, blur)
+            camera = self._camera(frame, placed)
+        return camera
 
     def _followed(self, frame: Array, earlier: _Camera) -> _Camera:
         """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
-        camera = self._camera(frame, earlier.framing)
-        for rounds in ([1], [7, 1]):
-            if camera.likeness < (0.985 if len(rounds) == 1 else min(0.9, earlier.likeness - 0.05)):
-                moved = self._camera(frame, earlier.framing, rounds)
+        camera = unmoved = self._camera(frame, earlier.framing)
+        for blurs, enough in (([1], 0.985), ([7, 1], min(0.9, earlier.likeness - 0.05))):
+            if camera.likeness < enough:
+                moved = self._refined(frame, unmoved, blurs)
                 camera = moved if moved.likeness > max(camera.likeness + 0.004, SHOWN) else camera
-        return self._corrected(frame, camera)
+        return self._corrected(camera)
 
     def _searched(self, frame: Array, earlier: _Camera | None) -> _Camera:
         shape = frame.shape[1], frame.shape[0]
@@ -186,33 +192,29 @@ class Tracker:
         def rated(placed: Array) -> tuple[float, Array]:
             """With the pieces, which tell a crop from a stretch where the scenery is bare."""
             sketch = framing.sketch(framing.unframed(frame, placed, self.size))
-            return framing.likeness(
-                sketch, self._opening, framing.shrunk(framing.in_view(shape, placed, self.size)) & 128
-            ), placed
+            mask = framing.shrunk(framing.in_view(shape, placed, self.size)) & 128
+            return framing.likeness(sketch, self._opening, mask), placed
 
         tried = [rated(placed) for placed in framing.usual_framings(self.size, shape)]
-        if max(likeness for likeness, _ in tried) < 0.8:
-            tried += [
-                rated(placed) for zoom in (0.9, 1.1, 1.2) for placed in framing.usual_framings(self.size, shape, zoom)
-            ]
+        for zoom in (0.9, 1.1, 1.2) if max(likeness for likeness, _ in tried) < 0.8 else ():
+            tried += map(rated, framing.usual_framings(self.size, shape, zoom))
         tried.sort(key=lambda each: -each[0])
         # Parallel edges can lock onto each other, so start blurred, and try other framings until one fits.
-        likeness, best = tried[0]
+        best = tried[0]
         for _, placed in tried[:3]:
-            if likeness < 0.97 and (closer := rated(self._camera(frame, placed, [9, 3, 1]).framing))[0] > likeness:
-                likeness, best = closer
-        found = self._camera(frame, best)
-        return (
-            earlier if earlier and found.likeness < max(earlier.likeness + 0.2, 0.7) else self._corrected(frame, found)
-        )
+            if best[0] < 0.97:
+                closer = self._refined(frame, self._camera(frame, placed), [9, 3, 1])
+                best = max(best, rated(closer.framing), key=lambda each: each[0])
+        found = self._camera(frame, best[1])
+        return earlier if earlier and found.likeness < max(earlier.likeness + 0.2, 0.7) else self._corrected(found)
 
-    def _corrected(self, frame: Array, camera: _Camera) -> _Camera:
-        seen = framing.unframed(frame, camera.framing, self.size)
-        bare = self._bare(seen, camera.covered)[::4, ::4] > 0
+    def _corrected(self, camera: _Camera) -> _Camera:
+        some = (slice(None, None, 1 + max(self.size) // 40),) * 2
+        seen, bare = camera.seen, camera.bare[some] > 0
         if not bare.any():
             return replace(camera, is_faded=True)
-        now, then = seen[::4, ::4][bare], self._scenery[::4, ::4][bare]
-        is_faded = now.std(axis=0).sum() + 15 < 0.55 * (then.std(axis=0).sum() + 15) or now.mean() < 0.55 * then.mean()
+        now, then = (np.ascontiguousarray(image[some][bare].T, np.float32) for image in (seen, self._scenery))
+        is_faded = now.std(axis=1).sum() + 15 < 0.55 * (then.std(axis=1).sum() + 15) or now.mean() < 0.55 * then.mean()
         correction = colours.correction(now, then)
         is_slight = abs((correction - np.eye(3, 4)) @ _BLACK_AND_WHITE).max() < 6
         return replace(camera, correction=None if is_slight else correction, is_faded=bool(is_faded))
@@ -281,8 +283,8 @@ class Tracker:
         if cv2.countNonZero(changed) < least:
             return False
         changed = cv2.morphologyEx(changed, cv2.MORPH_OPEN, square(max(2, round(0.4 * self._unit))))
-        pixels = seen[changed > 0]
-        vivid = np.count_nonzero(np.ptp(pixels, axis=1) > 90) if len(pixels) else 0
+        pixels = seen.reshape(-1, 3).compress(changed.ravel() > 0, axis=0)
+        vivid = np.count_nonzero(np.ptp(pixels.T.copy(), axis=0) > 90)
         return bool(vivid > least or len(pixels) > max(0.015 * changed.size, 0.6 * self._unit**2))
 
     def _is_in_part(self, seen: Array) -> bool:

@@ -4,8 +4,10 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from kit.errors import KitError
+from kit.media.images import resized
 from kit.media.opening import unreadable
 from kit.media.picture import Pixels, Size, fit
 from kit.media.seeking import seek_frames, times_near
@@ -21,6 +24,7 @@ from kit.media.source import SLACK, CannotSeek, Source, all_times, decode_all, d
 from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
+READ_AHEAD = 12  # frames
 Times = Sequence[float] | NDArray[np.float64]
 Found = list[tuple[float, Pixels]]
 # Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
@@ -116,6 +120,16 @@ def iter_frames(
             return
         if time >= (start or 0) - SLACK:
             yield time, source.display.show(frame, size, scaler)
+
+
+def read_ahead(timed: Iterable[tuple[float, Pixels]], size: Size) -> Iterator[tuple[float, Pixels]]:
+    """The frames at this size. Another thread decodes and scales the next few while the caller works on these."""
+    scaled = ((time, resized(frame, size)) for time, frame in timed)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(scaled, READ_AHEAD))
+        while ready := coming.result():
+            coming = pool.submit(list, islice(scaled, READ_AHEAD))
+            yield from ready
 
 
 def all_frames(video: str | Path) -> Pixels:

@@ -69,6 +69,6 @@ def letterbox(image: Image.Image, size: Size) -> Image.Image:
 
 def resized(pixels: Pixels, size: Size) -> Pixels:
     """Halving is OpenCV's quick way to average, so a large frame is halved until it is near the size."""
-    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+    while pixels.shape[1] >= 2.5 * size[0] and pixels.shape[0] >= 2.5 * size[1]:
         pixels = np.asarray(cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2)), np.uint8)
     return pixels if pixels.shape[1::-1] == size else np.asarray(cv2.resize(pixels, size), np.uint8)

@@ -1,11 +1,13 @@
 """What the benchmarks share: a table row, a stopwatch, and inputs made once from public camera clips."""
 
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from kit.files import atomic
+from tests.lab import KIT
 
 ROOT = Path(__file__).parent.parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -32,7 +34,17 @@ class Row:
 
     @property
     def ratio(self):
-        return self.peer_s / self.ours_s
+        return float(self.peer_s / self.ours_s)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measure of accuracy."""
+
+    what: str
+    found: str
+    goal: str
+    correct: bool
 
 
 def timed(function, *arguments, **keywords):
@@ -40,6 +52,16 @@ def timed(function, *arguments, **keywords):
     began = time.perf_counter()
     result = function(*arguments, **keywords)
     return time.perf_counter() - began, result
+
+
+def measured(lab, *command):
+    """A `kit` command's seconds, exit status, peak memory in MB, and error output."""
+    # Through a small process, as a child starts with its parent's peak.
+    code = "import resource as r, subprocess, sys; print(subprocess.call(sys.argv[1:]), r.getrusage(-1).ru_maxrss)"
+    arguments = [sys.executable, "-c", code, *KIT, *command, lab.path, "--outputs", lab.outputs]
+    seconds, done = timed(subprocess.run, arguments, capture_output=True, text=True)
+    status, kilobytes = map(int, done.stdout.split()[-2:])
+    return seconds, status, kilobytes / 1000, done.stderr
 
 
 def made(name, *arguments):

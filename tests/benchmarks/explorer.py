@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from kit.files import file_hash
 from kit.media.frames import last_frame
 from kit.tabular import write_csv
 from kit.widgets.explorer import Explorer
@@ -18,15 +19,16 @@ from .common import Row, footage, timed
 
 def settle(explorer):
     """Wait for what fills in after the view has changed."""
-    for part in (explorer.case.clip, explorer.case.beside, explorer.case.strip, *explorer.thumbnails):
-        part.loading.result()
+    for loading in (*explorer.case.player.loading, *(thumbnail.loading for thumbnail in explorer.thumbnails)):
+        loading.result()
 
 
 def rows():
     rng, clip = np.random.default_rng(0), footage(seconds=5)
     table = pd.concat([simulated.rows(rng, "perception", f"sim-{n}", 0.5, 5000) for n in range(10)])
     table = table.assign(clip=[f"{n % 97}.mp4" for n in range(len(table))], condition="condition.png")
-    table = table.assign(question="Simulated question " + table["item"], reason="Simulated. " * 20 + table.clip_hash)
+    table["clip_hash"] = file_hash(clip)
+    table = table.assign(question="Simulated question " + table["item"], reason="Simulated. " * 20 + table["item"])
     with TemporaryDirectory() as outputs:
         write_csv((folder := Path(outputs, "study")) / "results.csv", table)
         Image.fromarray(last_frame(clip)).save(folder / "condition.png")

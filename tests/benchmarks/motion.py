@@ -1,12 +1,12 @@
-"""`motion` on a 5 s clip, beside a plain OpenCV version of Physics-IQ's published steps."""
+"""`motion` on a 5 s clip, with its alignment, beside a plain OpenCV version of Physics-IQ's steps, which have none."""
 
 import cv2
 import numpy as np
 
-from kit.items import Event, Span
-from kit.judges.motion import FPS, WINDOW_SECONDS, judge
+import kit
+from kit.judges.motion import FPS, WINDOW_SECONDS
 
-from .common import DATA, ENCODERS, Row, made, timed
+from .common import DATA, ENCODERS, FOOTAGE, Row, made, timed
 
 
 def read(path):
@@ -47,14 +47,25 @@ def plain(clip, gold):
 
 
 def rows():
-    gold = DATA / "camera" / "sam2_cups.mp4"
-    event = Event(id="cups", domain="", before=None, gold=Span(gold, 0, WINDOW_SECONDS))
-    # The same scene a little late stands in for a generator that is partly right.
-    for delay, step in ((0.5, "the item's first clip"), (1.0, "each further clip")):
-        late = ("-ss", delay, "-i", gold, "-t", WINDOW_SECONDS, "-an", "-r", 24, *ENCODERS["h264"].split())
-        clip = made(f"cups-late-{delay}.mp4", *late)
-        ours_s, verdict = timed(judge, clip, event)
-        peer_s, expected = timed(plain, clip, gold)
-        gap = max(abs(verdict.columns[name] - value) for name, value in expected.items())
-        note = f"the four metrics differ by at most {gap:.4f}"
-        yield Row(f"`motion`, 5 s of 720p, {step}", ours_s, "plain OpenCV", peer_s, 2, note, gap <= 0.01)
+    """The same scene a little late stands in for a generator."""
+    seconds, gaps = np.zeros((2, 2)), []
+    for name in FOOTAGE:
+        source = DATA / "camera" / f"sam2_{name}.mp4"
+        encoded = ("-t", WINDOW_SECONDS, "-an", "-r", 24, *ENCODERS["h264"].split())
+        gold, *clips = (
+            made(f"{name}-from-{start}.mp4", "-ss", start, "-i", source, *encoded) for start in (0, 0.2, 0.4)
+        )
+        event = kit.make_item("prediction", input_video=source, gold_video=gold)
+        for turn, clip in enumerate(clips):
+            ours_s, _ = timed(kit.judge, clip, event, "motion")
+            peer_s, _ = timed(plain, clip, gold)
+            seconds[turn] += ours_s, peer_s
+        at_8_fps = [made(f"{path.stem}-8fps.mp4", "-i", path, "-vf", "fps=8") for path in (clips[0], gold)]
+        event = kit.make_item("prediction", input_video=source, gold_video=at_8_fps[1])
+        columns = kit.judge(at_8_fps[0], event, "motion", physics_iq=True).columns
+        gaps += [abs(columns[metric] - value) for metric, value in plain(*at_8_fps).items()]
+    note = f"the mean of {len(FOOTAGE)} videos; with `physics_iq`, its four metrics differ by at most {max(gaps):.4f}"
+    for step, (ours_s, peer_s) in zip(
+        ("an item's first clip", "each further clip"), seconds / len(FOOTAGE), strict=True
+    ):
+        yield Row(f"`motion`, 5 s of 720p, {step}", ours_s, "plain OpenCV", peer_s, 2, note, max(gaps) <= 0.01)

@@ -1,85 +1,92 @@
-"""How the `rules` judge treats scripted clips, clean and degraded: `python tests/benchmarks/rules.py`."""
+"""`rules` at 640×360, beside a template tracker that only asks whether the piece ever reached the goal."""
 
-import argparse
-import sys
-import time
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
-from kit.judges.rules import judge
-from kit.media.images import read_image
+import kit
+from kit.judges.board import board_of
+from kit.media.images import read_image, resized
 from kit.media.writing import write_video
-from kit.suites.builtin.puzzles import FPS, perform, tasks
+from kit.suites.builtin import puzzles
 
-SIZES = [(1280, 720), (960, 544), (832, 480), (720, 480), (640, 360)]
-RATES = [8, 12, 16, 24, 25, 30]
+from .common import DATA, Row, made, timed
+
+SIZE, REACH = (640, 360), 50
+PEER = "a template tracker"
 
 
-def degraded(frames, rng, sizes=SIZES):
-    """Frames and their rate after a random colour shift, blur, crop and noise, at another size and rate."""
-    size, fps = sizes[rng.integers(len(sizes))], int(rng.choice(RATES))
-    left, right, top, bottom = (rng.uniform(0, 0.04, 4) * (1280, 1280, 720, 720)).astype(int)
-    grey, turn = (
-        np.full((3, 3), 1 / 3),
-        cv2.Rodrigues(np.full(3, np.radians(rng.uniform(-12, 12)) / 3**0.5))[0],
+def read(path):
+    capture = cv2.VideoCapture(str(path))
+    while (frame := capture.read()[1]) is not None:
+        yield frame
+
+
+def track(frames, centre, side, goal):
+    """The method of VR-Bench's scorer: the first frame's patch, matched within 50 pixels of its last place."""
+    left, top = (max(0, round(middle - side / 2)) for middle in centre)
+    template, reached = None, False
+    for frame in frames:
+        template = frame[top : top + side, left : left + side].copy() if template is None else template
+        x, y = max(0, left - REACH), max(0, top - REACH)
+        window = frame[y : top + side + REACH, x : left + side + REACH]
+        across, down = cv2.minMaxLoc(cv2.matchTemplate(window, template, cv2.TM_CCOEFF_NORMED))[3]
+        left, top = x + across, y + down
+        reached |= max(abs(left + side / 2 - goal[0]), abs(top + side / 2 - goal[1])) < side
+    return reached
+
+
+def marks(task):
+    """The tracker's arguments, for the picture letterboxed to SIZE."""
+    board, picture = board_of(task), np.array(read_image(task.image).size)
+    scale = (SIZE / picture).min()
+    margin, piece = (SIZE - scale * picture) / 2, board.pieces[-1]
+    return margin + scale * np.array(piece.start), round(scale * piece.side), margin + scale * np.array(board.goals[-1])
+
+
+def built_in(folder):
+    for task in kit.load_items(
+        "builtin", "procedure", count=15, seed=2027, tasks=["maze", "push", "traps"], outputs=folder
+    ):
+        frames = [resized(frame, SIZE) for frame in puzzles.perform(puzzles.parse(task.puzzle), "legal")]
+        write_video(clip := task.image.with_suffix(".mp4"), frames, puzzles.FPS)
+        yield task, clip
+
+
+def real():
+    tasks = {task.id: task for task in kit.load_items(DATA / "real-attempts" / "tasks.csv", "procedure")}
+    boxed = "scale=640:360:force_original_aspect_ratio=decrease:force_divisible_by=2,pad=640:360:-1:-1"
+    for clip in sorted((DATA / "real-attempts" / "clips").glob("*/*.mp4")):
+        name = f"attempts/{clip.parent.name}-{clip.name}"
+        yield tasks[clip.stem], made(name, "-i", clip, "-an", "-vf", boxed, "-pix_fmt", "yuv420p")
+
+
+def judge_frames(frames, fps, task):
+    return kit.judge(kit.Clip(frames, fps), task, "rules")
+
+
+def compared(name, attempts):
+    """Each puzzle is read before the clock starts, as the tracker is handed its boxes."""
+    seconds, same = np.zeros((2, 2)), 0
+    for task, path in attempts:
+        given = marks(task)
+        from_file_s, from_file = timed(kit.judge, path, task, "rules")
+        peer_file_s, _ = timed(track, read(path), *given)
+        clip = kit.Clip(path)
+        frames, fps = clip.frames, clip.fps
+        in_memory_s, in_memory = timed(judge_frames, frames, fps, task)
+        seconds += [(from_file_s, peer_file_s), (in_memory_s, timed(track, frames, *given)[0])]
+        same += from_file.columns["success"] == in_memory.columns["success"]
+    (ours_file, peer_file), (ours_memory, peer_memory) = seconds / len(attempts)
+    yield Row(f"`rules` on a file, {name}", ours_file, PEER, peer_file, 2, f"the mean of {len(attempts)} clips")
+    note = f"{same} of {len(attempts)} pass or fail as their file does"
+    yield Row(
+        f"`rules` on frames in memory, {name}", ours_memory, PEER, peer_memory, 2, note, same >= len(attempts) - 1
     )
-    mix = np.diag(rng.uniform(0.88, 1.08, 3)) @ (grey + rng.uniform(0.7, 1.2) * (turn - grey))
-    colour = np.hstack([mix * rng.uniform(0.8, 1.05), rng.uniform(-8, 8, (3, 1)) + rng.uniform(-12, 12)])
-    gamma = (255 * np.linspace(0, 1, 256) ** rng.uniform(0.8, 1.25)).astype(np.uint8)
-    sigma = rng.uniform(0.5, 3) * size[1] / 720
-    noise = rng.normal(0, 3, (size[1] + 32, size[0], 3)).astype(np.int8)
-
-    def spoil(frame):
-        frame = cv2.resize(frame[top : 720 - bottom, left : 1280 - right], size)
-        frame = cv2.LUT(cv2.transform(cv2.GaussianBlur(frame, (0, 0), sigma), colour), gamma)
-        return cv2.add(frame, noise[rng.integers(32) :][: size[1]], dtype=cv2.CV_8U)
-
-    return (spoil(frames[index * FPS // fps]) for index in range(len(frames) * fps // FPS)), fps
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=105, help="each gives three clips, judged twice")
-    parser.add_argument("--seed", type=int, default=90210)
-    options = parser.parse_args()
-    rng, seconds = np.random.default_rng(options.seed), []
-    pairs = {"oracle": [], "frozen": [], "shortcut": []}
+def rows():
     with TemporaryDirectory() as folder:
-        clip = Path(folder) / "clip.mp4"
-        for task in tqdm(tasks(Path(folder), options.tasks, options.seed), disable=None):
-            clips = {
-                "oracle": list(perform(task, "legal")),
-                "frozen": [np.asarray(read_image(task.image))] * 5 * FPS,
-                "shortcut": list(perform(task, "shortcut")),
-            }
-            for name, frames in clips.items():
-                write_video(clip, frames, FPS)
-                began = time.process_time()
-                clean = judge(clip, task)
-                seconds.append(time.process_time() - began)
-                write_video(clip, *degraded(frames, rng), crf=int(rng.integers(23, 36)))
-                spoilt = judge(clip, task)
-                pairs[name].append((clean, spoilt))
-                if clean.columns != spoilt.columns:
-                    tqdm.write(f"{task.id}, {name}: {clean.score} became {spoilt}")
-
-    print(f"{'clip':10}{'n':>5}{'succeeds':>10}{'degraded':>10}{'mean score':>12}{'degraded':>10}")
-    successes = {}
-    for name, verdicts in pairs.items():
-        successes[name] = np.mean([[v.columns["success"] for v in pair] for pair in verdicts], axis=0)
-        scores = np.mean([[v.score for v in pair] for pair in verdicts], axis=0)
-        rates = "".join(f"{rate:10.1%}" for rate in successes[name])
-        print(f"{name:10}{len(verdicts):5}{rates}{scores[0]:12.3f}{scores[1]:10.3f}")
-    same = [clean.columns == spoilt.columns for verdicts in pairs.values() for clean, spoilt in verdicts]
-    print(f"Same completeness, rubric score and success when degraded: {sum(same)} of {len(same)}")
-    print(f"CPU seconds to judge a clean 5 s clip at 1280×720: {np.mean(seconds):.2f}")
-    frozen = any(clean.score for clean, _ in pairs["frozen"])
-    return int(successes["oracle"][0] < 1 or frozen or successes["shortcut"].any() or np.mean(same) < 0.98)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        yield from compared("built-in solutions", list(built_in(folder)))
+    yield from compared("real attempts", list(real()))

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from kit.run import stages
-
+import kit
+from kit.runner import running
 from tests.fake_service import FakeService, agreeable
 from tests.lab import FLASH, Lab
 
@@ -48,31 +48,31 @@ def served(clip):
     server.kill()
 
 
-def flattened(pipeline):
-    pipeline.prepare(stages_wanted=["flatten"])
-    pipeline.run()
-    return pipeline
-
-
 def judging(count, concurrency, lab, clip):
+    """A study whose pictures are drawn, and whose clips wait in a folder."""
     suites, judge = {"procedure": {"path": "builtin", "count": count}}, FLASH | {"concurrency": concurrency}
     lab.write(suites=suites, models=["control/frozen"], judges={"procedure": {"model": judge}}, budget_usd=1000)
     (lab.folder / "clips").mkdir()
     for case in lab.opened().cases:
         shutil.copy(clip, lab.folder / "clips" / f"{case.item.id}.mp4")
-    pipeline = flattened(lab.write(models=[{"name": "saved", "folder": "clips"}]).opened())
-    pipeline.prepare()
-    return pipeline
+    opened = lab.write(models=[{"name": "saved", "folder": "clips"}]).opened()
+    running.work(opened, opened.cases, stages=["flatten"])
+    return opened
+
+
+def one_by_one(cases, session):
+    return [kit.judge(case.file, case.item, case.judge, session=session) for case in cases]
 
 
 def rows():
     clip = footage(seconds=5)
     with served(clip) as (lab, counts):
-        ours_s, _ = timed(judging(100, 16, lab, clip).run)
-        calls, scored = counts()["read"], lab.run().score.count()
+        judging(100, 16, lab, clip)
+        ours_s, results = timed(lab.run)
+        calls, scored = counts()["read"], results.score.count()
     with served(clip) as (lab, counts):
         serial = judging(10, 2, lab, clip)
-        peer_s, _ = timed(lambda: [stages.perform(serial.shop, [step.step]) for step in serial.left])
+        peer_s, _ = timed(one_by_one, serial.ready(serial.cases), serial.session)
         same = calls == 10 * counts()["read"]
     peer, note = "one clip at a time, two windows at once", f"{calls} calls, 16 at once; the peer is 10 clips × 10"
     yield Row("100 clips of 5 s through VGI-Bench's judge", ours_s, peer, 10 * peer_s, 10, note, same and scored == 100)

@@ -1,21 +1,20 @@
-"""Starting the command, and `kit run` on studies whose every step is stored. The verdicts are simulated."""
+"""`kit run` on studies whose every step is stored. The verdicts are simulated."""
 
 import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kit.run.stored import Absent
 from PIL import Image
 
 from kit import load_results
-from kit.files import digest, write
+from kit.errors import NotStored
+from kit.files import write
 from kit.media.images import encode
-from tests.lab import KIT, Lab, moving_square
+from kit.runner.attempts import attempt
+from tests.lab import Lab, moving_square
 
-from .common import Row, timed
+from .common import Row, measured
 
 MODELS = ["seedance-2.0", "kling-3.0", "wan-2.7", "gemini-omni"]
 
@@ -34,19 +33,19 @@ def filled(lab, items):
         tables[track].append(f"i{n},videos/{n}.mp4,Domain {n // 5 % 6},{rest}")
     for track, lines in tables.items():
         write(lab.folder / f"{track}.csv", "\n".join(lines))
-    pipeline = lab.write(suites={track: f"{track}.csv" for track in tables}, models=MODELS, describer="none").opened()
-    store, rng = pipeline.shop.store, random.Random(0)
-    for step in (step for case in pipeline.cases for step in pipeline.stored.steps(case)):
-        try:
-            pipeline.stored.find(step)
-        except Absent as absent:
+    opened = lab.write(suites={track: f"{track}.csv" for track in tables}, models=MODELS, describer="none").opened()
+    store, stored_only, rng = opened.session.store, opened.session.only(), random.Random(0)
+    for case in opened.cases:
+        while isinstance(absent := attempt(stored_only, case).error, NotStored):
             key, score = absent.key, float(rng.random() < 0.4)
-            if step.stage == "flatten":
+            if absent.stage == "flatten":
                 write(store.path("conditions", key, "") / "condition.png", picture)
-            elif step.stage == "generate":
-                write(store.path("clips", key, "") / "clip.mp4", distinct(digest(key)))
-                write(pipeline.stored.job_path(key), json.dumps({"state": "accepted", "id": key, "usd": 0.5}))
-            elif step.stage == "transcribe":
+            elif absent.stage == "generate":
+                write(store.path("clips", key, "") / "clip.mp4", distinct(key))
+                write(
+                    store.path("clips", key, "") / "job.json", json.dumps({"state": "accepted", "id": key, "usd": 0.5})
+                )
+            elif absent.stage == "transcribe":
                 store.put("transcripts", key, {"text": "The answer is option B."})
             else:
                 verdict = {"score": score, "reason": "Simulated. " * 20, "columns": {}, "violations": []}
@@ -54,24 +53,13 @@ def filled(lab, items):
     return lab
 
 
-def run(lab):
-    """The exit status, and the peak memory in MB of the largest process."""
-    # Through a small process, as a child starts with its parent's peak.
-    code = "import resource as r, subprocess, sys; print(subprocess.call(sys.argv[1:]), r.getrusage(-1).ru_maxrss)"
-    printed = subprocess.check_output([sys.executable, "-c", code, *KIT, "run", lab.path, "--outputs", lab.outputs])
-    status, kilobytes = map(int, printed.split()[-2:])
-    return status, kilobytes / 1000
-
-
 def rows():
-    for name, command in (("import kit", [sys.executable, "-c", "import kit"]), ("kit --help", [*KIT, "--help"])):
-        yield Row(f"`{name}`", timed(subprocess.check_output, command)[0], "the goal", 0.5, 1)
     beside = ("the goal", 30)
     for items in (1500, 15000):
         with TemporaryDirectory() as folder:
             lab = filled(Lab(Path(folder)), items)
-            run(lab)  # the per-domain notebooks, which the next run keeps
-            seconds, (status, megabytes) = timed(run, lab)
+            measured(lab, "run")  # the per-domain notebooks, which the next run keeps
+            seconds, status, megabytes, _ = measured(lab, "run")
             whole = status == 0 and load_results(lab.results_folder).score.count() == items * len(MODELS)
         step = f"`kit run`, {items:,} items × 4 models, all stored"
         yield Row(step, seconds, *beside, 1, f"{megabytes:.0f} MB", whole)

@@ -164,6 +164,8 @@ def test_a_box_must_be_pushed_from_behind(task):
         "box moved unpushed",
         "went through another piece",
     ]
+    one_cell = along([(2, 2), (3, 2)])
+    assert verdict(film(picture, waiting[: len(one_cell)], one_cell), item).columns["cause"] == "box moved unpushed"
 
 
 def test_a_textured_floor_is_given_as_a_mask_or_by_vr_benchs_state(task, tmp_path):

@@ -48,6 +48,11 @@ class Judge(Settings):
         changed = [f"{name}={value}" for name, value in keys.judge_settings(self).items()]
         return " ".join([self.model.name, *changed] if self.model else changed)
 
+    @property
+    def may_vary(self) -> bool:
+        """Between two askings. The kit's own code does not, nor does a local model, which is decoded greedily."""
+        return ":" in self.method or bool(self.model and self.model.lane == "service")
+
     def method_in(self, track: str) -> Method:
         return OWN if ":" in self.method else TRACKS[track].methods[self.method]
 

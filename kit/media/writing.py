@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import av
 import numpy as np
@@ -23,6 +24,12 @@ from kit.media.source import SLACK, Source, picture_stream, read_source
 
 CLOCK = Fraction(1, 360000)  # seconds per timestamp unit: exact for the common frame rates, 29.97 included
 BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer function
+TO_YUV: dict[str, Any] = {
+    "format": "yuv420p",
+    "dst_colorspace": Colorspace.ITU709,
+    "dst_color_range": ColorRange.MPEG,
+    "threads": 1,
+}
 PLAYABLE_RATE = 24000  # Hz
 
 
@@ -142,7 +149,7 @@ def _encode(
             known = rate in (av.Codec("aac", "w").audio_rates or ())
             audio = output.add_stream("aac", rate if known else 48000, {"aac_coder": "fast"}, layout=layout)
             voice = _encode_sound(audio, chain([first_sound], sound), rate)
-        scaler, heard = VideoReformatter(), 0.0
+        scaler, converted, heard = VideoReformatter(), b"", 0.0
         lengths: dict[int | None, int] = {}
 
         def put(frame: av.VideoFrame | None) -> None:
@@ -159,13 +166,9 @@ def _encode(
                 )
             if shape[:2] != (video.height, video.width):
                 pixels = np.pad(pixels, [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)], "edge")
-            frame = scaler.reformat(
-                av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
-                format="yuv420p",
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-                threads=1,
-            )
+            if (content := pixels.tobytes()) != converted:  # a held picture is converted once
+                rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
+                frame, converted = scaler.reformat(rgb, **TO_YUV), content
             frame.pts, frame.time_base = round(since / CLOCK), CLOCK
             lengths[frame.pts] = round(until / CLOCK) - frame.pts
             put(frame)

@@ -38,7 +38,7 @@ class Case:
     file: Path | KitError | None = None  # a folder model's clip, or why there is none
     # The audit's
     is_audit: bool = False
-    take: int = 0  # it judges each clip twice
+    take: int = 0  # 1 when a judge that may vary is asked again
     other: Item | None = None
 
     @property
@@ -182,9 +182,9 @@ def _audit_cases(study: Study, item: Item, name: str, others: Sequence[Item]) ->
         other = next(differing, None) if control == "probe/other-item" else None
         if script.audits and track.has_control(control, item) and (other or control != "probe/other-item"):
             model = Generator(name=control, backend="control", id=control)
-            for judge, take in ((judge, take) for judge in study.judges[item.track] for take in (0, 1)):
-                case = _case(study, item, model, study.variants[0], judge, name)
-                yield replace(case, is_audit=True, take=take, other=other)
+            for judge in study.judges[item.track]:
+                case = replace(_case(study, item, model, study.variants[0], judge, name), is_audit=True, other=other)
+                yield from [case, replace(case, take=1)] if judge.may_vary else [case]
 
 
 def select(cases: Sequence[Case], selection: Selection) -> list[Case]:

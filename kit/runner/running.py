@@ -283,9 +283,10 @@ def denoising_cases(
 def audit(
     study: str | Path, items: int | None = None, outputs: str | Path = "outputs", *, stored_only: bool = False
 ) -> pd.DataFrame:
-    """Judge scripted clips whose right verdict is known, twice each, and return their rows.
+    """Judge scripted clips whose right verdict is known, and return their rows.
 
-    `expected` is the right verdict and `score_again` the second score. Paid judges draw on the study's budget.
+    `expected` is the right verdict and `score_again` a second score, from a hosted judge or your own.
+    Paid judges draw on the study's budget.
 
     Parameters
     ----------

@@ -49,8 +49,9 @@ def input_of(request: Request) -> Pixels:
 
 
 def replay(span: Span) -> Scripted:
-    fps = probe(span.video).fps
-    return Scripted(_steady(iter_frames(span.video, CANVAS, span.start, span.end), fps), fps)
+    info = probe(span.video)
+    size = CANVAS if info.width > CANVAS[0] or info.height > CANVAS[1] else None
+    return Scripted(_steady(iter_frames(span.video, size, span.start, span.end), info.fps), info.fps)
 
 
 def _steady(timed: Iterable[tuple[float, Pixels]], fps: float) -> Iterator[Pixels]:

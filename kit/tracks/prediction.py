@@ -136,7 +136,7 @@ def _wrong(request: Request) -> Scripted:
 def _shortcut(request: Request) -> Scripted:
     gold = _event(request).gold
     start = next(iter(_oracle(request).frames))
-    return Scripted([start] * FPS + [last_frame(gold.video, gold.end, CANVAS)] * 4 * FPS)
+    return Scripted([start] * FPS + [resized(last_frame(gold.video, gold.end, CANVAS), start.shape[1::-1])] * 4 * FPS)
 
 
 def _replaying_input(request: Request, right: Scripted, frames: list[Pixels]) -> Scripted:

@@ -61,7 +61,7 @@ def test_exported_conditions_are_what_the_service_got(lab, service):
     assert sorted(file.name for file in lab.results_folder.glob("conditions/*/*")) == ["e0.png", "e0.txt"]
 
 
-def test_the_audit_judges_each_probe_twice_and_catches_an_agreeable_judge(lab, service):
+def test_the_audit_asks_a_hosted_judge_twice_and_catches_an_agreeable_judge(lab, service):
     from kit import load_results
 
     lab.events(
@@ -72,7 +72,7 @@ def test_the_audit_judges_each_probe_twice_and_catches_an_agreeable_judge(lab, s
     )
     assert set(lab.run().model) == {"control/frozen"}
     audit = load_results(lab.results_folder, "audit.csv").set_index(["method", "model"])
-    assert audit.score_again.notna().all()
+    assert audit.score_again["paper"].notna().all() and audit.score_again["motion"].isna().all()
     assert len(service.calls["read"]) == 2 * audit.clip_hash.nunique()
     assert audit.loc[[("paper", "probe/caption"), ("motion", "probe/caption")], "score"].round(1).tolist() == [0.8, 0]
     assert audit.expected["motion", "probe/recompressed"] == 1

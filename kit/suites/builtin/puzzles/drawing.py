@@ -50,7 +50,6 @@ LOOKS = {
 }
 
 
-@lru_cache(maxsize=64)
 def solid(
     boxes: tuple[Box, ...], colour: Colour, radius: float, bevel: float, chequered: bool = False, is_flat: bool = False
 ) -> tuple[Image.Image, int, int]:
@@ -88,6 +87,10 @@ def solid(
     return Image.fromarray(np.dstack([*planes, alpha * 255]).clip(0, 255).astype(np.uint8)), left, top
 
 
+# Apart, so that scenery, which is large and often new, does not push out the pieces.
+_scenery, _sprite = lru_cache(maxsize=64)(solid), lru_cache(maxsize=512)(solid)
+
+
 @lru_cache(maxsize=8)
 def backdrop(puzzle: Puzzle) -> Image.Image:
     """The scene without its pieces, keys and doors."""
@@ -95,7 +98,7 @@ def backdrop(puzzle: Puzzle) -> Image.Image:
     table = np.linspace(204, 204 if look.is_flat else 180, CANVAS[1])[:, None, None] + (0, 1, 4) - puzzle.table % 128
     image = Image.fromarray(table.astype(np.uint8)).resize(CANVAS, Image.Resampling.NEAREST)
     for material, boxes in puzzle.scenery:
-        layer, left, top = solid(boxes, *MATERIALS[material], material == "flag", look.is_flat)
+        layer, left, top = _scenery(boxes, *MATERIALS[material], material == "flag", look.is_flat)
         image.paste(layer, (left, top), layer)
         for left_edge, top_edge, right_edge, bottom_edge in (
             np.add(boxes, (24, 24, -24, -24)) if material == "trap" else ()
@@ -131,7 +134,7 @@ def draw(puzzle: Puzzle, centres: Sequence[Point], opened: Sequence[int] = ()) -
         width, height = piece.size
         radius = 20 if piece.shape == "block" else height / 2
         box = (-width / 2, -height / 2, width / 2, height / 2)
-        sprite, left, top = solid((box,), COLOURS[piece.colour], radius, radius, False, is_flat)
+        sprite, left, top = _sprite((box,), COLOURS[piece.colour], radius, radius, False, is_flat)
         image.paste(sprite, (round(x + left), round(y + top)), sprite)
         if piece.number:
             ImageDraw.Draw(image).text((round(x), round(y)), str(piece.number), INK, font(52, bold=True), "mm")

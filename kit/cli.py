@@ -142,7 +142,7 @@ def release(study: StudyFile, outputs: Outputs = Path("outputs")) -> None:
 def share(
     study: StudyFile, folder: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Outputs = Path("outputs")
 ) -> None:
-    """Write a folder that stands alone: the results, the report and this study's clips. Merges labels that came back."""
+    """Write a folder that stands alone, with the results, the report and the clips. Merges labels that came back."""
     from kit.analysis.results import study_folder
     from kit.sharing import share
 

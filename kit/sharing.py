@@ -97,7 +97,8 @@ class _Copier:
         if not row[column] or (column == "prompt" and not (self.source / row[column]).exists()):
             return ""
         evidence, path = Evidence(self.source, row), self.source / row[column]
-        name = f"{folder}/{safe_name(row['model']) if column == 'clip' else column}-{digest([row[column], row['clip_hash'] if column == 'clip' else ''])[:8]}"
+        stem, content = (safe_name(row["model"]), row["clip_hash"]) if column == "clip" else (column, "")
+        name = f"{folder}/{stem}-{digest([row[column], content])[:8]}"
         try:
             if column == "gold" and (gold := evidence.gold):
                 if self._is_new(f"{name}.mp4"):

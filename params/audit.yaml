@@ -1,4 +1,4 @@
-# The audit of the three methods that need no key, as in docs/audit.md.
+# The audit of the four methods that need no key, as in docs/audit.md.
 suites:
   perception: {path: builtin, count: 14}
   prediction: {path: builtin, count: 14}
@@ -8,7 +8,7 @@ models:
   - control/frozen
 judges:
   perception: {method: blind, model: smolvlm2-500m}
-  prediction: {method: motion}
+  prediction: [{method: outcome}, {method: motion}]
   procedure: {method: rules}
 prediction_input: last_frame
 whisper: base

@@ -8,8 +8,8 @@
 #    and point `path` at its prediction_data.jsonl. Its field names are unknown to this kit: the first run
 #    lists them and shows the `columns:` to write. Or build your own set in the annotate notebook.
 # 3. Set GEMINI_API_KEY, GOOGLE_CLOUD_PROJECT (Veo) and `budget_usd`.
-#    To try it with no key, keep only controls and folders, and copy `judges`, `prediction_input` and `whisper`
-#    from demo.yaml.
+#    To try it with no key, keep only controls and folders, and judge by `blind` and `motion`, with
+#    `prediction_input: last_frame`.
 suites:
   perception: ../data/Video-MME
   prediction: {path: ../data/cgdj/prediction_data.jsonl, columns: {}}
@@ -29,9 +29,9 @@ models:
   - {name: qwen3-vl-8b, setting: flattened}
   - {name: gemini-3-flash-preview, setting: native}
   - {name: gemini-3-flash-preview, setting: flattened}
-  # Not in the paper: the successor of its retired GPT-5. Fill in today's prices and set OPENAI_API_KEY.
-  # - {name: gpt-6.1-sol, setting: native, usd_per_m_input: , usd_per_m_output: }
-  # - {name: gpt-6.1-sol, setting: flattened, usd_per_m_input: , usd_per_m_output: }
+  # Not in the paper: the successor of its retired GPT-5. It needs OPENAI_API_KEY.
+  # - {name: gpt-6.1-sol, setting: native}
+  # - {name: gpt-6.1-sol, setting: flattened}
 judges:
   # Not the paper's judge: the successor of its retired Gemini-3-Pro.
   perception: {method: paper, model: gemini-3.1-pro-preview}

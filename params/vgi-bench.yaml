@@ -1,7 +1,10 @@
-# VGI-Bench. Download the data set linked from github.com/hexuan21/VGI-Bench into data/VGI-Bench, so that
-# data/VGI-Bench/data/task_names.yaml exists. Then set GEMINI_API_KEY and `budget_usd`.
+# VGI-Bench. The list of tasks is in its repository, and the tasks themselves are in its data set:
+#   git clone https://github.com/hexuan21/VGI-Bench data/VGI-Bench
+#   hf download hexuan21/VGI-Bench --repo-type dataset --include "bench_data/*" --local-dir data/VGI-Bench/data
+#   hf download hexuan21/VGI-Bench --repo-type dataset --include "eval_res/*" --local-dir data/VGI-Bench
+# The last line fetches the published clips. Then set GEMINI_API_KEY and `budget_usd`.
 #
-# As shipped, this judges the published clips again and buys none.
+# As shipped, this judges those clips again and buys none.
 suites:
   # subset: all (810 instances), half (seeded; the paper's own half is unpublished) or with-clips.
   procedure: {path: ../data/VGI-Bench, subset: with-clips}

@@ -17,7 +17,8 @@ KEY = "fake-key-0123456789"
 ROUTES = {
     "token": r"POST /token",
     "submit": r"POST .*(:predictLongRunning|/interactions|/image-to-video|/v1/videos)$",
-    "poll": r"(POST .*:fetchPredictOperation|GET .*/interactions/[\w-]+|GET .*/requests/[\w-]+/status|GET /v1/videos/[\w-]+)$",
+    "poll": r"(POST .*:fetchPredictOperation|GET .*/interactions/[\w-]+"
+    r"|GET .*/requests/[\w-]+/status|GET /v1/videos/[\w-]+)$",
     "result": r"GET .*/requests/[\w-]+$",
     "download": r"GET .*(:download|/cdn/[\w-]+|/content)$",
     "upload": r"POST /upload/",

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kit import speech, transcribe
+from kit import Session, speech, transcribe
 from kit.errors import KitError
 from kit.media.audio import read_audio
 from kit.media.writing import write_video
@@ -95,7 +95,7 @@ def test_an_unknown_model_lists_the_known_ones():
 def test_torch_is_imported_late_and_keeps_its_threads():
     script = """
 import sys, numpy as np
-from kit import speech
+from kit import Session, speech
 speech.check_model("turbo")
 assert "torch" not in sys.modules
 import torch
@@ -104,3 +104,11 @@ speech._voiced(np.ones(2000, np.float32))
 assert torch.get_num_threads() == 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_language_can_be_set(tmp_path):
+    spoken, session = clip(tmp_path / "a.mp4", said("B")), Session(tmp_path)
+    english, chinese = (transcribe(spoken, MODEL, language=code, session=session).text for code in ("en", "zh"))
+    assert "answer" in english and chinese != english
+    with pytest.raises(KitError, match="no language 'klingon'"):
+        transcribe(spoken, MODEL, language="klingon")

@@ -111,7 +111,7 @@ class ClipIndex:
 def rewrite(
     path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]], is_from_0: bool = False
 ) -> None:
-    """Under a lock, keeping the columns that people added. A `repeat` that is sure of its meaning becomes `clip_number`."""
+    """Under a lock, keeping people's own columns. A `repeat` whose meaning is sure becomes `clip_number`."""
     with FileLock(path.with_name(f".{path.name}.lock")):
         rows = [cells for _, cells in read(path, columns)]
         for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True):

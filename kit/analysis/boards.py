@@ -171,7 +171,8 @@ def audit_errors(audit: pd.DataFrame) -> dict[str, "pd.Series[float]"]:
 
 def audit_counts(audit: pd.DataFrame) -> str:
     passed, failed = audit_errors(audit).values()
-    return f"{passed.sum():.0f} of {passed.count()} wrong clips passed, and {failed.sum():.0f} of {failed.count()} right ones failed"
+    wrong, right = (f"{errors.sum():.0f} of {errors.count()}" for errors in (passed, failed))
+    return f"{wrong} wrong clips passed, and {right} right ones failed"
 
 
 def _audited(audit: pd.DataFrame) -> str:

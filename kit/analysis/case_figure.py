@@ -119,7 +119,8 @@ def _words(evidence: Evidence) -> list[str]:
     elif evidence.violations:
         first = evidence.violations[0]
         lines += [
-            f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {first.get('rule_text') or first['item']}"
+            f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. "
+            f"Rule: {first.get('rule_text') or first['item']}"
         ]
     else:
         lines += [row["question"], row["reason"] or row["detail"]]

@@ -61,7 +61,8 @@ def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
     ):
         first, what = own.iloc[0], _KINDS.get(str(kind), "model")
         if len(own) == 1:
-            yield f"{place}, the {what} {first.row} scores {_score(board, first['mean'])} (95% interval {_score(board, first.low)} to {_score(board, first.high)})."
+            mean, low, high = (_score(board, first[name]) for name in ("mean", "low", "high"))
+            yield f"{place}, the {what} {first.row} scores {mean} (95% interval {low} to {high})."
             continue
         own = own.sort_values("shared_mean", ascending=False, kind="stable") if (own.note == TOO_FEW).any() else own
         first, rivals = own.iloc[0], own.iloc[1:]
@@ -72,7 +73,8 @@ def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
                 list(zip(beaten.model_b, beaten.setting_b, strict=True))
             )
         ]
-        scores = f"{_score(board, first.shared_mean)} against {_score(board, rivals.shared_mean.iloc[0])} for {rivals.row.iloc[0]}"
+        second = rivals.iloc[0]
+        scores = f"{_score(board, first.shared_mean)} against {_score(board, second.shared_mean)} for {second.row}"
         scores += f", on {first.shared_items:,.0f} shared items"
         if close.empty:
             yield f"{place}, {first.row} is the best {what} ({scores}), and its lead is real."
@@ -131,7 +133,8 @@ def _said_and_shown(sources: Sources) -> Iterator[str]:
         for side, is_real in sides.items():
             if is_real.any():
                 own = leads[is_real].sort_values("mean", key=abs, ascending=False)
-                yield f"{side}: {some([f'{row} (by {abs(100 * lead):.0f} points)' for row, lead in zip(own.row, own['mean'], strict=True)], 3)}."
+                points = zip(own.row, 100 * own["mean"].abs(), strict=True)
+                yield f"{side}: {some([f'{row} (by {lead:.0f} points)' for row, lead in points], 3)}."
         if len(leads) and not any(is_real.any() for is_real in sides.values()):
             yield "No generator's spoken answers are really more or less often right than those that it shows."
 
@@ -164,7 +167,8 @@ def cautions(sources: Sources) -> list[str]:
         lines += _board_cautions(sources, board) if len(board.rows) else []
     if rewriting := list(results.model[results.rewrites_prompt == 1].unique()):
         lines.append(
-            f"The providers of {some(rewriting)} ({REWRITES}) rewrite the prompt, so a language model may be doing the reasoning."
+            f"The providers of {some(rewriting)} ({REWRITES}) rewrite the prompt, "
+            "so a language model may be doing the reasoning."
         )
     if differing := _differing_settings(sources):
         lines.append(f"These studies differ in {', '.join(differing)}, which can move scores.")
@@ -178,7 +182,8 @@ def _board_cautions(sources: Sources, board: Board) -> Iterator[str]:
         yield f"No option could be read in {unread:,} {board.track} replies or transcripts."
     audited = sources.audit[sources.audit[JUDGE].eq([board.track, board.method, board.judge]).all(axis=1)]
     if not board.images and any(wrong.sum() for wrong in audit_errors(audited).values()):
-        yield f"The audit fooled the {board.track} judge ({judge_name(board.method, board.judge)}): {audit_counts(audited)}."
+        judge = judge_name(board.method, board.judge)
+        yield f"The audit fooled the {board.track} judge ({judge}): {audit_counts(audited)}."
     if (sources.labels["sample"] == "random").any():
         rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
         if line := partial_samples(rows, means(rows, NAMES, corrected=True)):

@@ -64,7 +64,8 @@ def latex(table: Table) -> str:
                     out.append(r"\midrule")
                     if block := table.cells.index[place][0]:
                         out.append(
-                            rf"\multicolumn{{{len(chosen) + 1}}}{{@{{}}l}}{{\emph{{{_wrapped(block, room, 't', 'l')}}}}} \\"
+                            rf"\multicolumn{{{len(chosen) + 1}}}{{@{{}}l}}"
+                            rf"{{\emph{{{_wrapped(block, room, 't', 'l')}}}}} \\"
                         )
                 shown = (_cell(*texts[place][at], is_best=cells[at][1]) for at in chosen)
                 out.append(" & ".join([_wrapped(name, first, "t", "l"), *shown]) + r" \\")

@@ -77,7 +77,7 @@ class Section:
 
 
 class Report:
-    """A study's report. It shows its findings in a notebook, `section(name)` shows a section, and `save()` writes it all.
+    """A study's report. In a notebook it shows its findings. `section(name)` shows a part, and `save()` writes it all.
 
     Parameters
     ----------
@@ -162,7 +162,8 @@ class Report:
                 rank = "" if pd.isna(record["rank"]) else f"rank {record['rank']}"
                 rank = f"unranked: {record['note']}" if record["note"] in (TOO_FEW, TOO_PARTIAL) else rank
                 lines.append(
-                    f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}  {rank}".rstrip()
+                    f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  "
+                    f"{' '.join(rest)}  {rank}".rstrip()
                 )
             blocks.append("\n".join(lines))
         if not tables:

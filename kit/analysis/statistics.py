@@ -76,7 +76,7 @@ def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
 
 
 def best_of_repeats(rows: pd.DataFrame, k: int) -> pd.DataFrame:
-    """One row an item, scored by the mean best over all choices of k scored repeats (Chen et al., 2021); NaN with fewer."""
+    """One row an item: the mean best over all choices of k scored repeats (Chen et al., 2021), or NaN with fewer."""
     from scipy.special import comb
 
     ordered = rows.sort_values("score", kind="stable")
@@ -144,7 +144,7 @@ def paired(differences: "pd.Series[float]") -> dict[Any, Any]:
 
 
 def with_holm(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Adds `p_adjusted`, `real` and the `reason` for it. A pair with no shared item is no test, and costs the others nothing."""
+    """Adds `p_adjusted`, `real` and the `reason` for it. A pair with no shared item does not count as a test."""
     ordered = pairs.p.dropna().sort_values(kind="stable")
     adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(pairs.index)
     reasons = {
@@ -228,7 +228,7 @@ def _joined(tables: Sequence[pd.DataFrame], columns: Sequence[str]) -> pd.DataFr
 def detectable_difference(groups: int, models: int = 2) -> float:
     """The smallest true difference in accuracy that two of so many models show 4 times in 5, on this many groups.
 
-    It assumes that they disagree on half of the items, as unrelated models near 50% do, and allows for Holm's correction.
+    It allows for Holm's correction, and assumes that they disagree on half the items, as unrelated models near 50% do.
     """
     from scipy.special import ndtri
 

@@ -44,7 +44,7 @@ def paper_style() -> Iterator[None]:
 
 
 def axes(ax: Any, width: float, height: float) -> Any:
-    """The axes that were given, or new ones. The size is for 8-point type, and yields to the user's `figure.figsize`."""
+    """The given axes, or new ones. The size is for 8-point type, and yields to the user's `figure.figsize`."""
     import matplotlib as mpl
 
     if ax is not None and not callable(ax):

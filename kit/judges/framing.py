@@ -17,7 +17,7 @@ FLAT = 20  # a variance, in grey levels squared, below which a picture has no fe
 
 
 def usual_framings(picture: Size, frame: Size, zoom: float = 1) -> Iterator[Array]:
-    """The picture, bare or with the bars that its condition gave it: fitted inside the frame, filling it, or stretched."""
+    """The picture, bare or with its condition's bars: fitted inside the frame, filling it, or stretched."""
     shown, framed = np.array(picture, float), np.array(frame, float)
     scales: dict[tuple[float, ...], None] = {}
     for given in (shown, np.multiply(CANVAS, (shown / CANVAS).max())):
@@ -70,7 +70,7 @@ def likeness(first: Array, second: Array, mask: Array) -> float:
 def refined(framing: Array, expected: Array, seen: Array, mask: Array, size: Size, blur: int = 1) -> Array:
     """A closer framing, from the sketches of a picture of this `size` and of the frame as `framing` shows it.
 
-    Lucas-Kanade, held back wherever the picture says little. OpenCV's ECC lets stripes and bare walls slide without limit.
+    Lucas-Kanade, held back wherever the picture says little. OpenCV's ECC lets stripes and bare walls slide away.
     """
     if not mask.any():
         return framing

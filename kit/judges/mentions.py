@@ -14,7 +14,10 @@ _NAMED = r"(?:answer|option|choice|letter)(?: is)?[\s,:]+"
 # "A" and "I" are also words, so they count only where they cannot be the article or the pronoun.
 _CAPITAL = r"[B-HJ-Z](?![A-Za-z0-9'’-]|\.[A-Z]\b)|A(?= (?:because|since|as|is|was|seems|and|or|which|but|would)\b)"
 _IS_DENIED_AFTER = r"\b(?:not|never|no|neither|nor|cannot|if|whether|rule out|rather than|instead of)\b|n['’]t\b"
-_IS_DENIED_BEFORE = r"\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b|(?:isn|aren|can|doesn)['’]t|cannot|does not|can be ruled out"
+_IS_DENIED_BEFORE = (
+    r"\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b"
+    r"|(?:isn|aren|can|doesn)['’]t|cannot|does not|can be ruled out"
+)
 MENTION = "[‹«][A-Z][›»]"
 LISTED = rf"{MENTION}(?:[\s,/&.:)(]*(?:(?:or|and)\s+(?:maybe |perhaps |possibly )?)?(?:option |choice )?{MENTION})*"
 

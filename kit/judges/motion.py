@@ -96,7 +96,8 @@ def _obstacle(gold: Span, _version: Version) -> str:
     changed = (abs(np.diff(film.thumbnails, axis=0)) > 25).mean(axis=1)
     for frame in np.flatnonzero(changed > 0.25):
         if changed[frame] > 3 * np.median(np.delete(changed, frame)[max(0, frame - 3) : frame + 3]):
-            return f"the camera cuts at {gold.start + film.times[frame + 1]:.2f} s of {gold.video.name}, which nobody could foresee"
+            time = gold.start + film.times[frame + 1]
+            return f"the camera cuts at {time:.2f} s of {gold.video.name}, which nobody could foresee"
     return ""
 
 
@@ -242,7 +243,7 @@ def _fit(made: Film, covered: Array, gold: Film, start: float, pace: float) -> F
     moving &= covered
     if np.count_nonzero(true & covered) >= LEAST_SHOWN * np.count_nonzero(true):
         true &= covered
-    # IoU, weighted by how much each pixel changes. One that gets lighter in one clip and darker in the other is no overlap.
+    # IoU, weighted by how much each pixel changes. Getting lighter in one clip and darker in the other is no overlap.
     a, b = changes[either := moving | true], true_changes[either]
     total, apart = int(abs(a).sum() + abs(b).sum()), int(abs(a - b).sum())
     score = (total - apart) / (total + apart) if moving.any() else 0.0

@@ -62,7 +62,7 @@ def follow(piece: Piece, blobs: Sequence[Sequence[Blob]], times: Array) -> Piece
 
 
 def jumps(path: PiecePath, extent: float) -> Iterator[tuple[int, int]]:
-    """The frames around each long step that is too fast, or that no motion just before or after leads into or carries on.
+    """The frames around each long step that is too fast, or that no motion leads into or carries on.
 
     `extent` is the picture's long side.
     """

@@ -14,7 +14,7 @@ from kit.suites.builtin.puzzles.model import Puzzle, moved, spot
 
 
 def progress(board: Board, paths: Sequence[PiecePath], frame: int) -> float:
-    """In moves for a built-in puzzle. On any other, by the length of floor between the target and what must reach it."""
+    """In moves for a built-in puzzle. On any other, by the length of floor that is left to the target."""
     if board.puzzle:
         return _in_moves(board.puzzle, np.stack([path.centres[: frame + 1] for path in paths], axis=1))
     floor, left = _distances(board)

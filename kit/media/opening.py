@@ -36,7 +36,7 @@ def unreadable(path: Path, cause: str) -> KitError:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[InputContainer]:
+def opened(path: Path, *, limited: bool = True) -> Iterator[InputContainer]:
     """The file's container. FFmpeg's errors inside the block become KitErrors too."""
     try:
         if not path.is_file():  # reading a pipe or a device could wait for ever
@@ -46,7 +46,7 @@ def opened(path: Path) -> Iterator[InputContainer]:
             container = av.open(
                 f"file:{path}",
                 container_options={"format_whitelist": FORMATS, "protocol_whitelist": "file"},
-                options={"max_pixels": str(MAX_PIXELS)},
+                options={"max_pixels": str(MAX_PIXELS)} if limited else {"skip_frame": "all"},
                 metadata_errors="replace",
             )
         except av.FFmpegError as error:

@@ -59,8 +59,13 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     if not (streams := [stream for stream in streams if stream.codec_context]):
         raise unreadable(path, "its video codec is not supported")
     stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
-    if stream.width * stream.height > MAX_PIXELS:
-        raise KitError(f"{path} is {stream.width}×{stream.height}, over the limit of 8192×8192. Scale it down.")
+    width, height = stream.width, stream.height
+    if not width:  # some decoders forget a size that they refuse
+        with opened(path, limited=False) as again:
+            same = again.streams.video[list(container.streams.video).index(stream)]
+            width, height = same.width, same.height
+    if width * height > MAX_PIXELS:
+        raise KitError(f"{path} is {width}×{height}, over the limit of 8192×8192. Scale it down.")
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
 

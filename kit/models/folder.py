@@ -180,7 +180,7 @@ class Folder:
 
 
 def _likeness(tag: str, names: Collection[str]) -> float:
-    """Above 0 for a name that starts with the same word and has no other version, and 1 for the same letters and digits."""
+    """Above 0 for a name with the same first word and no other version, and 1 for the same letters and digits."""
 
     def family(name: str) -> str:
         return re.split(r"[^a-z]", name.lower())[0]

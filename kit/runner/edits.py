@@ -1,4 +1,4 @@
-"""Noticing, before any work, what would make clips again or score them against an input that they were not made from."""
+"""Noticing, before any work, an edit that would make clips again or score them against another input."""
 
 import json
 import os

@@ -45,7 +45,7 @@ class OpenStudy:
                 found = f" It has {folder.found[0].relative_to(folder.root)}." if folder.found else ""
                 raise KitError(
                     f"{folder.root} {fault} for {folder.model.name}. Expected names such as {example}.{found} "
-                    f"`kit conditions {self.study.path.name}` writes each item's image and prompt under the name to use."
+                    f"`kit conditions {self.study.path.name}` writes each item's image and prompt under that name."
                 )
 
     @property

@@ -175,7 +175,8 @@ def power(cases: Sequence[Case]) -> list[str]:
         points = 100 * detectable_difference(groups, models)
         found = f"a difference of {points:.0f} points" if points < 100 else "no difference"
         lines.append(
-            f"{track}: {groups:,} independent groups (videos, twin pairs or items) can detect {found} among {models} models."
+            f"{track}: {groups:,} independent groups (videos, twin pairs or items) "
+            f"can detect {found} among {models} models."
         )
     return lines
 

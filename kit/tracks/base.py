@@ -15,7 +15,7 @@ class Method:
     """A way of judging. Its module has `judge(clip, item, context) -> Verdict`, and may have two more functions:
 
     `check_item(item)` raises KitError for an item that the method cannot score.
-    `revise(verdict, item, transcript)` adds what code can derive from a stored verdict, so that nothing is bought again.
+    `revise(verdict, item, transcript)` adds what code can derive from a stored verdict, which costs nothing.
     """
 
     module: str

@@ -161,7 +161,8 @@ class Labeller(Panel):
             identity = [row["model"], row["setting"], row["variant"]]
             name = " ".join(identity) if with_names else f"model {digest([self.rater.value, *identity])[:3]}"
             low, high = 100 * row["low"], 100 * row["high"]
-            bar = f'<div style="width:300px;height:10px;background:linear-gradient(90deg,#8884 {low}%,#2f8fd0 {low}% {high}%,#8884 {high}%)"></div>'
+            band = f"linear-gradient(90deg,#8884 {low}%,#2f8fd0 {low}% {high}%,#8884 {high}%)"
+            bar = f'<div style="width:300px;height:10px;background:{band}"></div>'
             cells = [bar, f"{row['mean']:.2f} [{row['low']:.2f}, {row['high']:.2f}]", f"labels: {row['labels']}"]
             cells = (
                 cells
@@ -174,4 +175,5 @@ class Labeller(Panel):
                     for cell in [text(f"{row['track']} ({row['method']}), {name}"), *cells]
                 )
             )
-        return f"<b>Scores corrected by your labels, with 95% intervals</b><table><tr>{'</tr><tr>'.join(sorted(lines))}</tr></table>"
+        table_rows = "".join(f"<tr>{line}</tr>" for line in sorted(lines))
+        return f"<b>Scores corrected by your labels, with 95% intervals</b><table>{table_rows}</table>"

@@ -106,7 +106,10 @@ def test_text_stays_text(saved):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
     body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in saved.out.glob("tables/*.tex"))
-    page = f"\\documentclass[twocolumn]{{article}}\\usepackage[textwidth=6.75in]{{geometry}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
+    page = (
+        r"\documentclass[twocolumn]{article}\usepackage[textwidth=6.75in]{geometry}\usepackage{booktabs}"
+        f"\\begin{{document}}\n{body}\\end{{document}}"
+    )
     (tmp_path / "all.tex").write_text(page, encoding="utf-8")
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from kit.errors import KitError
-from kit.media import source
 from kit.media.audio import read_audio
 from kit.media.frames import check_whole, iter_frames, probe, sample_frames
 from kit.media.writing import playable, write_video
@@ -104,10 +103,18 @@ def test_a_name_is_only_a_name(numbered, monkeypatch, tmp_path, name):
     assert numbered.read(sample_frames(name, 1).pixels) == [5]
 
 
-def test_limits_are_stated(numbered, monkeypatch):
+def test_a_long_video_is_over_the_limit(numbered):
     assert_refused(numbered.write("long.mkv", [0, 40_000, 80_000, 120_000], options={"bf": "0"}), "limit is 24")
-    monkeypatch.setattr(source, "MAX_PIXELS", 1000)
-    assert_refused(numbered.write("large.mp4", [0]), "over the limit")
+
+
+@pytest.mark.parametrize(("name", "codec", "form"), [("a.mp4", "libx264", "yuv420p"), ("a.mov", "mjpeg", "yuvj420p")])
+def test_a_large_picture_is_over_the_limit_and_not_damaged(tmp_path, name, codec, form):
+    with av.open(tmp_path / name, "w") as file:
+        stream = file.add_stream(codec, 10, {"preset": "ultrafast"}, width=8400, height=8400, pix_fmt=form)
+        file.mux(
+            [*stream.encode(av.VideoFrame.from_ndarray(np.zeros((12600, 8400), np.uint8), form)), *stream.encode()]
+        )
+    assert_refused(tmp_path / name, "8400×8400, over the limit")
 
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.avi"])

@@ -14,7 +14,7 @@ CODE = """
 import os, pathlib, time, numpy
 def make(image, prompt, seed):
     with pathlib.Path(__file__).with_name("calls.txt").open("a") as log:
-        print(os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES"), seed, file=log)
+        print(os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES"), os.environ.get("OMP_NUM_THREADS"), file=log)
     time.sleep(0.3)
     return [numpy.roll(numpy.asarray(image.reduce(8)), 3 * n + seed % 5, axis=1) for n in range(12)]
 """
@@ -30,7 +30,7 @@ def cluster(monkeypatch):
         initialize_head=True,
         head_node_args={"num_cpus": 0, "include_dashboard": False, "object_store_memory": 10**8},
     )
-    cluster.workers = [cluster.add_node(num_cpus=1, num_gpus=1, object_store_memory=10**8) for _ in range(2)]
+    cluster.workers = [cluster.add_node(num_cpus=2, num_gpus=1, object_store_memory=10**8) for _ in range(2)]
     yield cluster
     cluster.shutdown()
 
@@ -65,7 +65,7 @@ def test_a_killed_node_changes_no_result(cluster, service, tmp_path):
     assert finished == {clip: clip.stat().st_mtime_ns for clip in finished}
     calls = [line.split() for line in log.read_text().splitlines()]
     assert len(calls) in (24, 25)  # the killed node's clip in progress is made again
-    assert {device for _, device, _ in calls} == {"0"}
+    assert {(device, threads) for _, device, threads in calls} == {("0", "2")}
     assert str(os.getpid()) not in {pid for pid, _, _ in calls}
     assert len(service.jobs) == 24
 

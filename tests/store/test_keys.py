@@ -1,4 +1,4 @@
-"""released.json holds what release 0.1.0 gave. Never write it again: a changed value makes users buy their clips again."""
+"""released.json holds what release 0.1.0 gave. Never rewrite it: a changed value makes users buy clips again."""
 
 import hashlib
 import json

@@ -6,11 +6,12 @@ import random
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 from kit import KitError, load_items
 from kit.items import Span
 from kit.tabular import read_csv, write_csv
-from tests.lab import moving_square
+from tests.lab import FLASH, moving_square
 
 HEADER = ["id", "video", "domain", "question", "A", "B", "C", "answer"]
 ROWS = [
@@ -159,3 +160,39 @@ def test_a_manifest_that_the_kit_saved_reads_back_as_typed(tmp_path):
     write_csv(tmp_path / "events.csv", pd.DataFrame([row]))
     [event] = load_items(tmp_path / "events.csv", "prediction")
     assert (event.id, event.description) == ("-a", "- A ball's fall")
+
+
+def test_a_column_that_would_set_the_end_is_refused_and_others_are_named(load, capsys):
+    with pytest.raises(KitError, match="'end_time' looks like 'end_s'"):
+        load("id,video,inflection_s,end_time\na,v.mp4,1,2", "prediction")
+    [event] = load("id,video,inflection_s,camera\na,v.mp4,1,left", "prediction")
+    assert "does not use the column camera" in capsys.readouterr().err
+    assert event.extra == {"camera": "left"}
+
+
+@pytest.mark.parametrize(("options", "answer"), [("2,1,3", "1"), ("1,2,3", "2"), ("0,5,9", "1"), ("x,y,z", "2")])
+def test_an_answer_that_may_be_an_index_is_refused(load, options, answer):
+    with pytest.raises(KitError, match=r"line 2: the answer"):
+        load(f"id,video,question,A,B,C,answer\na,v.mp4,How many?,{options},{answer}")
+
+
+def test_a_number_that_can_be_no_index_is_an_options_text(load):
+    assert load("id,video,question,A,B,answer\na,v.mp4,How many?,40,50,50")[0].answer == "B"
+
+
+def test_too_many_rows_are_refused(load):
+    with pytest.raises(KitError, match=r"m\.csv.*limit.*200,000"):
+        load("id,video,inflection_s\n" + "a,v.mp4,1\n" * 200_001, "prediction")
+
+
+def test_a_procedure_manifest_gives_the_judge_its_goal_rules_and_solution(lab, service):
+    Image.new("RGB", (320, 180), "teal").save(lab.folder / "a.png")
+    rows = [["id", "image", "prompt", "goal", "rubric", "gold_image"]]
+    rows.append(["a", "a.png", "Tidy up.", "The desk is bare.", "No hands.\nNothing falls.", "a.png"])
+    (lab.folder / "tasks.csv").write_text(table(rows), newline="")
+    lab.write(suites={"procedure": "tasks.csv"}, models=["control/frozen"], judges={"procedure": {"model": FLASH}})
+    assert lab.write(budget_usd=1).run().score.tolist() == [1]
+    sent = str(service.calls["read"])
+    assert all(
+        part in sent for part in ("The desk is bare.", "Nothing falls.", "each of the 2 rules", "One solved state")
+    )

@@ -1,10 +1,11 @@
-"""Invented content, in the layouts of Video-MME, Physics-IQ and VGI-Bench."""
+"""Invented content, in the layouts of Video-MME, Physics-IQ, VGI-Bench, VBVR and VMEvalKit."""
 
 import json
 import shutil
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from kit import KitError, load_items
 from kit.analysis.physics_iq import original_score
@@ -133,3 +134,29 @@ def test_an_image_service_is_paid_once(lab, service, fault, status):
     lab.write(suites={"procedure": "vgi"}, models=[{"name": "nano-banana-pro", **QUICK}], budget_usd=5)
     service.faults["read"].append(fault)
     assert lab.run(limit=2).status.tolist().count(status) == 1
+
+
+@pytest.mark.parametrize(
+    ("folders", "ids"),
+    [
+        (
+            ["In-Domain/G-1_sort/00000", "In-Domain/G-2_maze/00000"],
+            ["In-Domain/G-1_sort/00000", "In-Domain/G-2_maze/00000"],
+        ),
+        (["chess_task/chess_0000", "maze_task/maze_0000"], ["chess_0000", "maze_0000"]),
+    ],
+    ids=["VBVR", "VMEvalKit"],
+)
+def test_sample_folders_whose_files_all_have_one_name(lab, service, folders, ids):
+    for number, folder in enumerate(folders):
+        write(lab.folder / "data" / folder / "prompt.txt", f"Solve puzzle {number}.")
+        Image.new("RGB", (64, 64), (90 * number, 0, 0)).save(lab.folder / "data" / folder / "first_frame.png")
+        moving_square(lab.folder / "clips" / f"{folder}.mp4", shade=40 * number)
+    models, judges = [{"name": "mine", "folder": "clips"}], {"procedure": {"model": FLASH}}
+    results = (
+        lab.write(suites={"procedure": "data"}, models=models, judges=judges, budget_usd=1).run().set_index("item")
+    )
+    assert set(results.status) == {"scored"}
+    for number, (name, folder) in enumerate(zip(ids, folders, strict=True)):
+        assert results.question[name] == f"Solve puzzle {number}."
+        assert results["clip"][name].endswith(f"{folder}.mp4")

@@ -54,7 +54,8 @@ def test_explore(studied):
         page.wait_for_function(f"{VIDEOS}[1].readyState >= 2")
         app.click("Play or pause")
         page.wait_for_function(
-            f"{VIDEOS}[1].currentTime > 1 && {VIDEOS}[1].currentTime < 4 && Math.abs({VIDEOS}[0].currentTime - {VIDEOS}[1].currentTime) < 0.2"
+            f"{VIDEOS}[1].currentTime > 1 && {VIDEOS}[1].currentTime < 4 "
+            f"&& Math.abs({VIDEOS}[0].currentTime - {VIDEOS}[1].currentTime) < 0.2"
         )
 
         page.get_by_label("Tags").fill("teleport")

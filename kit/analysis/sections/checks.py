@@ -150,6 +150,7 @@ def partial_samples(rows: pd.DataFrame, corrected: pd.DataFrame) -> str:
     if unused.empty:
         return ""
     return (
-        f"{unused.sum():,.0f} random labels for {some(list(unused.index), 3)} correct nothing yet. They were drawn before all the "
-        "clips were scored, and speak only for those that they were drawn from. The annotate notebook tops the sample up."
+        f"{unused.sum():,.0f} random labels for {some(list(unused.index), 3)} correct nothing yet. "
+        "They were drawn before all the clips were scored, and speak only for those that they were drawn from. "
+        "The annotate notebook tops the sample up."
     )

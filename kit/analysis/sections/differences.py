@@ -99,7 +99,10 @@ def best_of(sources: Sources) -> Parts:
             for name, own in measures.items()
             for k in tries
         ]
-        caption = f"{board.track.capitalize()}: the chance that one of k clips passes, and the best score among k (× 100). n counts items."
+        caption = (
+            f"{board.track.capitalize()}: the chance that one of k clips passes, "
+            "and the best score among k (× 100). n counts items."
+        )
         yield board.table("-best-of", caption, *parts, percent=True)
 
 
@@ -113,7 +116,8 @@ def real_gains(board: Board) -> list[str]:
         name = f"{series!s} (scripts, not a model)" if last.kind in SCRIPTED else str(series)
         if len(curve) > 1 and last.real_from == last.real_from:
             lines.append(
-                f"In {board.track}, {name} gains {100 * last.gain:.1f} points over {start}, and the gain is real from step {last.real_from:,.0f} on."
+                f"In {board.track}, {name} gains {100 * last.gain:.1f} points over {start}, "
+                f"and the gain is real from step {last.real_from:,.0f} on."
             )
         elif len(curve) > 1:
             lines.append(f"In {board.track}, {name} has no lasting real gain over {start}.")
@@ -134,7 +138,10 @@ def learning(sources: Sources) -> Parts:
         for by in (None, "task", "level"):
             if by and board.rows[by].nunique() < 2:
                 continue
-            caption = f"{board.title} by step{f' and {by}' if by else ''}, with 95% bands. A filled mark is a real change from the first step."
+            caption = (
+                f"{board.title} by step{f' and {by}' if by else ''}, with 95% bands. "
+                "A filled mark is a real change from the first step."
+            )
             yield Figure(
                 f"{board.name}-learning{f'-{by}' if by else ''}",
                 f"{caption} {board.judged}",

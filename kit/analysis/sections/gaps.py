@@ -23,7 +23,10 @@ def gap(sources: Sources) -> Parts:
             continue
         name, judged = pair_name("gap", asked, rendered), pair_judged(asked, rendered)
         columns = {"Perception accuracy": "perception", "Prediction, rescaled": "rescaled", "Gap": "gap"}
-        caption = "The gap in points: prediction, rescaled so that control/frozen is 0 and control/oracle is 100, minus perception accuracy."
+        caption = (
+            "The gap in points: prediction, rescaled so that control/frozen is 0 and control/oracle is 100, "
+            "minus perception accuracy."
+        )
         if table.rescaled.isna().all():
             columns = {"Perception accuracy": "perception", "Prediction": "prediction"}
             caption = (
@@ -63,7 +66,10 @@ def said_against_shown(board: Board) -> pd.DataFrame:
 def misalignment(sources: Sources) -> Parts:
     for board in sources.track("perception"):
         if (board.generated.shown + board.generated.said != "").any() and (board.generated.shown != "unread").any():
-            caption = f"What each clip says and what it shows, with 95% intervals. A silent model has one mark. {board.judged}"
+            caption = (
+                "What each clip says and what it shows, with 95% intervals. "
+                f"A silent model has one mark. {board.judged}"
+            )
             yield Figure(f"{board.name}-said-shown", caption, partial(plot_said_shown, board.rows))
             caption = "Said against shown (%). Shown right is picture-only accuracy; the rest need sound."
             yield board.table("-said-shown", caption, said_against_shown(board))

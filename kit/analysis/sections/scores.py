@@ -56,7 +56,10 @@ def prediction(sources: Sources) -> Parts:
             yield folded(board.table("-parts", "The auditor's three dimensions (0 to 1).", measure(rows, parts)))
         if parts := _columns(rows, PHYSICS_IQ):
             metrics = {name.replace("iou", "IoU").replace("Mse", "MSE"): part for name, part in parts.items()}
-            caption = "Physics-IQ's four metrics (0 to 1), with no alignment. Lower MSE is better; two still frames have IoU 1."
+            caption = (
+                "Physics-IQ's four metrics (0 to 1), with no alignment. "
+                "Lower MSE is better; two still frames have IoU 1."
+            )
             yield folded(board.table("-motion", caption, measure(rows, metrics)))
         if rows[TAKE_2].notna().any(axis=None):
             records = [

@@ -89,7 +89,8 @@ def pairs(suite: Suite, seed: int) -> list[Twins]:
         if len(made[-1]) < share:
             raise KitError(
                 f"The built-in scene {kind} has only about {2 * len(made[-1])} layouts"
-                f"{f' in the {suite.split} split' if suite.split else ''}, and `count: {suite.count}` needs {2 * share}. "
+                f"{f' in the {suite.split} split' if suite.split else ''}, "
+                f"and `count: {suite.count}` needs {2 * share}. "
                 "Lower `count`, or leave it out of `tasks`."
             )
     return [made[number % len(kinds)][number // len(kinds)] for number in range(wanted)]

@@ -156,7 +156,9 @@ def _draw_lock(pen: ImageDraw.ImageDraw, lock: Lock, ball: Piece) -> None:
     pen.rectangle(box(lock.door, -0.7, -1, 0.7, 3.4), INK)
     for ink, wider in ((INK, 0.35), (colour, 0)):  # an outline first, so that a yellow key shows on wood
         grown = wider * np.array([-1, -1, 1, 1])
-        pen.ellipse(box(lock.key, *grown + (-6, -2.8, -0.4, 2.8)), outline=ink, width=round((1.7 + 2 * wider) * unit))
+        pen.ellipse(
+            box(lock.key, *np.add(grown, (-6, -2.8, -0.4, 2.8))), outline=ink, width=round((1.7 + 2 * wider) * unit)
+        )
         for edges in ((-1, -0.8, 6, 0.8), (2.2, 0, 3.4, 2.8), (4.8, 0, 6, 2.8)):
             pen.rectangle(box(lock.key, *grown + edges), ink)
 

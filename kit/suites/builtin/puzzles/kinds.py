@@ -99,8 +99,8 @@ KINDS = {
         moves_of=grids.walking_moves,
         layouts=((2_000, 500), MANY, MANY, MANY, MANY),
         seconds_a_move=0.4,
-        scene="Seen from above, a ball lies on a floor of square cells inside a dark frame. The black cells with a cross "
-        "are traps. One cell is chequered.",
+        scene="Seen from above, a ball lies on a floor of square cells inside a dark frame. "
+        "The black cells with a cross are traps. One cell is chequered.",
         goal="The ball rests on the chequered cell.",
         moves="Roll the ball from each cell to one that shares a side with it.",
         lane_rule="The ball never enters a trap, squeezes between two at a corner, or leaves the frame.",
@@ -113,8 +113,8 @@ KINDS = {
         moves_of=grids.walking_moves,
         layouts=(MANY,) * 5,
         seconds_a_move=0.4,
-        scene="A ball lies in a maze with dark walls, seen from above. One square is chequered. Each coloured square with "
-        "a keyhole is a locked door, and the key of its colour lies elsewhere in the maze.",
+        scene="A ball lies in a maze with dark walls, seen from above. One square is chequered. "
+        "Each coloured square with a keyhole is a locked door, and the key of its colour lies elsewhere in the maze.",
         goal="The ball rests on the chequered square.",
         moves="Roll the ball along the open corridors. When it reaches a key, that key and its door disappear.",
         lane_rule="The ball never passes through or over a wall.",
@@ -128,8 +128,8 @@ KINDS = {
         moves_of=grids.sliding_moves,
         layouts=((1_100, 250), (12_000, 3_000), MANY, MANY, MANY),
         seconds_a_move=0.6,
-        scene="Seen from above, numbered tiles lie on square cells, among dark walls. A small number in a cell's top left "
-        "corner says which tile belongs there. Two cells are empty.",
+        scene="Seen from above, numbered tiles lie on square cells, among dark walls. "
+        "A small number in a cell's top left corner says which tile belongs there. Two cells are empty.",
         goal="Every tile rests on the cell that bears its number.",
         moves="Slide a tile into an empty cell that shares a side with its own, again and again.",
         lane_rule="No tile passes through or over a wall.",

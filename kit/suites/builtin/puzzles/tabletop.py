@@ -1,4 +1,6 @@
-"""Puzzles on a table: a row, the Tower of Hanoi, sorting and blockers. Each keeps clear of the picture's edges, so that a crop loses no piece.
+"""Puzzles on a table: a row, the Tower of Hanoi, sorting and blockers.
+
+Each keeps clear of the picture's edges, so that a crop loses no piece.
 
 Makers list parts in a fixed order, so that puzzles which look the same compare equal.
 """

@@ -42,6 +42,13 @@ def naming(row: Mapping[Any, Any]) -> Row:
     }
 
 
+def count_problem(row: Mapping[str, Any]) -> str:
+    """What is wrong with a row's `clip_number` or `repeat`, if anything is."""
+    least, count = (1, text(row["clip_number"])) if text(row.get("clip_number")) else (0, text(row.get("repeat")))
+    is_sound = not count or (number(count).is_integer() and number(count) >= least)
+    return "" if is_sound else f"{count!r} is no clip_number: they count from 1"
+
+
 def repeats(rows: Sequence[Mapping[str, Any]], is_from_0: bool) -> list[float]:
     """Each row's `repeat` as the results count it; NaN where it does not say, and -1 where it could mean two clips.
 

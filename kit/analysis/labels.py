@@ -56,10 +56,7 @@ def _parse(rows: Rows, source: str, usual_sample: str, is_from_0: bool) -> pd.Da
         }
         if not (cells["label"] or cells["draw"]):  # not filled in yet
             continue
-        label, count = (
-            number(_WORDS.get(cells["label"].lower(), cells["label"])),
-            cells["clip_number"] or cells["repeat"],
-        )
+        label, miscounted = number(_WORDS.get(cells["label"].lower(), cells["label"])), annotations.count_problem(row)
         sample = cells["sample"].lower() or ("browsed" if "sample" in row else usual_sample)
         earlier, before = seen.setdefault(
             tuple(cells[name] for name in (*_IDENTITY, "clip_number", "saved_at")), (at, label)
@@ -67,8 +64,7 @@ def _parse(rows: Rows, source: str, usual_sample: str, is_from_0: bool) -> pd.Da
         faults = {
             "model and item must both be filled in": not (cells["model"] and cells["item"]),
             f"label {cells['label']!r} is not yes, no or a number from 0 to 1": cells["label"] and not 0 <= label <= 1,
-            f"{count!r} is no clip_number: they count from 1": count
-            and not (number(count).is_integer() and number(count) >= bool(cells["clip_number"])),
+            miscounted: miscounted,
             f"sample {sample!r} is not random or browsed": sample not in ("random", "browsed"),
             f"the same rater gave this clip another label on {earlier}; keep one": abs(label - before) > 0,
         }

@@ -9,13 +9,15 @@ import pandas as pd
 from kit.analysis import annotations
 from kit.analysis.annotations import NAMING, ClipIndex, Row, text
 from kit.analysis.results import CLIP
-from kit.errors import KitError
+from kit.errors import KitError, refuse
 
 TAG_COLUMNS = [*NAMING, "tag", "note"]
 
 
 def _rows(path: Path) -> list[Row]:
-    rows = [cells for _, cells in annotations.read(path, TAG_COLUMNS)]
+    placed = annotations.read(path, TAG_COLUMNS)
+    refuse(f"{path}:", [f"{at}: {problem}" for at, cells in placed if (problem := annotations.count_problem(cells))])
+    rows = [cells for _, cells in placed]
     if absent := [name for name in ("model", "item", "tag") if rows and name not in rows[0]]:
         raise KitError(f"{path} has no column {', '.join(absent)} (found: {', '.join(rows[0])}).")
     return rows

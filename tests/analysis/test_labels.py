@@ -241,3 +241,9 @@ def test_an_empty_tags_file_and_tags_on_missing_repeats(tmp_path):
     rows = repeated().assign(clip_hash="", status="missing")
     save_tags(tmp_path, rows, rows.iloc[1], ["lost"])
     assert load_tags(tmp_path, rows)["repeat"].tolist() == [1]
+
+
+def test_a_tag_with_a_mistyped_clip_number_goes_to_no_clip(tmp_path):
+    (tmp_path / "tags.csv").write_text("model,item,clip_number,tag\nm,000,about 1,blur")
+    with pytest.raises(kit.KitError, match="line 2: 'about 1' is no clip_number"):
+        load_tags(tmp_path, repeated())

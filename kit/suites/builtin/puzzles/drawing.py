@@ -180,7 +180,8 @@ def glide(puzzle: Puzzle, route: Sequence[State], frames: int) -> Iterator[list[
     strokes = []  # successive moves of one piece make one stroke
     for piece, moves in groupby(pairwise(route), mover):
         stroke = list(moves)
-        stops = [spots(puzzle, stroke[0][0]), *(stop for move in stroke for stop in _stops(puzzle, piece, *move))]
+        between = [stop for move in stroke for stop in _stops(puzzle, piece, *move)]
+        stops = [spots(puzzle, stroke[0][0]), *between, spots(puzzle, stroke[-1][1])]
         points = np.array(stops, float)  # (stop, piece, xy)
         strokes.append((np.r_[0, np.hypot(*np.diff(points[:, piece], axis=0).T).cumsum()], points))
     strokes = strokes or [(np.zeros(1), np.array([spots(puzzle, route[0])], float))]

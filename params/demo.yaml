@@ -8,7 +8,8 @@ models:
   - control/talker
   - control/shortcut
   - control/frozen
-  - {name: smolvlm2-500m, setting: flattened}
+  # A baseline. It sees the picture as one tile of 512 pixels, which takes a quarter of the time of its usual five.
+  - {name: smolvlm2-500m, setting: flattened, arguments: {do_image_splitting: false}}
 judges:
   perception: {method: blind, model: smolvlm2-500m}
   prediction: {method: outcome}

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kit.files import atomic
-from tests.lab import KIT
 
 ROOT = Path(__file__).parent.parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -56,6 +55,8 @@ def timed(function, *arguments, **keywords):
 
 def measured(lab, *command):
     """A `kit` command's seconds, exit status, peak memory in MB, and error output."""
+    from tests.lab import KIT  # only here, as its libraries would count towards the memory that tiles.py measures
+
     # Through a small process, as a child starts with its parent's peak.
     code = "import resource as r, subprocess, sys; print(subprocess.call(sys.argv[1:]), r.getrusage(-1).ru_maxrss)"
     arguments = [sys.executable, "-c", code, *KIT, *command, lab.path, "--outputs", lab.outputs]

@@ -136,7 +136,7 @@ def row(name, base, loops, goal):
 
 def rows():
     for name, loops in (("76 s", 2), ("9 min", 14), ("40 min", 63)):
-        yield row(f"{name} of 720p H.264", footage(), loops, 3)
+        yield row(f"{name} of 720p H.264", footage(), loops, 2)
     for codec in ("vp9", "av1", "hevc"):
         yield row(f"76 s of 720p {codec.upper()}", footage(codec), 2, 1)
     yield row("60 s of 1080p H.264", footage(height=1080, seconds=20), 3, 1)

@@ -1,4 +1,4 @@
-"""`make pictures`: the README's three, from the demo's results. Needs Chromium."""
+"""`make pictures`: the README's three, from the demo's results and from simulated scores. Needs Chromium."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,9 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
+import kit
 from kit import cli
+from tests.analysis.conftest import write_study
 from tests.browser import jupyter
 
 ROOT = Path(__file__).parent.parent
@@ -14,7 +16,9 @@ DEMO, PICTURES = ROOT / "outputs" / "demo", ROOT / "docs" / "pictures"
 
 PICTURES.mkdir(exist_ok=True)
 Image.open(DEMO / "conditions/perception/ramp-1a.png").save(PICTURES / "flattened.png", optimize=True)
-shutil.copy(DEMO / "figures/gap.png", PICTURES)
+with TemporaryDirectory() as name:
+    simulated = write_study(Path(name), [f"simulated {letter}" for letter in "ABCDE"], items=200)
+    shutil.copy(kit.Report(simulated).save().parent / "figures/gap.png", PICTURES)
 with TemporaryDirectory() as name:
     cli.init(folder := Path(name))
     (folder / "outputs").symlink_to(DEMO.parent)

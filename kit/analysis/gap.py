@@ -58,7 +58,7 @@ def gap_between(asked: Board, rendered: Board) -> pd.DataFrame:
             for suffix, value in zip(("", "_low", "_high", "_n"), part, strict=True)
         }
         records.append({**future[NAMES], **record})
-    best = answers[answers.setting == "flattened"].head(1)  # the leaderboard's first
+    best = answers[answers.setting == "flattened"].head(1)  # of those given the generators' picture
     return pd.DataFrame(
         records, columns=[*NAMES, *(name + suffix for name in _PARTS for suffix in ("", "_low", "_high", "_n"))]
     ).assign(
@@ -108,7 +108,7 @@ def draw_gap(table: pd.DataFrame, styles: Looks, ax: Any = None) -> Any:
     # These two lie on the top edge, where they cannot be taken for data.
     marks = {
         100 * value: name
-        for name, value in {"chance": first.chance, "best VLM": first.best_vlm_accuracy}.items()
+        for name, value in {"chance": first.chance, "best VLM (B)": first.best_vlm_accuracy}.items()
         if value == value
     }
     if len(marks) == 2 and np.ptp(list(marks)) < 20:

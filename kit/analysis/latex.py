@@ -38,7 +38,9 @@ def latex(table: Table) -> str:
     letters = [
         min(max(length, *map(len, name.split() or [""])), 26) for name, length in zip(columns, longest, strict=True)
     ]
-    first = min(30, max(len(corner), *(len(name) for _, name, _ in rows)))
+    spare = int((PAGE - PADDING * (len(letters) + 1)) / LETTER - sum(letters))
+    # Long names take a second line where that keeps the table in one piece.
+    first = min(spare if 14 <= spare < 30 else 30, max(len(corner), *(len(name) for _, name, _ in rows)))
     caption = table.full_caption
     if any(small for row in texts for _, small in row):
         caption += " In brackets: the 95% interval."

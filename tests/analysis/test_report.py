@@ -118,6 +118,13 @@ def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
     assert "\\label{tab:perception}" in body and "Setting A" in body
 
 
+def test_a_long_name_does_not_part_a_table_from_its_ranks(simulate, tmp_path):
+    report = kit.Report(simulate(tmp_path, ["a", "my-lab/wan-2.2-5b-finetune-run17-step2000-ema-final"], items=24))
+    for track in ("perception", "procedure"):
+        written = latex(tables(report, track)[track])
+        assert "Rank" in written and written.count("\\toprule") == 1
+
+
 def test_the_gap_is_rescaled_between_the_controls(tmp_path, undrawn):
     futures = {"m": [0.65, 0.65, np.nan], "control/frozen": [0.2, 0.2, 0.5], "control/oracle": [0.8, 0.8, 1]}
     parts = [rows(model, scores, track="prediction", method="motion") for model, scores in futures.items()]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from kit.errors import KitError, Refused, UnusableReply, describe
 from kit.files import atomic, read_text
 from kit.models.backends import BACKENDS
-from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames, Video
+from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames, Video, VLMBackend
 from kit.models.loading import one_local_call
 from kit.models.watching import frame_count, rate_and_length, timed_frames
 from kit.services.faults import classify, ended
@@ -23,6 +23,7 @@ from kit.variants import PROMPTS
 T = TypeVar("T")
 Call = dict[str, Any]
 TRIES = 2  # for a service's malformed reply; a local model would only repeat itself
+MOST_TRIES = 4  # over all runs
 VIDEO_TOKENS = (280, 32)  # Gemini's most for a frame, and for a second of sound
 
 
@@ -83,6 +84,7 @@ class Asker:
         return self._ask([*parts, request], schema, parse)
 
     def _ask(self, parts: Sequence[Part], schema: dict[str, Any] | None, parse: Callable[[str], T]) -> T:
+        advice = ""
         if self.stored:
             store = self.session.store
             key = keys.call(self.model, self.take, parts, store)
@@ -91,8 +93,11 @@ class Asker:
                 for _ in range(TRIES if self.model.lane == "service" else 1):
                     if call and not self._is_worth_repeating(call):
                         break
-                    call = self._call(parts, schema, parse, call["usd"] if call else 0.0)
+                    tries = call.get("tries", 1) + 1 if call else 1
+                    call = self._call(parts, schema, parse, call["usd"] if call else 0.0) | {"tries": tries}
                     store.put("calls", key, call)
+            if call and self._is_given_up(call):
+                advice = f" It was asked {call['tries']} times. To ask again, delete {store.path('calls', key)}."
         else:
             call = self._call(parts, schema, parse, 0.0)
         assert call
@@ -102,7 +107,7 @@ class Asker:
         if call["refused"]:
             error: KitError = Refused(call["problem"])
         else:
-            advice = " Raise its `max_tokens` to ask again." if call["problem"] == CUT_OFF else ""
+            advice = " Raise its `max_tokens` to ask again." if call["problem"] == CUT_OFF else advice
             wrote = f"It wrote: {call['text'][:500]!r}"
             error = UnusableReply(f"{self.model.name} gave no usable reply: {call['problem']}.{advice} {wrote}")
         error.usd = sum(each["usd"] for each in self.calls)
@@ -111,7 +116,10 @@ class Asker:
     def _is_worth_repeating(self, call: Call) -> bool:
         if call["problem"] == CUT_OFF:
             return bool(self.model.output_limit > call["output_limit"])
-        return bool(call["problem"]) and not call["refused"]
+        return bool(call["problem"]) and not call["refused"] and not self._is_given_up(call)
+
+    def _is_given_up(self, call: Call) -> bool:
+        return self.model.is_paid and bool(call.get("tries", 1) >= MOST_TRIES)
 
     def _call(
         self, parts: Sequence[Part], schema: dict[str, Any] | None, parse: Callable[[str], Any], earlier_usd: float
@@ -145,7 +153,7 @@ class Asker:
         highest = model.tokens_usd(input_tokens(parts, model), model.output_limit) if model.is_paid else 0
         if not BACKENDS[model.backend].takes_video_files:
             parts = [self._frames(part) if isinstance(part, Video) else part for part in parts]
-        client = session.load(model)
+        client: VLMBackend = session.load(model)
         if model.lane != "service":
             with one_local_call:
                 return client.read(parts, schema), 0.0
@@ -157,7 +165,7 @@ class Asker:
             if highest:
                 session.ledger.reserve(ticket, highest, model.name, shrinks=True)
             try:
-                reply: Reply = client.read(parts, schema)
+                reply = client.read(parts, schema)
                 if reply.input_tokens is not None:
                     cost = model.tokens_usd(reply.input_tokens, reply.output_tokens or 0)
                 return reply

@@ -75,6 +75,11 @@ class Clip:
         return float(self._fps or 1) if self._held else probe(self.video).fps
 
     @property
+    def given_fps(self) -> float | None:
+        """For a folder of frames, without reading it."""
+        return float(self._fps) if self._fps and self.path and self.path.is_dir() else None
+
+    @property
     def seconds(self) -> float:
         return len(self._held) / self.fps if self._held else probe(self.video).duration
 

@@ -166,6 +166,11 @@ def _make(order: Order, session: Session) -> None:
             f"The prompt for {order.condition.item.id} has {len(order.prompt.encode()):,} bytes, and {model.name} "
             f"takes {model.max_prompt_bytes:,}. Shorten it. Nothing was sent."
         )
+    if model.callable and model.is_paid and order.again(store).key != order.key:
+        raise KitError(
+            f"{model.name} uses an object, such as a client, whose changes the kit cannot see, so every call would buy "
+            'the clip again. Put it in a file, and name it as "module:function". Nothing was sent.'
+        )
     request, target, backend = order.request(store), order.target(store), session.load(model)
     if not model.callable and order.again(store).key != order.key:
         raise KitError(f"The files of {model.name} changed while it was loaded. Run again.")

@@ -130,6 +130,7 @@ def _judge_clip(
                 version=method.version,
                 prompts=[variant.prompt(name) for name in method.prompts],
                 clip=clip.path or clip.video,
+                fps=clip.given_fps,
                 transcript=transcript,
                 description=description,
                 picture=condition.departure(store) if condition and method.sees_condition else {},

@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from kit.analysis import annotations
 from kit.analysis.evidence import Evidence
-from kit.analysis.labels import label_files, merge_labels, upgrade_labels
+from kit.analysis.labels import LABEL_COLUMNS, label_files, merge_labels, upgrade_labels
 from kit.analysis.report import Report, template
 from kit.analysis.results import load_results, load_run
 from kit.analysis.tags import merge_tags
@@ -23,6 +24,7 @@ from kit.media.writing import playable, plays_in_browsers
 from kit.notices import progress_bar, some
 from kit.tabular import write_csv
 
+SEEN = ".shared-rows"  # a fingerprint of each label and tag in the folder, as it was last shared
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again
 
 
@@ -69,11 +71,16 @@ def share(source: Path, target: Path) -> list[str]:
 
 
 def _exchange_annotations(source: Path, target: Path) -> list[str]:
+    """Only what changed in `target` is merged, or it would undo every correction made since it was shared."""
     upgrade_labels(source)
-    labels = sum(merge_labels(source / "labels.csv", file) for file in label_files(target))
-    tags = merge_tags(source / "tags.csv", target / "tags.csv")
+    seen = set(read_text(target / SEEN).split() if (target / SEEN).is_file() else ())
+    labels = sum(merge_labels(source / "labels.csv", file, seen) for file in label_files(target))
+    tags = merge_tags(source / "tags.csv", target / "tags.csv", seen)
     for file in [*label_files(source), *source.glob("tags.csv")]:
         write(target / file.name, file.read_bytes())
+    files = [*label_files(target), target / "tags.csv"]
+    tables = ([cells for _, cells in annotations.read(file, LABEL_COLUMNS)] for file in files)
+    write(target / SEEN, "\n".join(each for rows in tables for each in annotations.fingerprints(rows)))
     return [f"Merged {labels:,} labels and {tags:,} tags from {target} into {source}."] if labels or tags else []
 
 

@@ -46,9 +46,15 @@ def files(reference: str, folder: str) -> list[Path]:
     for file in found:  # it grows as it is read
         for name in _imports(file, file_version(file)):
             neighbour = Path(folder, name)
-            beside = sorted(neighbour.rglob("*.py")) if (neighbour / "__init__.py").is_file() else []
+            beside = sorted(neighbour.rglob("*.py")) if neighbour.is_dir() and _is_package(name, folder) else []
             found += [each for each in [*beside, neighbour.with_suffix(".py")] if each.is_file() and each not in found]
     return found
+
+
+def _is_package(name: str, folder: str) -> bool:
+    """Whether importing the name gives this folder. One with no __init__.py yields to an installed package."""
+    spec = PathFinder.find_spec(name, [folder, *sys.path])
+    return bool(spec and Path(folder, name) in map(Path, spec.submodule_search_locations or ()))
 
 
 @lru_cache(maxsize=1024)
@@ -127,9 +133,14 @@ def _described(value: Any, seen: set[int]) -> Iterator[str]:
     elif isinstance(value, partial):
         parts = [value.func, value.args, value.keywords]
     elif isinstance(value, FunctionType):
-        used = [value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__]
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, *enclosed, *used]
+        names = _names(value.__code__)
+        used = [cell.cell_contents for cell in value.__closure__ or ()]
+        used += [value.__globals__[name] for name in names if name in value.__globals__]
+        for module in used:  # it grows as it is read, by what the function takes from the user's own modules
+            if isinstance(module, ModuleType) and not _is_in_a_library(module):
+                taken = (vars(module)[name] for name in names if name in vars(module))
+                used += [each for each in taken if not (isinstance(each, ModuleType) and id(each) in map(id, used))]
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, *used]
     else:
         yield uuid.uuid4().hex
     for part in parts:
@@ -144,11 +155,10 @@ def _names(code: CodeType) -> list[str]:
 def _is_installed(value: Any) -> bool:
     """A library's own function or class, which is taken not to change."""
     module = sys.modules.get(getattr(value, "__module__", None) or "")
+    is_named = callable(value) and hasattr(value, "__qualname__") and not hasattr(value, "__self__")
+    return is_named and _is_in_a_library(module)
+
+
+def _is_in_a_library(module: ModuleType | None) -> bool:
     source = getattr(module, "__file__", None) or ""
-    libraries = (sys.prefix, sys.base_prefix, str(Path(__file__).parent))
-    return (
-        callable(value)
-        and hasattr(value, "__qualname__")
-        and not hasattr(value, "__self__")
-        and source.startswith(libraries)
-    )
+    return source.startswith((sys.prefix, sys.base_prefix, str(Path(__file__).parent)))

@@ -14,9 +14,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from kit import cli, load_results, summarize
+from kit.analysis.labels import load_labels, save_label
+from kit.analysis.tags import load_tags, save_tags
 from kit.runner import notebooks
 from kit.runner.opened import OpenStudy
 from kit.runner.running import make_plan
+from kit.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
 from tests.lab import FLASH, KIT, OMNI, moving_square
@@ -245,3 +248,16 @@ def test_a_shared_folder_stands_alone_and_its_labels_come_back(lab, tmp_path_fac
     assert summarize(load_results(lab.results_folder), labels=lab.results_folder).labels[0] == 1
     refused = lab.command("share", str(lab.folder / "clips"))
     assert (refused.returncode, "holds other files" in refused.stderr) == (2, True)
+
+
+def test_sharing_again_undoes_no_correction(lab):
+    results, folder, sent = lab.events(2, models=["control/oracle"]).run(), lab.results_folder, lab.folder / "sent"
+    for at in (0, 1):
+        save_label(folder / "labels.csv", results.iloc[at], 1, "simulated", "random")
+    save_tags(folder, results, results.iloc[0], ["blur"])
+    share(folder, sent)
+    pd.read_csv(folder / "labels.csv", dtype=str)[:1].assign(label=0).to_csv(folder / "labels.csv", index=False)
+    save_tags(folder, results, results.iloc[0], ["jump"])
+    save_label(sent / "labels.csv", results.iloc[1], 0.5, "simulated co-author", "browsed")
+    share(folder, sent)
+    assert (load_labels(folder).label.tolist(), load_tags(folder, results).tag.tolist()) == ([0, 0.5], ["jump"])

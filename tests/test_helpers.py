@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -165,7 +166,12 @@ def test_an_own_judge_gives_columns_follows_its_edits_and_can_be_audited(lab):
 
 @pytest.mark.parametrize(
     ("returned", "message"),
-    [("7", "from 0 to 1"), ("'good'", "a number"), ("kit.Verdict(1, '', {'model': 'x'})", "Rename it")],
+    [
+        ("7", "from 0 to 1"),
+        ("'good'", "a number"),
+        ("kit.Verdict(1, '', {'model': 'x'})", "Rename it"),
+        ("kit.Verdict(1, '', {'pace': 'slow'})", "holds numbers"),
+    ],
 )
 def test_what_an_own_judge_may_not_return(event, returned, message):
     with pytest.raises(kit.KitError, match=message):
@@ -248,3 +254,29 @@ def test_a_dozen_lines_give_a_real_item_the_studys_verdict(shared, lab):
     clip = kit.generate("control/talker", kit.make_condition(item, prediction_input="last_frame"))
     verdict = kit.judge(clip, item, method="motion", transcript=kit.transcribe(clip, "base"))
     assert (verdict.score, verdict.reason) == (row["score"], row["reason"])
+
+
+def test_a_function_follows_what_it_takes_from_the_users_own_module(event):
+    settings, condition = ModuleType("settings"), kit.make_condition(event)
+
+    def model(image, prompt, seed):
+        return np.full((4, 36, 64, 3), settings.shade, np.uint8)
+
+    for settings.shade in (20, 200):
+        assert kit.generate(model, condition).frames.mean() == pytest.approx(settings.shade, abs=3)
+
+
+def test_a_priced_function_that_could_never_be_found_again_is_not_called(event):
+    client, session = object(), kit.Session(budget_usd=9)
+    model = {"name": "mine", "function": lambda image, prompt, seed: client, "usd_per_second": 0.4}
+    with pytest.raises(kit.KitError, match="module:function"):
+        kit.generate(model, kit.make_condition(event), session=session)
+    assert session.spent_usd == 0
+
+
+def test_an_edit_to_a_helper_in_a_plain_folder_judges_again(lab):
+    (lab.folder / "helped.py").write_text("from parts.metric import VALUE\ndef judge(clip, item): return VALUE")
+    (lab.folder / "parts").mkdir()
+    for value in (0.2, 0.95):
+        (lab.folder / "parts" / "metric.py").write_text(f"VALUE = {value}")
+        assert lab.events(1, models=["control/frozen"], judges={"prediction": "helped:judge"}).run().score[0] == value

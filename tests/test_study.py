@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from kit import KitError
-from kit.models.entries import catalog
+from kit.models.entries import catalog, make_model
 from kit.runner.study import load_study
 
 BASE = "suites: {perception: builtin}\n"
@@ -81,3 +81,8 @@ def test_every_catalog_entry_is_dated_and_its_successor_exists():
     for name, entry in catalog().items():
         assert entry.get("checked") or entry["backend"] == "control", name
         assert entry.get("successor", "") in ("", *catalog())
+
+
+def test_rewriting_that_is_switched_on_for_one_track_marks_the_model():
+    switched = {"name": "wan-2.7", "track_arguments": {"procedure": {"enable_prompt_expansion": True}}}
+    assert (make_model("wan-2.7").rewrites_prompt, make_model(switched).rewrites_prompt) == (False, True)

@@ -3,6 +3,7 @@
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ import torch
 
 import kit
 from kit.suites.builtin import puzzles
+from kit.suites.builtin.puzzles.drawing import draw_state
 
 
 def test_exported_targets_load_again_and_pass_as_the_same_items(lab):
@@ -51,6 +53,17 @@ def test_progress_cannot_be_gamed_from_several_threads(tmp_path):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(reward, clips)) == [1, 0.5, 0.5, 0, 0, 0]
+
+
+@pytest.mark.parametrize("kind", ["push", "blockers"])
+def test_fading_from_each_move_to_the_next_earns_nothing(tmp_path, kind):
+    for task in kit.load_items("builtin", "procedure", count=2, seed=5, tasks=[kind], levels=[1], outputs=tmp_path):
+        puzzle = puzzles.parse(task.puzzle)
+        stills = [draw_state(puzzle, state)[::2, ::2] for state in puzzles.solution(puzzle)]
+        frames = [
+            cv2.addWeighted(a, 1 - share, b, share, 0) for a, b in pairwise(stills) for share in np.linspace(0, 1, 12)
+        ]
+        assert kit.judge(kit.Clip(frames, fps=24), task, "rules").columns["progress"] == 0
 
 
 def test_the_shipped_checkpoint_study_draws_its_curves_and_marks_its_scripts(tmp_path):

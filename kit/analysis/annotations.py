@@ -1,7 +1,7 @@
 """Files in which people say something about clips, one row each: finding a row's clip, and saving without loss."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.results import CLIP
-from kit.files import read_text
+from kit.files import digest, read_text
 from kit.tabular import Rows, read_rows, write_csv
 
 Row = dict[str, Any]
@@ -74,6 +74,18 @@ def _loosely(name: str) -> object:
     return name.casefold()
 
 
+def fingerprints(rows: Sequence[Row]) -> list[str]:
+    """One for each row, which changes with what the row says and not with how a program saved it."""
+    numbered = (
+        row | {"repeat": "", "clip_number": repeat + 1} for row, repeat in zip(rows, repeats(rows, False), strict=True)
+    )
+    return [digest({name: _loosely(text(cell)) for name, cell in row.items() if text(cell)}) for row in numbered]
+
+
+def unseen(rows: Sequence[Row], seen: Collection[str]) -> list[Row]:
+    return [row for row, fingerprint in zip(rows, fingerprints(rows), strict=True) if fingerprint not in seen]
+
+
 class ClipIndex:
     """Finds the clips of the results that a row may mean."""
 
@@ -105,14 +117,24 @@ class ClipIndex:
             return "ambiguous", []
         named = [clip for clip in named if not repeat >= 0 or clip["repeat"] == repeat]
         fits = [clip for clip in named if not cells["clip_hash"] or clip["clip_hash"] in ("", cells["clip_hash"])]
-        if not named and cells["clip_hash"]:  # a name has changed, and the clip has not
-            fits = self._by_hash[cells["clip_hash"]]
-            fits = [clip for clip in fits if clip["model"] == cells["model"] or cells["model"] not in self._models]
+        if cells["clip_hash"] and not any(clip["clip_hash"] for clip in fits):
+            fits = self._renamed(cells, bool(named)) or fits
         for name, value in [*((name, cells[name]) for name in ("model", "item", "track")), ("repeat", repeat)]:
             fits = [clip for clip in fits if clip[name] == value] or fits
         if cells["clip_hash"] and len({(clip["model"], clip["item"], clip["repeat"]) for clip in fits}) > 1:
             return "ambiguous", []
         return "matched" if fits else "lapsed" if named else "unmatched", fits
+
+    def _renamed(self, cells: Row, is_named: bool) -> list[Row]:
+        """The same clip under another name. The row's own names may have passed to another clip."""
+        same = self._by_hash[cells["clip_hash"]]
+        if cells["model"] not in self._models:
+            return same
+        if not is_named and (own := [clip for clip in same if clip["model"] == cells["model"]]):
+            return own
+        others = [clip for clip in same if clip["model"] != cells["model"]]
+        others = [clip for clip in others if _loosely(clip["item"]) == _loosely(cells["item"])]
+        return others if len({clip["model"] for clip in others}) == 1 else []
 
 
 def rewrite(

@@ -41,6 +41,7 @@ class Board:
     leaks: pd.DataFrame  # the leak checks under this judge, which are kept out of `rows`
     name: str  # for files: the track, and after the track's first board what sets this one apart
     judged: str  # a sentence for captions: the judge and its audit
+    is_broken: bool
 
     @property
     def percent(self) -> bool:
@@ -61,10 +62,6 @@ class Board:
     @property
     def generated(self) -> pd.DataFrame:
         return self.rows[self.rows.kind != "baseline"]
-
-    @cached_property
-    def is_broken(self) -> bool:
-        return judge_is_broken(self.rows)
 
     @cached_property
     def standings(self) -> pd.DataFrame:
@@ -147,13 +144,17 @@ def split(
         )
         note = (notes or {}).get((track, method, judge))
         judged = f"Judge: {judge_name(method, judge)}" + (f" ({note.rstrip('.')})." if note else ".")
+        is_broken = judge_is_broken(table)
         if method == "choice":
             judged = "Replies are read by code."
         elif audit is not None:
-            judged += _audited(audit[:0] if images else audit[audit[JUDGE].eq([track, method, judge]).all(axis=1)])
+            probes = audit[:0] if images else audit[audit[JUDGE].eq([track, method, judge]).all(axis=1)]
+            judged, is_broken = judged + _audited(probes), is_broken or judge_is_broken(probes)
         judged = f"Variant: {variant}. {judged}" if len(variants) > 1 else judged
         is_leak = table.setting.isin(LEAKS)
-        boards.append(Board(track, method, judge, variant, images, table[~is_leak], table[is_leak], name, judged))
+        boards.append(
+            Board(track, method, judge, variant, images, table[~is_leak], table[is_leak], name, judged, is_broken)
+        )
     return boards
 
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from kit.analysis.boards import NAMES, REWRITES, Board, audit_counts, audit_errors, judge_name
 from kit.analysis.gap import gap_between
-from kit.analysis.leaderboards import TOO_FEW
+from kit.analysis.leaderboards import TOO_FEW, real_leads
 from kit.analysis.plots import NO_CAUSE, cause_counts
 from kit.analysis.results import JUDGE, SCRIPTED
 from kit.analysis.sampling import with_random_labels
@@ -14,7 +12,7 @@ from kit.analysis.sections.checks import partial_samples
 from kit.analysis.sections.differences import real_gains
 from kit.analysis.sections.gaps import said_against_shown
 from kit.analysis.sections.parts import Sources
-from kit.analysis.statistics import compare, compare_variants, means
+from kit.analysis.statistics import compare_variants, means
 from kit.analysis.tables import number
 from kit.notices import some
 
@@ -66,13 +64,9 @@ def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
             continue
         own = own.sort_values("shared_mean", ascending=False, kind="stable") if (own.note == TOO_FEW).any() else own
         first, rivals = own.iloc[0], own.iloc[1:]
-        pairs = compare(board.rows[board.rows.kind == kind])
-        beaten = pairs[pairs["real"] & (pairs.model_a == first.model) & (pairs.setting_a == first.setting)]
-        close = rivals[
-            ~pd.MultiIndex.from_frame(rivals[["model", "setting"]]).isin(
-                list(zip(beaten.model_b, beaten.setting_b, strict=True))
-            )
-        ]
+        leader, *others = ranked = list(zip(own.model, own.setting, strict=True))
+        leads = real_leads(board.rows, ranked)
+        close = rivals[[(leader, other) not in leads for other in others]]
         second = rivals.iloc[0]
         scores = f"{_score(board, first.shared_mean)} against {_score(board, second.shared_mean)} for {second.row}"
         scores += f", on {first.shared_items:,.0f} shared items"

@@ -1,6 +1,6 @@
 """People's labels: their files, and the clip that each belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -115,13 +115,13 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
     _upsert(Path(path), [new])
 
 
-def merge_labels(path: Path, source: Path) -> int:
-    """Add the labels of a file that came back. Returns how many were new or changed."""
+def merge_labels(path: Path, source: Path, seen: Collection[str] = ()) -> int:
+    """Add the labels of a file that came back, but for those whose fingerprint was `seen`. Returns how many."""
     load_labels(source)  # refuses a bad file before anything is written
     rows = [cells for _, cells in annotations.read(source, LABEL_COLUMNS)]
     for row, repeat in zip(rows, annotations.repeats(rows, False), strict=True):
         row |= {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else {}
-    return _upsert(path, rows) if rows else 0
+    return _upsert(path, new) if (new := annotations.unseen(rows, seen)) else 0
 
 
 def _upsert(path: Path, new_rows: list[Row]) -> int:

@@ -1,5 +1,6 @@
 """Who leads. Order, rank and bold come from items that the models share, so that a failure is never an advantage."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
     """One row per model, track, variant and judge, in the order of the report's tables.
 
     `mean` is over the model's own scored items. `shared_mean` is over the `shared_items` that all ranked models of its
-    kind have a score for, and sets the order. `rank` is 1 plus the number of those that are really ahead. It is empty
-    for a model that is not ranked, and `note` says why. `value` is as in `summarize`.
+    kind have a score for, and sets the order. `rank` is 1 plus the number of those that are really ahead there. It is
+    empty for a model that is not ranked, and `note` says why. `value` is as in `summarize`.
     """
     rows, family, tables = valued(results, value), [*JUDGE, "variant"], []
     for _, own in rows.groupby(family, sort=False):
@@ -36,7 +37,7 @@ def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
 
 
 def judge_is_broken(rows: pd.DataFrame) -> bool:
-    """For one judge's rows: whether it scores control/oracle and control/frozen alike."""
+    """For one judge's rows, of a study or its audit: whether it scores control/oracle and control/frozen alike."""
     controls = rows[rows.model.isin(["control/oracle", "control/frozen"]) & (rows.setting == "")]
     scores = controls.groupby(["item", "model"]).score.mean().unstack().dropna()
     return bool(scores.shape[1] == 2 and (scores["control/oracle"] - scores["control/frozen"]).mean() < ALIKE)
@@ -60,9 +61,8 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     if is_broken:
         table.loc[is_ranked, "note"] = BROKEN
     elif len(ranked) > 1:
-        for pair in compare(rows).query("real").to_dict("records"):
-            if (pair["model_a"], pair["setting_a"]) in ranked:
-                ranks[pair["model_b"], pair["setting_b"]] += 1
+        for _, behind in real_leads(rows, ranked):
+            ranks[behind] += 1
         tiers = table.shared_mean.groupby(ranks)
         is_unclear = tiers.transform("max") - tiers.transform("min") >= LARGE_DIFFERENCE
         is_unclear |= ranks.max() == 1 and shared.index.get_level_values("group").nunique() < LEAST_GROUPS
@@ -72,6 +72,14 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     return table.loc[
         order.sort_values(["is_leak", "tier", "shared_mean", "n"], ascending=[True, True, False, False]).index
     ]
+
+
+def real_leads(rows: pd.DataFrame, ranked: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Which of these (model, setting) are really ahead of which, on the items that all of them have a score for."""
+    own = rows[pd.MultiIndex.from_frame(rows[["model", "setting"]]).isin(ranked)]
+    shared = item_scores(own).dropna().index.get_level_values("item")
+    pairs = compare(own[own["item"].isin(shared)]).query("real")
+    return [((pair.model_a, pair.setting_a), (pair.model_b, pair.setting_b)) for pair in pairs.itertuples()]
 
 
 def _comparable(scores: pd.DataFrame) -> list[Any]:

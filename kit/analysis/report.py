@@ -150,7 +150,7 @@ class Report:
     def headline(self) -> str:
         """Each leaderboard, as plain text."""
         blocks, tables = list(self.opening["alarms"]), []
-        for board in split(self.results.assign(display_name="")):  # by the names that --model takes
+        for board in split(self.results.assign(display_name=""), self.sources.audit):  # by the names that --model takes
             tables.append(standings := board.with_leaks().standings if len(board.leaks) else board.standings)
             names = [" ".join("".join(filter(str.isprintable, row)).split()) for row in standings.row]
             variant = f", variant {board.variant}" if board.variant else ""

@@ -95,7 +95,7 @@ def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.Dat
     described = ["id", "width", "height", "seconds", "audio", "recipe"]
     models = pd.DataFrame(
         [
-            model | {"study": str(folder), "folder": model.get("folder") and os.path.normpath(folder / model["folder"])}
+            model | {"study": str(folder), "folder": _source_of_clips(folder, model)}
             for folder in folders
             for model in load_run(folder)["models"]
         ],
@@ -117,6 +117,10 @@ def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.Dat
     rows = rows.drop(columns="study").reset_index(drop=True)
     scored_first = rows.sort_values("status", key=lambda status: status != "scored", kind="stable")
     return scored_first.drop_duplicates([*CLIP, "method", "judge"]).sort_index().reset_index(drop=True)
+
+
+def _source_of_clips(folder: Path, model: dict[str, Any]) -> str | None:
+    return os.path.normpath(folder / model["folder"]) if model.get("folder") else model.get("recipe") and "the store"
 
 
 def _clashes(rows: pd.DataFrame, key: list[str], columns: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Tags and notes that a researcher gives to clips, in tags.csv. A tag lapses with its clip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +67,13 @@ def save_tags(folder: Path, results: pd.DataFrame, row: Mapping[Any, Any], tags:
     annotations.rewrite(folder / "tags.csv", TAG_COLUMNS, change)
 
 
-def merge_tags(path: Path, source: Path) -> int:
-    """Add the rows of a file that came back. Returns how many were new."""
+def merge_tags(path: Path, source: Path, seen: Collection[str] = ()) -> int:
+    """Add the rows of a file that came back, but for those whose fingerprint was `seen`. Returns how many."""
 
     def identity(row: Row) -> tuple[str, ...]:
         return tuple(text(row.get(name)) for name in TAG_COLUMNS)
 
     known = set(map(identity, _rows(path)))
-    if new := [row for row in _rows(source) if identity(row) not in known]:
+    if new := [row for row in annotations.unseen(_rows(source), seen) if identity(row) not in known]:
         annotations.rewrite(path, TAG_COLUMNS, lambda rows: rows + new)
     return len(new)

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any
 
 from kit import user_code
-from kit.analysis.results import RESERVED
+from kit.analysis.results import NUMERIC, RESERVED
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.items import Item
@@ -33,4 +33,6 @@ def _cell(method: str, name: str, value: Any) -> float | str | None:
     value = value.item() if getattr(value, "ndim", None) == 0 else value  # numpy or torch
     if not isinstance(value, Real | str | None):
         raise KitError(f"{method} returns a {type(value).__name__} in the column {name!r}. Give a number or text.")
+    if name in NUMERIC and isinstance(value, str):
+        raise KitError(f"{method} returns text in the column {name!r}, which holds numbers in the results. Rename it.")
     return float(value) if isinstance(value, Real) else value

@@ -30,11 +30,6 @@ class PiecePath:
     def is_seen(self) -> Array:
         return np.asarray(self.areas > 0)
 
-    def after(self, frame: int) -> "PiecePath":
-        return PiecePath(
-            self.piece, *(each[frame:] for each in (self.times, self.centres, self.areas, self.tilts, self.copies))
-        )
-
     def record(self, sights: Sequence[Sight], size: Size) -> dict[str, Any]:
         """As a verdict's `paths` holds it, without the frames in which it rests."""
         in_frame = np.einsum("fij,fj->fi", [sight.to_frame for sight in sights], np.insert(self.centres, 2, 1, axis=1))
@@ -79,6 +74,21 @@ def jumps(path: PiecePath, extent: float) -> Iterator[tuple[int, int]]:
         seconds = min(HOLD, times[step + 1] - moved[-1]) if len(moved) else HOLD
         if speeds[step] > extent * min(LEAP, TOP_SPEED * seconds) or speeds[step] > 4 * speeds[onward].max(initial=0):
             yield int(frames[step]), int(frames[step + 1])
+
+
+def dissolves(path: PiecePath) -> Iterator[tuple[int, int]]:
+    """The frames around each fade from one place to the next, where the two images touch and pass for one body.
+
+    That body is too large, and its centre leaps, stalls and leaps. A blurred piece is largest while it is fastest.
+    """
+    for first, last in spells(path.areas > 1.3, path.times, 0, 0.01):
+        areas = path.areas[first : last + 1]
+        first, last = (first + np.flatnonzero(areas > 0.8 * areas.max())[[0, -1]]).tolist()  # both images are whole
+        if 0 < first < last < len(path.times) - 1:
+            into, *inside, out = np.diff(path.centres[first - 1 : last + 2], axis=0)
+            leap, stall = min(np.hypot(*into), np.hypot(*out)), max(np.hypot(*step) for step in inside)
+            if into @ out > 0 and leap > max(0.2 * path.piece.side, 1.5 * stall) and stall > 0:
+                yield first - 1, last + 1
 
 
 def spells(is_so: Array, times: Array, least: float, pause: float = 0.25) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from kit.clips import Clip
 from kit.judges.board import Board, Floor, board_of
 from kit.judges.context import Context
 from kit.judges.masks import Array
-from kit.judges.paths import PiecePath, follow, jumps, spells
+from kit.judges.paths import PiecePath, dissolves, follow, jumps, spells
 from kit.judges.progress import progress
 from kit.judges.tracking import Sight
 from kit.judges.verdict import Verdict, Violation, route_verdict
@@ -190,6 +190,10 @@ def _move_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
         yield from (
             Fault(before + 1, after, "jumped", f"{path.piece.name} jumps")
             for before, after in jumps(path, max(board.size))
+        )
+        yield from (
+            Fault(before + 1, after, "jumped", f"{path.piece.name} fades from one place to another")
+            for before, after in dissolves(path)
         )
         yield from _spells(_is_off(floor, path), times, cause, f"{path.piece.name} {off_floor}", 0)
     if board.pushes:

@@ -20,15 +20,17 @@ _SECRET_NAME = re.compile(
     r"(^|[_-])(api[_-]?key|secret([_-]?key)?|password|authorization|cookie|(access|auth|api|hf)[_-]?token)$|^token$",
     re.IGNORECASE,
 )
-_SECRET_TEXT = re.compile(r"^(Bearer|Basic|Key) \S{8,}$|://[^/\s]*@|[?&]((api_?)?key|token)=")
+_KEY_LIKE_NAME = re.compile(r"(key|token|secret|credentials?|auth)$", re.IGNORECASE)
+_KEY_LIKE_TEXT = re.compile(r"(?=[\w.:=+-]*\d)[\w.:=+-]{16,}")
+_SECRET_TEXT = re.compile(r"(^|: )(Bearer|Basic|Key) \S{8,}$|://[^/\s]*@|[?&]((api_?)?key|token)=")
 _PRICES = {
     "video": ["usd_per_second"],
     "image": ["usd_per_image"],
     "text": ["usd_per_m_input", "usd_per_m_output"],
 }
 _PRICED_ARGUMENTS = ("resolution", "generate_audio", "image_config")
-# A service's argument that is false or "disabled" here has switched the rewriting of prompts off.
 _REWRITING_ARGUMENTS = ("enable_prompt_expansion", "prompt_expansion_mode", "enable_prompt_enhancement")
+_OFF = (False, "disabled")
 
 
 @cache
@@ -98,9 +100,12 @@ def _merged(listed: Mapping[str, Any], given: dict[str, Any], own: str | None) -
                 track: {name: value for name, value in arguments.items() if name not in written}
                 for track, arguments in listed["track_arguments"].items()
             }
-        for switch in _REWRITING_ARGUMENTS:
-            if switch in written and "rewrites_prompt" not in given:
-                fields["rewrites_prompt"] = written[switch] not in (False, "disabled")
+        for_tracks = mapping(given.get("track_arguments", {}), "track_arguments").values()
+        for switch in _REWRITING_ARGUMENTS if "rewrites_prompt" not in given else ():
+            if switch in written:
+                fields["rewrites_prompt"] = written[switch] not in _OFF
+            if any(mapping(each, "track_arguments").get(switch, False) not in _OFF for each in for_tracks):
+                fields["rewrites_prompt"] = True
     if callable(fields.get("function")):
         fields["callable"] = fields.pop("function")
     for name in ("lora", "weights", "tracks"):
@@ -138,7 +143,9 @@ def _problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[
             yield unknown("track", track, TRACKS).rstrip(".")
     if bool(model.series) != (model.step is not None):
         yield "a checkpoint needs both `series` and `step`"
-    for place in _secrets_in("", {name: value for name, value in given.items() if name != "key_env"}):
+    if not re.fullmatch(r"[A-Z_][A-Z\d_]*|[A-Za-z_]*\d{0,2}", model.key_env):
+        yield "`key_env` is the name of an environment variable, such as MY_KEY, and never the key itself"
+    for place in _secrets_in("", given):
         yield (
             f"{place} holds a secret, which would reach run.json and the report. "
             "Read it from the environment, and name its variable with `key_env`"
@@ -159,8 +166,11 @@ def _secrets_in(place: str, value: Any) -> Iterator[str]:
             yield place
         for part in value:
             yield from _secrets_in(place, part)
-    elif isinstance(value, str) and (_SECRET_TEXT.search(value) or any(secret in value for secret in secrets())):
-        yield place
+    elif isinstance(value, str):
+        header, _, text = value.rpartition(": ")
+        is_key_like = _KEY_LIKE_NAME.search(header or place) and _KEY_LIKE_TEXT.fullmatch(text)
+        if is_key_like or _SECRET_TEXT.search(value) or any(secret in value for secret in secrets()):
+            yield place
 
 
 def _service_problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[str, Any]) -> Iterator[str]:

@@ -109,7 +109,8 @@ def replaced(opened: OpenStudy, attempts: Sequence[Attempt]) -> list[str]:
     unmade = [
         each.case for each in clips if isinstance(each.error, NotStored) and not each.clip and not each.error.held
     ]
-    return _lines([*changes, *_after_upgrade(opened, unmade)]) + _after_new_seed(opened, unmade)
+    lines = _lines([*changes, *_after_upgrade(opened, unmade)])
+    return lines + (_other_items(opened) if any(map(_is_paid_clip, unmade)) else [])
 
 
 def _replaced(opened: OpenStudy, attempt: Attempt) -> Change | None:
@@ -144,17 +145,32 @@ def _after_upgrade(opened: OpenStudy, unmade: Sequence[Case]) -> Iterator[Change
         yield from ((case, advice, "") for case in local if (*case.place, case.model.name) in made)
 
 
-def _after_new_seed(opened: OpenStudy, unmade: Sequence[Case]) -> list[str]:
-    """Another seed draws or picks other items, so the bought clips would leave the study with no recipe changing."""
-    before, now = _last_run(opened).get("seed"), opened.study.settings.seed
-    if before in (None, now) or not any(map(_is_paid_clip, unmade)):
-        return []
+def _other_items(opened: OpenStudy) -> list[str]:
+    """Where other items are drawn or picked, the bought clips would leave the study with no recipe changing."""
+    before, now = _last_run(opened), _selection(opened)
     paid = [case for case in opened.cases if _is_paid_clip(case)]
-    current = {path for case in paid for path in _order_paths(opened, case)}
-    leaving = set(opened.session.records.glob("recipes/*.json")) - current
+    if before.get("seed") not in (None, now["seed"]):
+        current = {path for case in paid for path in _order_paths(opened, case)}
+        leaving = set(opened.session.records.glob("recipes/*.json")) - current
+        cause = f"`seed` changed from {before['seed']} to {now['seed']}"
+    else:
+        gone = {track: set(before.get("half", {}).get(track, ())) - set(ids) for track, ids in now["half"].items()}
+        models = {(case.item.track, case.model.label): case for case in reversed(paid)}
+        leaving = {
+            _record_path(opened, case, label, id_, 0)
+            for (track, label), case in models.items()
+            for id_ in gone.get(track, ())
+        }
+        cause = "a suite with `subset: half` has changed"
     if any(_was_bought(opened, read_record(path) or {}) for path in leaving):
-        return [f"`seed` changed from {before} to {now}, which takes other items than those whose clips were bought"]
+        return [f"{cause}, which takes other items than those whose clips were bought"]
     return []
+
+
+def _selection(opened: OpenStudy) -> dict[str, Any]:
+    halved = [track for track, suite in opened.study.suites.items() if suite.subset == "half"]
+    half = {track: sorted({case.item.id for case in opened.cases if case.item.track == track}) for track in halved}
+    return {"seed": opened.study.settings.seed, "half": half}
 
 
 # Clips in a folder
@@ -201,7 +217,7 @@ def outdated(opened: OpenStudy, cases: Iterable[Case], accept: bool) -> list[str
 
 
 def _last_run(opened: OpenStudy) -> dict[str, Any]:
-    """The study file, from the study's folder, and the seed that this name was last run with."""
+    """The study file, from the study's folder, and the `_selection` that this name was last run with."""
     with suppress(Damaged):
         if record := read_record(opened.session.records / "study.json"):
             return record
@@ -223,9 +239,10 @@ def refuse_another_studys_place(opened: OpenStudy) -> None:
         )
 
 
-def remember_study(opened: OpenStudy, *, seed_too: bool) -> None:
-    seed = opened.study.settings.seed if seed_too else _last_run(opened).get("seed")
-    record = {"study_file": relative(opened.study.path, opened.folder), "seed": seed}
+def remember_study(opened: OpenStudy, *, accept: bool) -> None:
+    """A run that buys nothing must not clear the way for one that would replace clips."""
+    selection = _selection(opened) if accept or not _other_items(opened) else _last_run(opened)
+    record = selection | {"study_file": relative(opened.study.path, opened.folder)}
     _remember(opened.session.records / "study.json", record)
 
 

@@ -52,7 +52,7 @@ def _one_per_prompt(attempts: Sequence[Attempt]) -> list[Attempt]:
     return list(chosen.values())
 
 
-def export_conditions(opened: OpenStudy, attempts: Sequence[Attempt]) -> int:
+def export_conditions(opened: OpenStudy, attempts: Sequence[Attempt]) -> None:
     """Each item's image and prompt, under the name that its clip should have."""
     current: set[Path] = set()
     for attempt in _one_per_prompt(attempts):
@@ -73,7 +73,6 @@ def export_conditions(opened: OpenStudy, attempts: Sequence[Attempt]) -> int:
             text.unlink()
             if image not in current:
                 image.unlink()
-    return sum(path.suffix == ".png" for path in current)
 
 
 def export_targets(opened: OpenStudy, attempts: Sequence[Attempt]) -> list[Path]:

@@ -151,7 +151,7 @@ def work(
     has_work = bool(schedule.left)
     try:
         schedule.prepare(ray)
-        edits.remember_study(opened, seed_too=makes_clips)
+        edits.remember_study(opened, accept=regenerate)
         for line in plan.time_left(steps, untimed=False):
             notify(line)
         with deferred_signals(opened.session.interrupted):

@@ -63,7 +63,11 @@ def release(store: Store, key: str) -> bool:
         given_up = job.get("state") == "failed" and job.get("failures", 1) >= MOST_FAILURES
         waits = job.get("state") in ("sending", "gone") or (job.get("state") == "accepted" and job.get("stuck"))
         if (waits or given_up) and not store.file("clips", key):
-            released = job | {"state": "released", "failures": 0, "ask_once_more": has_id(job)}
+            released = job | {
+                "state": "released",
+                "failures": 0,
+                "ask_once_more": has_id(job) or bool(job.get("ask_once_more")),
+            }
             write(_job_path(store, key), json.dumps(released, indent=1), durable=True)
             store.path("failures", key).unlink(missing_ok=True)
             return True
@@ -90,7 +94,7 @@ class Purchase:
 
     def make(self, request: Request) -> dict[str, Any]:
         with deferred_signals(self.session.interrupted):
-            if self.job.get("state") == "released" and self.job.get("ask_once_more"):
+            if self.job.get("ask_once_more"):
                 with suppress(Exception):  # it was released because this failed, so a failure is no news
                     self._download(self.client)
             while not self.target.exists():
@@ -152,7 +156,7 @@ class Purchase:
                 if classify(error) in (*NOT_SENT, "account", "unknown-name", "rejected"):
                     self._note("ready", usd=self.job["earlier_usd"])
                 raise
-            self._note("accepted", id=job)
+            self._note("accepted", id=job, ask_once_more=False)
 
         try:
             self.limiter.send(self.model, attempt, NOT_SENT)

@@ -248,12 +248,16 @@ def verdict(
     version: int,
     prompts: Sequence[str],
     clip: Path,
+    fps: float | None,
     transcript: str,
     description: str,
     picture: Mapping[str, Any],
     take: int,
 ) -> str:
-    """`picture` is the recipe of a condition that the method sees, if that is not the paper's."""
+    """`picture` is the recipe of a condition that the method sees, if that is not the paper's.
+
+    `fps` is for a folder of frames, whose files do not hold it.
+    """
     recipe = {
         "method": [item.track, judge.method, version, judge_settings(judge), take],
         "model": judge.model and [vlm_recipe(judge.model, store), judge.model.setting],
@@ -268,7 +272,7 @@ def verdict(
         recipe |= {"item": content(_every_field(item), store), "code": code}
     elif not judge.model and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)
-    return digest(recipe | _if_set(picture=picture))
+    return digest(recipe | _if_set(picture=picture, fps=fps))
 
 
 def answer(item: Item, model: VLM, prompts: Sequence[str], picture: Mapping[str, Any], store: Store) -> str:

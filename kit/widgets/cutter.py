@@ -164,7 +164,7 @@ class Cutter(Panel):
         """Save or remove one video's row. Returns how many there then are."""
         with FileLock(self.path.with_name(f".{self.path.name}.lock")):
             rows, name = self._rows(), relative(video, self.path.parent)
-            columns = list(dict.fromkeys([*(rows[0] if rows else []), *COLUMNS]))
+            columns = list(dict.fromkeys([*(column for row in rows for column in row), *COLUMNS]))
             own = next((row for row in rows if self._file_of(row) == video), None)
             if cells is None:
                 rows = [row for row in rows if row is not own]

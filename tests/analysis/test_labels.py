@@ -247,3 +247,10 @@ def test_a_tag_with_a_mistyped_clip_number_goes_to_no_clip(tmp_path):
     (tmp_path / "tags.csv").write_text("model,item,clip_number,tag\nm,000,about 1,blur")
     with pytest.raises(kit.KitError, match="line 2: 'about 1' is no clip_number"):
         load_tags(tmp_path, repeated())
+
+
+@pytest.mark.parametrize("newer", ["", "newer"])
+def test_a_label_follows_its_clip_when_another_model_takes_the_name(tmp_path, newer):
+    save_label(path := tmp_path / "labels.csv", results(1).iloc[0], 1, "simulated", "random")
+    renamed = pd.concat([results(1, model="m-old"), results(1, clip_hash=newer)])
+    assert match_labels(renamed, path)[["model", "state"]].to_numpy().tolist() == [["m-old", "matched"]]

@@ -327,3 +327,10 @@ def test_every_point_of_the_gap_plot_has_a_name_of_its_own_that_no_other_covers(
     assert len({label.get_text() for label in labels}) == 12 and ax.get_legend() is None
     boxes = [label.get_window_extent() for label in labels]
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * 12
+
+
+def test_a_judge_is_broken_by_its_audit_alone(tmp_path, undrawn):
+    controls = [rows(f"control/{name}", [1], expected=right) for name, right in (("oracle", 1), ("frozen", 0))]
+    write_csv(tmp_path / "audit.csv", pd.concat(controls))
+    headline = report_of(tmp_path, rows("a", [1] * 30), rows("b", [0] * 30)).headline()
+    assert "is broken" in headline and "rank 1" not in headline

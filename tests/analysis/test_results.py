@@ -105,5 +105,7 @@ def test_two_folders_under_one_name_are_refused_even_with_no_item_in_common(tmp_
         for name, run in (("b", 1), ("c", 2))
     )
     assert len(kit.load_results([first, same])) == 2
-    with pytest.raises(kit.KitError, match="folder is"):
-        kit.load_results([first, other])
+    made = study(tmp_path / "d", {"item": "002"}, models=[{"name": "m", "recipe": "abc"}])
+    for second in (other, made):
+        with pytest.raises(kit.KitError, match="folder is"):
+            kit.load_results([first, second])

@@ -175,3 +175,9 @@ def test_a_learning_curve_says_from_which_step_the_gain_is_real():
     assert (curve.step.tolist(), curve.real.tolist()) == (sorted(solved), [False, True, False, True, True])
     assert set(curve.real_from) == {2000}
     assert len(kit.plot_learning(results, "level").collections) == 2
+
+
+def test_refusals_lift_no_model_over_a_third():
+    scores = {"a": [1] * 100, "b": [1] * 65 + [0] * 35, "c": [0] * 4 + [1] * 61 + [np.nan] * 35}
+    board = kit.leaderboard(pd.concat([frame(model, own) for model, own in scores.items()]))
+    assert board.model.tolist() == ["a", "b", "c"] and board["rank"].is_monotonic_increasing

@@ -189,3 +189,11 @@ def test_an_edit_between_the_export_and_the_first_run_is_noticed(lab, old, new, 
     manifest.write_text(manifest.read_text().replace(old, new))
     with pytest.raises(KitError, match=f"mine, 1 clips: {what} changed"):
         lab.run()
+
+
+def test_correcting_the_rate_of_a_folder_of_frames_judges_it_again(lab):
+    (frames := lab.events(1).folder / "clips" / "e0").mkdir(parents=True)
+    for number, frame in enumerate(Clip(lab.folder / "event.mp4").frames[3:]):
+        Image.fromarray(frame).save(frames / f"{number}.png")
+    wrong, right = (lab.write(models=[MINE[0] | {"fps": fps}]).run().score[0] for fps in (30, 8))
+    assert wrong < 0.9 < right

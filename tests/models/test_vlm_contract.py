@@ -216,3 +216,9 @@ def test_a_reply_that_rules_cannot_read_is_put_to_the_judge_once(lab, service, l
     lab.questions(1, models=[FLASH | {"setting": "no-video"}]).run()
     assert lab.run()[["score", "read_by"]].iloc[0].tolist() == expected
     assert len(service.calls["read"]) == 2
+
+
+def test_a_judge_that_never_makes_sense_is_not_paid_for_ever(audited, service):
+    service.faults["read"].extend(["garbage"] * 9)
+    row = [audited.run().iloc[0] for _ in range(3)][-1]
+    assert (len(service.calls["read"]), row.status, "To ask again, delete" in row.detail) == (4, "error", True)

@@ -15,6 +15,7 @@ import pytest
 import kit
 from kit import KitError
 from kit.errors import Stopped
+from kit.runner import running
 from kit.store.ledger import Ledger
 from tests.lab import FLASH, KIT, OMNI, QUICK, Lab, moving_square
 
@@ -172,6 +173,10 @@ def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
         ({"arguments": {"extra": {"headers": {"Authorization": "abc"}}}}, "extra.headers.Authorization holds a secret"),
         ({"arguments": {"headers": [{"x-api-key": "abc"}]}}, "x-api-key holds a secret"),
         ({"arguments": {"note": "Bearer 0123456789"}}, "holds a secret"),
+        ({"arguments": {"headers": ["Authorization: Bearer 0123456789"]}}, "holds a secret"),
+        ({"arguments": {"headers": ["Subscription-Key: 0123456789abcdef"]}}, "holds a secret"),
+        *(({"arguments": {name: "0123456789abcdef"}}, "holds a secret") for name in ("fal_key", "myApiKey", "a_token")),
+        ({"key_env": "sk-0123456789abcdef"}, "never the key itself"),
     ],
 )
 def test_an_entry_whose_price_or_record_would_be_wrong_is_refused(lab, change, message):
@@ -273,9 +278,28 @@ def test_a_new_seed_does_not_replace_paid_clips_unasked(lab, service, suite):
         lab.questions(12, models=[OMNI], questions="one")
     lab.run()
     bought = len(service.jobs)
+    lab.write(seed=3, models=[OMNI, "control/frozen"]).run(models=["control/frozen"])  # which buys nothing
     with pytest.raises(KitError, match="--regenerate"):
-        lab.write(seed=3).run()
+        lab.run()
     assert len(service.jobs) == bought
+
+
+def test_a_longer_suite_does_not_swap_its_paid_half_unasked(lab, service):
+    settings = {"models": [OMNI], "suites": {"prediction": {"path": "events.csv", "subset": "half"}}}
+    first = set(lab.events(6, **settings).run()["item"])
+    with pytest.raises(KitError, match="subset: half"):
+        lab.events(12, **settings).run()
+    assert first - set(lab.run(regenerate=True)["item"])
+
+
+def test_a_released_job_is_collected_once_the_key_is_mended(lab, service):
+    service.chaos = lambda route: 401 if route == "poll" else None
+    lab.events(1, models=[OMNI]).run()
+    assert running.release(lab.opened()) == 1
+    service.chaos = lambda route: 401
+    lab.run()
+    service.chaos, service.jobs["job-0"]["polls"] = lambda route: None, 1  # it has finished by now
+    assert (lab.run().status[0], len(service.jobs)) == ("scored", 1)
 
 
 def test_only_what_reaches_the_service_asks_for_new_clips(lab, service):

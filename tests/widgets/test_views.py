@@ -229,3 +229,9 @@ def test_a_cut_that_motion_will_refuse_is_flagged_while_cutting(videos):
     cutter.cut.value = (0.5, 2)
     cutter.preview.loading.result()
     assert "will refuse this cut: nothing moves" in cutter.preview.widget.value
+
+
+def test_the_cutter_keeps_a_note_beside_any_row(videos):
+    (videos / "events.csv").write_text("id,video,inflection_s\na,-a.mp4,3\nz,z.ts,3,check its licence\n")
+    Cutter(str(videos)).save()
+    assert "check its licence" in (videos / "events.csv").read_text()

@@ -38,3 +38,7 @@ def with_progress(title: str, items: Sequence[T]) -> Iterable[T]:
 def some(names: Sequence[object], most: int = 5) -> str:
     listed = ", ".join(map(str, names[:most]))
     return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

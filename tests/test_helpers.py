@@ -280,3 +280,11 @@ def test_an_edit_to_a_helper_in_a_plain_folder_judges_again(lab):
     for value in (0.2, 0.95):
         (lab.folder / "parts" / "metric.py").write_text(f"VALUE = {value}")
         assert lab.events(1, models=["control/frozen"], judges={"prediction": "helped:judge"}).run().score[0] == value
+
+
+def test_a_judge_follows_the_files_under_its_weights(lab):
+    (lab.folder / "weighed.py").write_text("def judge(clip, item): return float(open('weight.txt').read())")
+    judges = {"prediction": {"method": "weighed:judge", "weights": "weight.txt"}}
+    for value in (0.2, 0.95):
+        (lab.folder / "weight.txt").write_text(str(value))
+        assert lab.events(1, models=["control/frozen"], judges=judges).run().score[0] == value

@@ -78,6 +78,11 @@ class Board:
         is_first = ~table.block.duplicated()
         return table.assign(best=is_top & is_alone & is_first & (blocks.transform("count") > 1) & table["rank"].notna())
 
+    @cached_property
+    def successes(self) -> "pd.Series[float]":
+        """Each `row`'s rate of strict success."""
+        return means(self.rows.assign(score=passes(self.rows)), ["row"]).set_index("row")["mean"]
+
     @property
     def plotted(self) -> pd.DataFrame:
         """`standings` for `plot_estimates`, with the models that have too few scores set apart."""

@@ -31,7 +31,7 @@ def alarms(sources: Sources) -> list[str]:
 
 def findings(sources: Sources) -> list[str]:
     boards = [board for board in sources.main_boards if board.rows.score.notna().any() and not board.is_broken]
-    lines = [line for board in boards for line in (*_leaders(board, boards), *real_gains(board))]
+    lines = [line for board in boards for line in (*_leaders(board, boards), *_successes(board), *real_gains(board))]
     lines += [*_gap(sources), *_said_and_shown(sources), *_causes(boards), *_variants(sources)]
     if sources.results.score.isna().all():
         return ["No result has a score yet."]
@@ -76,10 +76,18 @@ def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
             top = (
                 f"{first.row} is the highest-scoring {what}"
                 if first.shared_mean > rivals.shared_mean.iloc[0]
-                else f"no {what} leads; {first.row} ties"
+                else f"{first.row} shares the highest score"
             )
             why = f"there are {TOO_FEW} it from" if first.note == TOO_FEW else "it is not really ahead of"
             yield f"{place}, {top} ({scores}), but {why} {some(close.row.tolist(), 3)}."
+
+
+def _successes(board: Board) -> Iterator[str]:
+    """VGI-Bench's score takes only a part for a broken rule, so a model that always cheats can score high."""
+    if board.track == "procedure" and not board.images:
+        rates = board.successes.reindex(board.standings.row[~board.standings.kind.isin(SCRIPTED)]).dropna()
+        if named := [f"{row} in {rate:.0%} of its clips" for row, rate in rates.items()]:
+            yield f"The goal is reached with no rule broken by {some(named, 3)}."
 
 
 def _causes(boards: list[Board]) -> Iterator[str]:
@@ -88,9 +96,10 @@ def _causes(boards: list[Board]) -> Iterator[str]:
         models = board.generated[~board.generated.kind.isin(SCRIPTED)].row.unique()
         counts = cause_counts(board).reindex(models).sum().drop(NO_CAUSE, errors="ignore")
         if counts.sum():
+            tied = " or ".join(f"“{cause}”" for cause in counts.index[counts == counts.max()])
             commonest.setdefault(
                 board.track,
-                f"“{counts.idxmax()}” in {board.track} ({counts.max():,.0f} of {counts.sum():,.0f} failures)",
+                f"{tied} in {board.track} ({counts.max():,.0f} of {counts.sum():,.0f} failures)",
             )
     if commonest:
         yield f"The commonest cause of failure is {'; '.join(commonest.values())}."

@@ -12,11 +12,11 @@ from pydantic import Field
 from kit import user_code
 from kit.asking import Asker
 from kit.conditions import Condition
-from kit.errors import KitError, unknown
+from kit.errors import KitError, refuse, unknown
 from kit.media.images import encode
 from kit.models.base import VLM, Picture
 from kit.models.entries import make_vlm
-from kit.settings import Settings, mapping, validate
+from kit.settings import Settings, located, mapping, validate
 from kit.store import keys
 from kit.tracks import TRACKS
 from kit.tracks.base import Method
@@ -40,6 +40,7 @@ class Judge(Settings):
     physics_iq: bool = False
     # The user's own
     folder: str = ""  # holds the module of a "module:function"
+    weights: tuple[str, ...] = ()  # files or folders that it reads
     callable: Callable[..., Any] | None = Field(default=None, exclude=True)
 
     @property
@@ -66,7 +67,10 @@ def make_judge(entry: Any, track: str, base: Path) -> Judge:
         own, name = {"callable": name}, f"memory:{getattr(name, '__name__', 'function')}"
     elif ":" in (name := str(name).strip()):
         user_code.own_files(name, str(base))
-        own = {"folder": str(base)}
+        files = given.pop("weights", [])
+        weights = [located(base, file) for file in (files if isinstance(files, list | tuple) else [files])]
+        refuse(f"in {place}, `weights`:", [f"there is no {file}" for file in weights if not Path(file).exists()])
+        own = {"folder": str(base), "weights": weights}
     elif (name := name.lower()) not in methods:
         raise KitError(f'in {place}, {unknown("method", name, methods)} For your own, write "module:function".')
     method = OWN if own else methods[name]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import product
 from pathlib import Path
 
 from kit.errors import KitError, Missing
@@ -72,7 +73,7 @@ class Folder:
         self._other_folders = {*TRACKS, *variants} if len(items) == 1 else None
         self.found = list(self._walk())
         claims = [claim for path in self.found if (claim := self._claim(path))]
-        own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
+        self.own_tags = own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
         self.files: dict[tuple[str, str, str, int], list[_Claim]] = defaultdict(list)  # by variant, track, id, repeat
         numbered: Counter[tuple[str, str, str, Path]] = Counter()
         for claim in sorted(claims, key=lambda claim: claim.number):
@@ -145,13 +146,18 @@ class Folder:
         if stem[4:5] in ("", "_") and (items := self._owners(f"{stem[:4]}_*", path)):
             return _Claim(path, items)
         cuts = [cut.start() for cut in re.finditer("[_-]", stem)]
-        for cut in reversed(cuts):  # the longest id first
-            for ending in _ENDINGS:
-                if (found := re.fullmatch(ending, stem[cut:])) and (items := self._owners(stem[:cut], path)):
-                    return _Claim(path, items, None, int(found["number"]), found.groupdict().get("tag") or "")
-        for cut in cuts:  # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
-            if stem[cut] == "_" and stem[0] != "_" and (items := self._owners(stem[cut + 1 :], path)):
-                return _Claim(path, items, tag=stem[:cut])
+        # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
+        for start in [0, *(cut + 1 for cut in cuts if stem[cut] == "_" != stem[0])]:
+            prefix = stem[: max(start - 1, 0)]
+            if items := self._owners(stem[start:], path):
+                return _Claim(path, items, tag=prefix)
+            for cut, ending in product(reversed(cuts), _ENDINGS):  # the longest id first
+                found = re.fullmatch(ending, stem[cut:])
+                items = self._owners(stem[start:cut], path) if found else []
+                # VBench counts from 0. Without that first file, maze-2 is another item and no repeat of maze.
+                first = f"{stem[:cut]}-0{path.name[len(stem) :]}"
+                if found and items and (stem[cut] != "-" or path.with_name(first).exists()):
+                    return _Claim(path, items, None, int(found["number"]), found.groupdict().get("tag") or prefix)
         return None
 
     def _owners(self, stem: str, path: Path) -> list[Item]:
@@ -173,17 +179,20 @@ class Folder:
         mine = mine or [tag for tag in tags if _likeness(tag, own) > _likeness(tag, others)]
         if mine:
             return [max(mine, key=lambda tag: _likeness(tag, own))]
-        # A lone name that is nobody's, as when the user's "mine" is a tuned Wan. But Kling is never Veo.
-        is_known = _likeness(self.model.name, catalog()) > 0
-        spare = [tag for tag in tags if not (_likeness(tag, others) or (is_known and _likeness(tag, catalog())))]
+        # A lone name that is nobody's, as when the user's "mine" is a tuned Wan. But Kling is never Veo,
+        # and Wan 2.5 is not Wan 2.2.
+        known, family = set(map(_family, catalog())), _family(self.model.name)
+        taken = known if family in known else {family}
+        spare = [tag for tag in tags if not (_likeness(tag, others) or _family(tag) in taken)]
         return spare if len(tags) == 1 else []
+
+
+def _family(name: str) -> str:
+    return re.split(r"[^a-z]", name.lower())[0]
 
 
 def _likeness(tag: str, names: Collection[str]) -> float:
     """Above 0 for a name with the same first word and no other version, and 1 for the same letters and digits."""
-
-    def family(name: str) -> str:
-        return re.split(r"[^a-z]", name.lower())[0]
 
     def plain(name: str) -> str:
         return re.sub(r"[^a-z\d]", "", name.lower())
@@ -195,6 +204,6 @@ def _likeness(tag: str, names: Collection[str]) -> float:
     related = (
         plain(name)
         for name in names
-        if plain(name) == plain(tag) or (family(name) == family(tag) and same_version(name))
+        if plain(name) == plain(tag) or (_family(name) == _family(tag) and same_version(name))
     )
     return max((SequenceMatcher(None, name, plain(tag)).ratio() for name in related), default=0)

@@ -16,6 +16,7 @@ from kit.models.base import VLM, Generator, Model
 from kit.models.folder import Folder, file_names
 from kit.runner.study import Study
 from kit.settings import whole_number
+from kit.suites.loading import left_out
 from kit.tracks import TRACKS
 from kit.variants import Variant
 
@@ -73,14 +74,12 @@ class Selection:
 
 
 def index_folders(study: Study, suites: Mapping[str, Sequence[Item]]) -> dict[str, Folder]:
-    """By the model's label."""
-    items, variants = list(chain(*suites.values())), [variant.name for variant in study.variants]
+    """By the model's label. Each knows the items that a suite leaves out, or maze-2.mp4 could pass for maze's clip."""
+    models = [model for model in study.models if isinstance(model, Generator) and model.backend == "folder"]
+    others = [left_out(study.suites[track], track, items) for track, items in suites.items() if models]
+    items, variants = list(chain(*suites.values(), *others)), [variant.name for variant in study.variants]
     rivals = [model.name for model in study.models if model.backend != "control"]
-    return {
-        model.label: Folder(model, items, variants, rivals)
-        for model in study.models
-        if isinstance(model, Generator) and model.backend == "folder"
-    }
+    return {model.label: Folder(model, items, variants, rivals) for model in models}
 
 
 def all_cases(

@@ -20,6 +20,7 @@ from kit.judges.blind import UNREAD
 from kit.models.backends import BACKENDS, Lane
 from kit.models.base import VLM, Generator, Model, Video
 from kit.models.loading import obstacle
+from kit.notices import counted
 from kit.runner.attempts import Attempt
 from kit.runner.cases import Case
 from kit.services import jobs
@@ -154,9 +155,13 @@ def time_left(steps: Sequence[Step], untimed: bool = True) -> list[str]:
             at_once = min(model.concurrency, left) if model.lane == "service" else 1
             how = f"{at_once} at once" if at_once > 1 else "one at a time"
             total = _duration(left * median(taken) / at_once)
-            lines.append(f"{label}: about {total} left for {left:,} clips, at {_duration(median(taken))} each, {how}.")
+            lines.append(
+                f"{label}: about {total} left for {counted(left, 'clip')}, at {_duration(median(taken))} each, {how}."
+            )
         elif left and untimed and model.lane != "service":
-            lines.append(f"{label}: {left:,} clips left, which cost time and no money. Run `--limit 1` to time one.")
+            lines.append(
+                f"{label}: {counted(left, 'clip')} left, at a cost in time alone. Run `--limit 1` to time one."
+            )
     return lines
 
 
@@ -175,7 +180,7 @@ def power(cases: Sequence[Case]) -> list[str]:
         points = 100 * detectable_difference(groups, models)
         found = f"a difference of {points:.0f} points" if points < 100 else "no difference"
         lines.append(
-            f"{track}: {groups:,} independent groups (videos, twin pairs or items) "
+            f"{track}: {counted(groups, 'independent group')} (videos, twin pairs or items) "
             f"can detect {found} among {models} models."
         )
     return lines

@@ -13,7 +13,7 @@ from kit.errors import KitError, Missing, NotStored, refuse
 from kit.items import Undrawn
 from kit.models.base import Generator
 from kit.models.loading import check_not_retired, obstacle
-from kit.notices import notify, some
+from kit.notices import counted, notify, some
 from kit.runner import edits, plan
 from kit.runner.attempts import Attempt
 from kit.runner.cases import Case, Selection, select
@@ -28,6 +28,7 @@ from kit.store import keys
 
 Names = str | Sequence[str] | None
 DEFAULT_AUDIT = 10
+MOST_NAMED = 50  # unused files
 
 
 def run(
@@ -182,10 +183,16 @@ def remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
         f"{label} has no clip for {len(names):,} of its items: {some(list(names))}" for label, names in missing.items()
     ]
     lines += [f"{label} {problem}. Set its `seconds`." for label, problem in too_short.items()]
+    lines += [
+        f"The files whose names hold {tag!r} are taken as clips of {label}."
+        for label, folder in opened.clip_folders.items()
+        for tag in folder.own_tags
+        if tag != folder.model.name
+    ]
     used = {case.file for case in opened.cases}
     for root, folder in {folder.root: folder for folder in opened.clip_folders.values()}.items():
         if unused := [path.relative_to(root) for path in folder.found if path not in used]:
-            lines.append(f"{len(unused):,} files in {root} were left unused: {some(unused)}")
+            lines.append(f"{counted(len(unused), 'file')} in {root} left unused: {some(unused, MOST_NAMED)}")
     return lines
 
 

@@ -268,7 +268,7 @@ def verdict(
         "description": judge.model and description,
     }
     if ":" in judge.method:  # a user's judge may read any field
-        code = [store.hash(file) for file in user_code.files(judge.method, judge.folder)]
+        code = [store.hash(file) for file in [*user_code.files(judge.method, judge.folder), *map(Path, judge.weights)]]
         recipe |= {"item": content(_every_field(item), store), "code": code}
     elif not judge.model and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)

@@ -97,6 +97,14 @@ def load_suite(suite: Suite, track: str, builtin_folder: Path, seed: int) -> lis
     return _half(items, seed) if suite.subset == "half" else list(items)
 
 
+def left_out(suite: Suite, track: str, chosen: Sequence[Item]) -> list[Item]:
+    """The items of the suite's file that its `tasks`, `levels` or `half` did not take."""
+    if suite.is_builtin or not (suite.tasks or suite.levels or suite.subset == "half"):
+        return []
+    taken = {item.id for item in chosen}
+    return [item for item in _read(suite, track) if item.id not in taken]
+
+
 def prepared(items: Sequence[Item]) -> list[Item]:
     """The items, drawn and with their files checked."""
     if any(isinstance(item, Undrawn) for item in items):

@@ -197,3 +197,29 @@ def test_correcting_the_rate_of_a_folder_of_frames_judges_it_again(lab):
         Image.fromarray(frame).save(frames / f"{number}.png")
     wrong, right = (lab.write(models=[MINE[0] | {"fps": fps}]).run().score[0] for fps in (30, 8))
     assert wrong < 0.9 < right
+
+
+@pytest.mark.parametrize("files", [["e-2"], ["e-0", "e-2"], ["hard_e"]])
+def test_the_clip_of_an_item_that_the_suite_leaves_out_goes_to_no_other(lab, files):
+    Image.new("RGB", (64, 36)).save(lab.folder / "p.png")
+    rows = [f"{name},p.png,Go.,{'hard' if name in files else 'easy'}" for name in ("e", "f", *files)]
+    (lab.folder / "tasks.csv").write_text("\n".join(["id,image,prompt,level", *rows]))
+    for name in ("f", *files):
+        moving_square(lab.folder / "clips" / f"{name}.mp4")
+    cases = lab.write(suites={"procedure": {"path": "tasks.csv", "levels": ["easy"]}}, models=MINE).opened().cases
+    assert {case.item.id: isinstance(case.file, KitError) for case in cases} == {"e": True, "f": False}
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "is_taken"),
+    [
+        ("wan-2.2", "wan-2.5_e0", False),
+        ("mine", "wan-2.5_e0", True),
+        ("sora-2", "sora2_e0_00001_", True),
+        ("mine", "e0-2", False),
+    ],
+)
+def test_whose_clip_a_lone_file_is(lab, model, file, is_taken):
+    moving_square(lab.folder / "clips" / f"{file}.mp4")
+    [case] = lab.events(1, models=[{"name": model, "folder": "clips"}]).opened().cases
+    assert isinstance(case.file, KitError) != is_taken

@@ -31,8 +31,8 @@ def usual_framings(picture: Size, frame: Size, zoom: float = 1) -> Iterator[Arra
 
 def unframed(frame: Array, framing: Array, size: Size, exact: bool = False) -> Array:
     """The frame in the picture's own pixels: to the nearest one, unless `exact`."""
-    (across, _, left), (_, down, top) = framing.tolist()
-    is_plain = abs(across - 1) * size[0] + abs(down - 1) * size[1] + abs(framing[[0, 1], [1, 0]]).sum() * size[0] < 0.6
+    (across, lean, left), (tilt, down, top) = framing.tolist()
+    is_plain = (abs(across - 1) + abs(lean) + abs(tilt)) * size[0] + abs(down - 1) * size[1] < 0.6
     x, y = round(left), round(top)
     if is_plain and not exact and min(x, y) >= 0 and x + size[0] <= frame.shape[1] and y + size[1] <= frame.shape[0]:
         return frame[y : y + size[1], x : x + size[0]]

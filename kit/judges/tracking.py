@@ -23,6 +23,7 @@ PIECE_PIXELS = 9  # frames are read at the size at which the smallest piece is t
 SPECK = 0.16  # of a piece's area: a smaller patch of its colour is noise
 SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
 REDRAWN = 45  # of 255: a pixel further than this from the scenery around its place has changed
+UNLIKE = 70  # of 255: a frame this far from the scenery on average is a card, even if it looks alike in grey
 STILL = 12  # of 255: a frame in which no pixel changes by more repeats the one before
 CHANGE_CHECKS_A_SECOND = 8
 
@@ -150,7 +151,8 @@ class Tracker:
                     trodden[self._window(blob.centre, np.add(piece.size, 0.9 * piece.side))] = 255
             if time - checked >= 1 / CHANGE_CHECKS_A_SECOND - 1e-3:
                 is_changed, checked = self._is_changed(seen, without(camera.covered, trodden, grown(labels, 1))), time
-            shows_scene = not camera.is_faded and (camera.likeness >= SHOWN or (any(blobs) and self._is_in_part(seen)))
+            is_card = camera.is_faded or settled > UNLIKE
+            shows_scene = not is_card and (camera.likeness >= SHOWN or (any(blobs) and self._is_in_part(seen)))
             yield (sight := Sight(time, blobs, shows_scene, view, is_changed, False, to_frame))
 
     # The camera

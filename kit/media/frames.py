@@ -24,7 +24,8 @@ from kit.media.source import SLACK, CannotSeek, Source, all_times, decode_all, d
 from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
-READ_AHEAD = 12  # frames
+READ_AHEAD_BYTES = 2**25
+BATCH = 6  # frames that the reading thread hands over at once
 Times = Sequence[float] | NDArray[np.float64]
 Found = list[tuple[float, Pixels]]
 # Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
@@ -123,13 +124,17 @@ def iter_frames(
 
 
 def read_ahead(timed: Iterable[tuple[float, Pixels]], size: Size) -> Iterator[tuple[float, Pixels]]:
-    """The frames at this size. Another thread decodes and scales the next few while the caller works on these."""
+    """The frames at this size. Another thread decodes and scales the next ones while the caller works on these."""
     scaled = ((time, resized(frame, size)) for time, frame in timed)
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(list, islice(scaled, READ_AHEAD))
-        while ready := coming.result():
-            coming = pool.submit(list, islice(scaled, READ_AHEAD))
+    batches = 1 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(list, islice(scaled, BATCH)) for _ in range(batches))
+        while ready := coming.popleft().result():
+            coming.append(pool.submit(list, islice(scaled, BATCH)))
             yield from ready
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def all_frames(video: str | Path) -> Pixels:

@@ -1,9 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 
 import kit
 from kit.suites.builtin.scenes import CUT, KINDS, Scene, simulate
 from kit.suites.builtin.scenes.drawing import frames
+from kit.tracks.controls import COLOUR_BARS
 from tests.degrading import degraded
 
 
@@ -19,7 +21,11 @@ def test_the_true_outcome_is_read_at_any_pace_and_a_jump_or_the_twins_is_wrong(k
 
     simulation.world.trails.clear()  # a model cannot know our trail
     right = [
-        (before + gold,),
+        (
+            before
+            + gold
+            + [cv2.resize(np.uint8([COLOUR_BARS]), gold[0].shape[1::-1], interpolation=cv2.INTER_NEAREST)] * 7,
+        ),
         (list(frames(simulation.world, range(CUT, 108, 3))), 16),
         degraded([frame[:, 75:-75] for frame in gold], rng, pace=0.8),
     ]

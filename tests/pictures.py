@@ -23,6 +23,7 @@ with TemporaryDirectory() as name:
     cli.init(folder := Path(name))
     (folder / "outputs").symlink_to(DEMO.parent)
     with jupyter(folder) as app:
+        app.page.set_viewport_size({"width": 1300, "height": 1900})  # room for the whole explorer
         app.open("explore")
         app.click("right end, illegal route")
         app.page.locator(".kit-violation").first.click()

@@ -55,12 +55,8 @@ class Diffusion:
             "frame_rate": model.fps,
             "output_type": "np",  # floats, in which NaN can still be told from black
             **dict.fromkeys(FRAME_COUNTS, frame_count(model)),
-            **request.arguments,
+            **arguments_of(request),
         }
-        if offered.get("negative_prompt") == "$ltx_default":
-            from diffusers.pipelines.ltx2.utils import DEFAULT_NEGATIVE_PROMPT
-
-            offered["negative_prompt"] = DEFAULT_NEGATIVE_PROMPT
         with self.lock, explained(f"{model.name} could not generate"):
             result = self.pipe(**{name: value for name, value in offered.items() if name in accepted})
         if model.output == "image":
@@ -167,6 +163,15 @@ def placement(gpu: Gpu, weights_gb: list[float], pixels: int) -> tuple[Literal["
 def decoded_at_once(pipeline: str, size: tuple[int, int], frames: int) -> int:
     """In pixels. Wan's count double for float32, and double again for the earlier frames that its layers keep."""
     return size[0] * size[1] * (4 * min(frames, WAN_FRAMES_AT_ONCE) if pipeline.startswith("Wan") else frames)
+
+
+def arguments_of(request: Request) -> dict[str, Any]:
+    """With the long negative prompt that the catalog only names."""
+    if request.arguments.get("negative_prompt") != "$ltx_default":
+        return dict(request.arguments)
+    from diffusers.pipelines.ltx2.utils import DEFAULT_NEGATIVE_PROMPT
+
+    return {**request.arguments, "negative_prompt": DEFAULT_NEGATIVE_PROMPT}
 
 
 def frame_count(model: Generator) -> int:

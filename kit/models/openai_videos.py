@@ -10,7 +10,7 @@ import httpx
 
 from kit.media.images import encode, letterbox, read_image
 from kit.models.base import Generator, Request
-from kit.models.diffusion import frame_count
+from kit.models.diffusion import arguments_of, frame_count
 from kit.models.loading import api_key
 from kit.services.faults import ended
 
@@ -39,7 +39,7 @@ class OpenAIVideos:
             "num_frames": frame_count(model),
             "seed": request.seed,
             **{name: value for name, value in model.scheduler.items() if name == "flow_shift"},
-            **request.arguments,
+            **arguments_of(request),
         }
         form = {name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()}
         image = encode(letterbox(read_image(request.image), (model.width, model.height)))  # or the server crops it

@@ -297,3 +297,8 @@ def test_an_own_server_gets_the_size_frames_and_seed_and_its_clips_are_timed(lab
     assert row.generation_s >= 0.2
     opened = lab.opened()
     assert any("left for 2 clips" in line for line in running.describe_plan(opened, opened.cases, False))
+
+
+def test_an_own_server_gets_the_negative_prompt_that_the_catalog_names(lab, service):
+    lab.events(1, models=[own_server(service) | {"like": "ltx-2"}]).run()
+    assert "blurry" in service.jobs["job-0"]["body"]["negative_prompt"]

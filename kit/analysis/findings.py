@@ -86,8 +86,8 @@ def _successes(board: Board) -> Iterator[str]:
     """VGI-Bench's score takes only a part for a broken rule, so a model that always cheats can score high."""
     if board.track == "procedure" and not board.images:
         rates = board.successes.reindex(board.standings.row[~board.standings.kind.isin(SCRIPTED)]).dropna()
-        if named := [f"{row} in {rate:.0%} of its clips" for row, rate in rates.items()]:
-            yield f"The goal is reached with no rule broken by {some(named, 3)}."
+        if named := [f"{row} ({rate:.0%})" for row, rate in rates.items()]:
+            yield f"Strict success, the share of clips that reach the goal and break no rule: {some(named, 3)}."
 
 
 def _causes(boards: list[Board]) -> Iterator[str]:

@@ -339,5 +339,5 @@ def test_a_judge_is_broken_by_its_audit_alone(tmp_path, undrawn):
 def test_a_high_score_from_broken_rules_stands_beside_its_strict_success(tmp_path, undrawn):
     scores = {"cheat": [0.875] * 20, "honest": [1, 0] * 10}
     report = report_of(tmp_path, *(rows(name, own, track="procedure", method="rules") for name, own in scores.items()))
-    assert "by cheat in 0% of its clips, honest in 50%" in repr(report)
+    assert "break no rule: cheat (0%), honest (50%)" in repr(report)
     assert "strict success 0%" in report.headline()

@@ -56,7 +56,7 @@ class Jupyter:
 
 
 @contextmanager
-def jupyter(folder, height=1000):
+def jupyter(folder):
     """`folder` holds notebooks/, params/ and outputs/."""
     home = folder / ".jupyter"
     for name, values in SETTINGS.items():
@@ -79,7 +79,7 @@ def jupyter(folder, height=1000):
             time.sleep(0.2)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-            page = browser.new_page(viewport={"width": 1440, "height": height})
+            page = browser.new_page(viewport={"width": 1440, "height": 1000})
             page.set_default_timeout(90_000)
             yield Jupyter(page, f"http://127.0.0.1:{json.loads(started[0].read_text())['port']}")
     finally:

@@ -67,6 +67,14 @@ def repeats(rows: Sequence[Mapping[str, Any]], is_from_0: bool) -> list[float]:
     return [repeat(row) for row in rows]
 
 
+def numbered(rows: Sequence[Row], is_from_0: bool = False) -> list[Row]:
+    """The rows, with each `repeat` whose meaning is sure turned into a `clip_number`."""
+    return [
+        row | {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else row
+        for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True)
+    ]
+
+
 def _loosely(name: str) -> object:
     """As a spreadsheet may have changed it: 001 becomes 1."""
     with suppress(ValueError):
@@ -76,10 +84,7 @@ def _loosely(name: str) -> object:
 
 def fingerprints(rows: Sequence[Row]) -> list[str]:
     """One for each row, which changes with what the row says and not with how a program saved it."""
-    numbered = (
-        row | {"repeat": "", "clip_number": repeat + 1} for row, repeat in zip(rows, repeats(rows, False), strict=True)
-    )
-    return [digest({name: _loosely(text(cell)) for name, cell in row.items() if text(cell)}) for row in numbered]
+    return [digest({name: _loosely(text(cell)) for name, cell in row.items() if text(cell)}) for row in numbered(rows)]
 
 
 def unseen(rows: Sequence[Row], seen: Collection[str]) -> list[Row]:
@@ -142,10 +147,7 @@ def rewrite(
 ) -> None:
     """Under a lock, keeping people's own columns. A `repeat` whose meaning is sure becomes `clip_number`."""
     with FileLock(path.with_name(f".{path.name}.lock")):
-        rows = [cells for _, cells in read(path, columns)]
-        for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True):
-            if repeat >= 0 and "repeat" in row:
-                row |= {"clip_number": f"{repeat + 1:g}", "repeat": ""}
+        rows = numbered([cells for _, cells in read(path, columns)], is_from_0)
         table = pd.DataFrame(change(rows)).map(text)
         table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         write_csv(path, table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table)

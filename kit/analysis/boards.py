@@ -41,7 +41,7 @@ class Board:
     leaks: pd.DataFrame  # the leak checks under this judge, which are kept out of `rows`
     name: str  # for files: the track, and after the track's first board what sets this one apart
     judged: str  # a sentence for captions: the judge and its audit
-    is_broken: bool
+    audit: pd.DataFrame  # the audit's rows for this judge
 
     @property
     def percent(self) -> bool:
@@ -64,6 +64,10 @@ class Board:
         return self.rows[self.rows.kind != "baseline"]
 
     @cached_property
+    def is_broken(self) -> bool:
+        return judge_is_broken(self.rows) or judge_is_broken(self.audit)
+
+    @cached_property
     def standings(self) -> pd.DataFrame:
         """`kit.leaderboard`, with NAMES, block by block. `best` marks a block's one leader on the shared items."""
         table = leaderboard(self.rows).merge(self.rows[NAMES].drop_duplicates())
@@ -80,8 +84,10 @@ class Board:
 
     @cached_property
     def successes(self) -> "pd.Series[float]":
-        """Each `row`'s rate of strict success."""
-        return means(self.rows.assign(score=passes(self.rows)), ["row"]).set_index("row")["mean"]
+        """Each `row`'s rate of strict success, on a board of procedure clips. Any other has none."""
+        if self.track != "procedure" or self.images:
+            return pd.Series(dtype=float)
+        return means(self.rows.assign(score=passes(self.rows)), ["row"]).set_index("row")["mean"].dropna()
 
     @property
     def plotted(self) -> pd.DataFrame:
@@ -149,16 +155,16 @@ def split(
         )
         note = (notes or {}).get((track, method, judge))
         judged = f"Judge: {judge_name(method, judge)}" + (f" ({note.rstrip('.')})." if note else ".")
-        is_broken = judge_is_broken(table)
+        probes = rows[:0] if audit is None else audit[audit[JUDGE].eq([track, method, judge]).all(axis=1)]
+        probes = probes[:0] if images else probes
         if method == "choice":
             judged = "Replies are read by code."
         elif audit is not None:
-            probes = audit[:0] if images else audit[audit[JUDGE].eq([track, method, judge]).all(axis=1)]
-            judged, is_broken = judged + _audited(probes), is_broken or judge_is_broken(probes)
+            judged += _audited(probes)
         judged = f"Variant: {variant}. {judged}" if len(variants) > 1 else judged
         is_leak = table.setting.isin(LEAKS)
         boards.append(
-            Board(track, method, judge, variant, images, table[~is_leak], table[is_leak], name, judged, is_broken)
+            Board(track, method, judge, variant, images, table[~is_leak], table[is_leak], name, judged, probes)
         )
     return boards
 

@@ -6,7 +6,7 @@ from kit.analysis.boards import NAMES, REWRITES, Board, audit_counts, audit_erro
 from kit.analysis.gap import gap_between
 from kit.analysis.leaderboards import TOO_FEW, real_leads
 from kit.analysis.plots import NO_CAUSE, cause_counts
-from kit.analysis.results import JUDGE, SCRIPTED
+from kit.analysis.results import SCRIPTED
 from kit.analysis.sampling import with_random_labels
 from kit.analysis.sections.checks import partial_samples
 from kit.analysis.sections.differences import real_gains
@@ -84,10 +84,9 @@ def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
 
 def _successes(board: Board) -> Iterator[str]:
     """VGI-Bench's score takes only a part for a broken rule, so a model that always cheats can score high."""
-    if board.track == "procedure" and not board.images:
-        rates = board.successes.reindex(board.standings.row[~board.standings.kind.isin(SCRIPTED)]).dropna()
-        if named := [f"{row} ({rate:.0%})" for row, rate in rates.items()]:
-            yield f"Strict success, the share of clips that reach the goal and break no rule: {some(named, 3)}."
+    rates = board.successes.reindex(board.standings.row[~board.standings.kind.isin(SCRIPTED)]).dropna()
+    if named := [f"{row} ({rate:.0%})" for row, rate in rates.items()]:
+        yield f"Strict success, the share of clips that reach the goal and break no rule: {some(named, 3)}."
 
 
 def _causes(boards: list[Board]) -> Iterator[str]:
@@ -183,10 +182,9 @@ def _board_cautions(sources: Sources, board: Board) -> Iterator[str]:
         yield f"Not ranked in {board.track}, for too few scored items: {some(apart)}."
     if unread := int((board.rows.read_by == "unread").sum()):
         yield f"No option could be read in {unread:,} {board.track} replies or transcripts."
-    audited = sources.audit[sources.audit[JUDGE].eq([board.track, board.method, board.judge]).all(axis=1)]
-    if not board.images and any(wrong.sum() for wrong in audit_errors(audited).values()):
+    if any(wrong.sum() for wrong in audit_errors(board.audit).values()):
         judge = judge_name(board.method, board.judge)
-        yield f"The audit fooled the {board.track} judge ({judge}): {audit_counts(audited)}."
+        yield f"The audit fooled the {board.track} judge ({judge}): {audit_counts(board.audit)}."
     if (sources.labels["sample"] == "random").any():
         rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
         if line := partial_samples(rows, means(rows, NAMES, corrected=True)):

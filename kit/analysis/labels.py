@@ -118,9 +118,7 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
 def merge_labels(path: Path, source: Path, seen: Collection[str] = ()) -> int:
     """Add the labels of a file that came back, but for those whose fingerprint was `seen`. Returns how many."""
     load_labels(source)  # refuses a bad file before anything is written
-    rows = [cells for _, cells in annotations.read(source, LABEL_COLUMNS)]
-    for row, repeat in zip(rows, annotations.repeats(rows, False), strict=True):
-        row |= {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else {}
+    rows = annotations.numbered([cells for _, cells in annotations.read(source, LABEL_COLUMNS)])
     return _upsert(path, new) if (new := annotations.unseen(rows, seen)) else 0
 
 

@@ -161,7 +161,7 @@ class Report:
                 kind = record["kind"] if record["kind"] in (*SCRIPTED, "baseline") else ""
                 rank = "" if pd.isna(record["rank"]) else f"rank {record['rank']}"
                 rank = f"unranked: {record['note']}" if record["note"] in (TOO_FEW, TOO_PARTIAL) else rank
-                if board.track == "procedure" and not board.images and record["n"] and record["row"] in board.successes:
+                if record["row"] in board.successes:
                     rest.append(f" strict success {board.successes[record['row']]:.0%}")
                 lines.append(
                     f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  "

@@ -203,7 +203,7 @@ def _colour_at(picture: Array, point: Array) -> Array:
 def _thing_at(picture: Array, scale: float, point: Point, name: str) -> tuple[Piece, Array] | None:
     """The thing at a point, and a mask of it with its edge; None if that is only part of the floor or of a wall."""
     at = np.multiply(point, scale)
-    alike = colours.labels([_colour_at(picture, at)], picture).take(colours.codes(picture))
+    alike = colours.labelled(picture, colours.labels([_colour_at(picture, at)], picture))
     alike[_around(at)] = 1
     outlines = cv2.findContours(alike, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     around_it = [each for each in outlines if cv2.pointPolygonTest(each, at.astype(int).tolist(), False) >= 0]

@@ -73,19 +73,14 @@ class Folder:
         self._other_folders = {*TRACKS, *variants} if len(items) == 1 else None
         self.found = list(self._walk())
         claims = [claim for path in self.found if (claim := self._claim(path))]
-        self.own_tags = own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
+        self.own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
         self.files: dict[tuple[str, str, str, int], list[_Claim]] = defaultdict(list)  # by variant, track, id, repeat
         numbered: Counter[tuple[str, str, str, Path]] = Counter()
         for claim in sorted(claims, key=lambda claim: claim.number):
             variant = next((part for part in self._folders(claim.path) if part in variants), "")
-            for item in claim.items if claim.tag in ("", *own_tags) else ():
-                place, repeat = (variant, item.track, item.id), claim.repeat
-                if (
-                    run := re.search(r"-run_(\d\d)$", claim.path.parent.name)
-                    if claim.path.parent != self.root
-                    else None
-                ):
-                    repeat = int(run[1]) - 1  # Physics-IQ's run folders
+            run = re.search(r"-run_(\d\d)$", "/".join(self._folders(claim.path)))  # Physics-IQ's run folders
+            for item in claim.items if claim.tag in ("", *self.own_tags) else ():
+                place, repeat = (variant, item.track, item.id), int(run[1]) - 1 if run else claim.repeat
                 if repeat is None:
                     repeat = numbered[*place, claim.path.parent]
                     numbered[*place, claim.path.parent] += 1
@@ -146,18 +141,15 @@ class Folder:
         if stem[4:5] in ("", "_") and (items := self._owners(f"{stem[:4]}_*", path)):
             return _Claim(path, items)
         cuts = [cut.start() for cut in re.finditer("[_-]", stem)]
+        endings = list(_endings(stem, cuts, path))
         # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
         for start in [0, *(cut + 1 for cut in cuts if stem[cut] == "_" != stem[0])]:
             prefix = stem[: max(start - 1, 0)]
             if items := self._owners(stem[start:], path):
                 return _Claim(path, items, tag=prefix)
-            for cut, ending in product(reversed(cuts), _ENDINGS):  # the longest id first
-                found = re.fullmatch(ending, stem[cut:])
-                items = self._owners(stem[start:cut], path) if found else []
-                # VBench counts from 0. Without that first file, maze-2 is another item and no repeat of maze.
-                first = f"{stem[:cut]}-0{path.name[len(stem) :]}"
-                if found and items and (stem[cut] != "-" or path.with_name(first).exists()):
-                    return _Claim(path, items, None, int(found["number"]), found.groupdict().get("tag") or prefix)
+            for cut, number, tag in endings:
+                if items := self._owners(stem[start:cut], path):
+                    return _Claim(path, items, None, number, tag or prefix)
         return None
 
     def _owners(self, stem: str, path: Path) -> list[Item]:
@@ -185,6 +177,15 @@ class Folder:
         taken = known if family in known else {family}
         spare = [tag for tag in tags if not (_likeness(tag, others) or _family(tag) in taken)]
         return spare if len(tags) == 1 else []
+
+
+def _endings(stem: str, cuts: Sequence[int], path: Path) -> Iterator[tuple[int, int, str]]:
+    """Where each of _ENDINGS may begin in a name, the shortest first, with its number and any model's name."""
+    for cut, ending in product(reversed(cuts), _ENDINGS):
+        found = re.fullmatch(ending, stem[cut:])
+        # VBench counts from 0. Without that first file, maze-2 is another item and no repeat of maze.
+        if found and (stem[cut] != "-" or path.with_name(f"{stem[:cut]}-0{path.name[len(stem) :]}").exists()):
+            yield cut, int(found["number"]), found.groupdict().get("tag") or ""
 
 
 def _family(name: str) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 
 import kit
 from kit.judges.motion import FPS, WINDOW_SECONDS
+from tests.published_physics_iq import published_metrics
 
 from .common import DATA, ENCODERS, FOOTAGE, Row, made, timed
 
@@ -18,32 +19,8 @@ def read(path):
     return frames
 
 
-def masks_and_frames(path):
-    frames, masks, background = read(path), [], None
-    small = (frames[0].shape[1] // 4, frames[0].shape[0] // 4)
-    for frame in frames:
-        grey = cv2.GaussianBlur(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), (5, 5), 0)
-        background = grey.astype(float) if background is None else background
-        cv2.accumulateWeighted(grey, background, 0.3)
-        mask = cv2.threshold(cv2.absdiff(grey, cv2.convertScaleAbs(background)), 10, 255, cv2.THRESH_BINARY)[1]
-        for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
-            mask = cv2.morphologyEx(mask, operation, np.ones((5, 5), np.uint8))
-        masks.append(cv2.resize(mask, small) > 127)
-    return np.array(masks), [cv2.resize(frame, small) / 255 for frame in frames]
-
-
 def plain(clip, gold):
-    (a, a_frames), (b, b_frames) = masks_and_frames(clip), masks_and_frames(gold)
-
-    def overlap(x, y):
-        return (x & y).sum() / (x | y).sum() if (x | y).any() else 1.0
-
-    return {
-        "spatial_iou": overlap(a.any(axis=0), b.any(axis=0)),
-        "spatiotemporal_iou": np.mean([overlap(x, y) for x, y in zip(a, b, strict=True)]),
-        "weighted_spatial_iou": np.minimum(a.mean(0), b.mean(0)).sum() / np.maximum(a.mean(0), b.mean(0)).sum(),
-        "mse": np.mean([((x - y) ** 2).mean() for x, y in zip(a_frames, b_frames, strict=True)]),
-    }
+    return published_metrics(read(clip), read(gold), cv2.COLOR_BGR2GRAY)
 
 
 def rows():

@@ -31,7 +31,7 @@ _MODULES = {
     "analysis.case_figure": ["plot_cases"],
     # Parts of the steps
     "flatten": ["flatten_motion", "flatten_question"],
-    "judges.choice": ["parse_choice"],
+    "judges.reading.choice": ["parse_choice"],
     "media.frames": ["sample_frames"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

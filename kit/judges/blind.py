@@ -11,10 +11,10 @@ from PIL import Image
 from kit.clips import Clip
 from kit.errors import Refused, UnusableReply
 from kit.items import CANVAS, Span
-from kit.judges.changes import changed_part, differs
-from kit.judges.choice import parse_choice
 from kit.judges.context import Context, picture
+from kit.judges.reading.choice import parse_choice
 from kit.judges.verdict import Verdict
+from kit.judges.vision.changes import changed_part, differs
 from kit.media.images import encode, letterbox
 from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video

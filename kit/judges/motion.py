@@ -16,10 +16,10 @@ from kit.clips import Clip
 from kit.errors import KitError
 from kit.files import Version, file_version
 from kit.items import Span
-from kit.judges import framing, physics_iq
 from kit.judges.context import Context
-from kit.judges.masks import Array
 from kit.judges.verdict import Verdict
+from kit.judges.vision import framing, physics_iq
+from kit.judges.vision.masks import Array
 from kit.media.frames import iter_frames, probe, read_ahead, span_ends
 from kit.media.picture import Size, fit
 from kit.tracks.prediction import Event

@@ -10,10 +10,10 @@ from pymunk import Body
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.judges.context import Context
-from kit.judges.masks import Array
-from kit.judges.paths import PiecePath, follow, jumps, spells
-from kit.judges.tracking import Piece, Tracker
 from kit.judges.verdict import Verdict, Violation
+from kit.judges.vision.masks import Array
+from kit.judges.vision.paths import PiecePath, follow, jumps, spells
+from kit.judges.vision.tracking import Piece, Tracker
 from kit.suites.builtin.scenes import CUT, KINDS, Scene, simulate
 from kit.suites.builtin.scenes.drawing import SCALE, TRAIL_OPACITY, frames, placed, scenery, to_pixels
 from kit.suites.builtin.scenes.world import COLOURS, RED, STAGE, WHITE, WOOD, Colour, Part

@@ -8,13 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from kit.clips import Clip
-from kit.judges.board import Board, Floor, board_of
 from kit.judges.context import Context
-from kit.judges.masks import Array
-from kit.judges.paths import PiecePath, dissolves, follow, jumps, spells
-from kit.judges.progress import progress
-from kit.judges.tracking import Sight
 from kit.judges.verdict import Verdict, Violation, route_verdict
+from kit.judges.vision.board import Board, Floor, board_of
+from kit.judges.vision.masks import Array
+from kit.judges.vision.paths import PiecePath, dissolves, follow, jumps, spells
+from kit.judges.vision.progress import progress
+from kit.judges.vision.tracking import Sight
 from kit.suites.builtin import puzzles
 from kit.tracks.procedure import Task
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import kit
-from kit.judges.board import board_of
+from kit.judges.vision.board import board_of
 from kit.media.images import read_image, resized
 from kit.media.writing import write_video
 from kit.suites.builtin import puzzles

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageOps
 import kit
 from kit import flatten_question
 from kit.judges import blind
-from kit.judges.changes import changed_part
 from kit.judges.context import Context, make_judge
+from kit.judges.vision.changes import changed_part
 from kit.media.writing import write_video
 from kit.tracks.perception import Question
 from kit.variants import Variant

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from kit.items import CANVAS
-from kit.judges.masks import Array
+from kit.judges.vision.masks import Array
 from kit.media.picture import Size
 
 SKETCH = 128  # pixels on the long side of the grey copies that are aligned

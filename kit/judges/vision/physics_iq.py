@@ -12,7 +12,7 @@ import numpy as np
 from kit.clips import Clip
 from kit.files import Version, file_version
 from kit.items import Span
-from kit.judges.masks import Array, above, square
+from kit.judges.vision.masks import Array, above, square
 from kit.media.frames import iter_frames, probe, span_ends
 from kit.media.picture import Size
 from kit.suites.physics_iq import at_rate

@@ -6,9 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from kit.judges.board import Board, Floor
-from kit.judges.masks import Array, square
-from kit.judges.paths import PiecePath
+from kit.judges.vision.board import Board, Floor
+from kit.judges.vision.masks import Array, square
+from kit.judges.vision.paths import PiecePath
 from kit.suites.builtin import puzzles
 from kit.suites.builtin.puzzles.model import Puzzle, moved, spot
 

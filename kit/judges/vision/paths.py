@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kit.judges.masks import Array
-from kit.judges.tracking import Blob, Piece, Sight
+from kit.judges.vision.masks import Array
+from kit.judges.vision.tracking import Blob, Piece, Sight
 from kit.media.picture import Size
 
 # As shares of the picture's long side

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kit.judges.mentions import LISTED, MENTION, marked, words
+from kit.judges.reading.mentions import LISTED, MENTION, marked, words
 from kit.options import LETTERS, unlettered
 
 LONGEST = 6000  # characters: of a longer reply, the two ends are read

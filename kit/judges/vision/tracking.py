@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from kit.clips import Clip
-from kit.judges import colours, framing
-from kit.judges.masks import Array, equal, grown, square, without
+from kit.judges.vision import colours, framing
+from kit.judges.vision.masks import Array, equal, grown, square, without
 from kit.media.images import resized
 from kit.media.picture import Size
 

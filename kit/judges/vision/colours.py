@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from kit.judges.masks import Array
+from kit.judges.vision.masks import Array
 
 SAME = 13  # in `hues`: nearer colours cannot be told apart
 FURTHEST = 27  # and no further one is the same thing in another light

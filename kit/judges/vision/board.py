@@ -11,9 +11,9 @@ import numpy as np
 
 from kit.errors import KitError
 from kit.files import Version, file_version
-from kit.judges import colours
-from kit.judges.masks import Array, above, equal, square, without
-from kit.judges.tracking import Piece, Point, Tracker
+from kit.judges.vision import colours
+from kit.judges.vision.masks import Array, above, equal, square, without
+from kit.judges.vision.tracking import Piece, Point, Tracker
 from kit.media.images import read_image, resized
 from kit.media.picture import Size, fit
 from kit.suites import vr_bench

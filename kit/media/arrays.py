@@ -30,6 +30,8 @@ def as_frames(given: Any) -> list[Pixels]:
         raise KitError(f"A clip is a path, an array, a tensor or a list of images, not {type(given).__name__}.")
     elif isinstance(given, Sequence) and len(given) == 1 and _is_clip(given[0]):
         return as_frames(given[0])
+    elif not isinstance(given, Sequence):  # a generator may draw every frame into one buffer
+        given = (np.array(_as_pixels(frame, number)) for number, frame in enumerate(given, 1))
     frames = [_as_pixels(frame, number) for number, frame in enumerate(given, 1)]
     if not frames:
         raise KitError("A clip needs at least one frame.")

@@ -25,3 +25,16 @@ def degraded(frames, rng, fps=24, pace=1, sizes=SIZES):
         return cv2.add(frame, noise[rng.integers(32) :][: size[1]], dtype=cv2.CV_8U)
 
     return [spoil(frames[int(index)]) for index in np.arange(0, len(frames), fps * pace / rate)], rate
+
+
+def boxed_blurred_tinted(frames, rng):
+    """Letterboxed to another shape, blurred, and with a colour cast."""
+    height, width, _ = frames[0].shape
+    across, down = [(832, 480), (640, 360), (480, 832)][rng.integers(3)]
+    scale, sigma = min(across / width, down / height), rng.uniform(1, 2) * min(across, down) / 480
+    size = round(width * scale), round(height * scale)
+    left, top = (across - size[0]) // 2, (down - size[1]) // 2
+    bars = (top, down - size[1] - top), (left, across - size[0] - left), (0, 0)
+    cast = np.hstack([np.diag(rng.uniform(0.85, 1.1, 3)), rng.uniform(-12, 12, (3, 1))])
+    fitted = (np.pad(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), bars) for frame in frames)
+    return [cv2.transform(cv2.GaussianBlur(frame, (0, 0), sigma), cast) for frame in fitted]

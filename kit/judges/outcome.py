@@ -13,7 +13,8 @@ from kit.judges.context import Context
 from kit.judges.verdict import Verdict, Violation
 from kit.judges.vision.masks import Array
 from kit.judges.vision.paths import PiecePath, follow, jumps, spells
-from kit.judges.vision.tracking import Piece, Tracker
+from kit.judges.vision.pieces import Piece
+from kit.judges.vision.tracking import Tracker
 from kit.suites.builtin.scenes import CUT, KINDS, Scene, simulate
 from kit.suites.builtin.scenes.drawing import SCALE, TRAIL_OPACITY, frames, placed, scenery, to_pixels
 from kit.suites.builtin.scenes.world import COLOURS, RED, STAGE, WHITE, WOOD, Colour, Part
@@ -34,11 +35,11 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     scene = Scene.parse(event.scene)
     simulation, (tracker, parts) = simulate(scene), _tracker(scene)
     every = tracker.watch(clip)
-    if len(sights := [sight for sight in every if sight.shows_scene]) <= 0.5 * len(every):
+    if len(observations := [seen for seen in every if seen.shows_scene]) <= 0.5 * len(every):
         return _verdict("lost the scene", "The clip does not show the scene.")
-    times = np.array([sight.time for sight in sights])
+    times = np.array([seen.time for seen in observations])
     paths = {
-        colour: follow(piece, [sight.blobs[index] for sight in sights], times)
+        colour: follow(piece, [seen.blobs[index] for seen in observations], times)
         for index, (colour, piece) in enumerate(zip(parts, tracker.pieces, strict=True))
     }
     movers = {colour: paths[colour] for colour in simulation.ending.movers}
@@ -64,7 +65,7 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
         )
     else:
         cause = "" if shown == simulation.outcome else "another outcome" if shown else "reached no outcome"
-    records = [path.record(sights, SIZE) for path in movers.values()]
+    records = [path.record(observations, SIZE) for path in movers.values()]
     return replace(_verdict(cause, reason, shown), violations=violations, paths=records)
 
 
@@ -94,7 +95,7 @@ def _tracker(scene: Scene) -> tuple[Tracker, dict[Colour, list[Part]]]:
             )
         )
     picture, everywhere = next(frames(world, range(CUT, CUT + 1))), np.full((1, 1), 255, np.uint8)
-    return Tracker(SIZE, picture, scenery(world), pieces, everywhere, everywhere, TRAIL_OPACITY), parts
+    return Tracker(SIZE, picture, scenery(world), pieces, everywhere, everywhere, trail=TRAIL_OPACITY), parts
 
 
 def _distance(path: PiecePath, places: Array) -> Array:

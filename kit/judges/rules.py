@@ -10,11 +10,12 @@ import numpy as np
 from kit.clips import Clip
 from kit.judges.context import Context
 from kit.judges.verdict import Verdict, Violation, route_verdict
-from kit.judges.vision.board import Board, Floor, board_of
+from kit.judges.vision.board import Board, board_of
+from kit.judges.vision.floors import Floor
 from kit.judges.vision.masks import Array
 from kit.judges.vision.paths import PiecePath, dissolves, follow, jumps, spells
-from kit.judges.vision.progress import progress
-from kit.judges.vision.tracking import Sight
+from kit.judges.vision.progress import efficiency, progress
+from kit.judges.vision.tracking import Observation
 from kit.suites.builtin import puzzles
 from kit.tracks.procedure import Task
 
@@ -34,9 +35,15 @@ RULE_OF = {
 FLOOR_RULE = "Every piece stays on the floor."
 PUSH_RULE = "The box moves only when the piece pushes it from behind, and the piece never passes through it."
 MOMENT = 0.12  # seconds: a shorter flicker is no fault
-GRAZE = 0.25  # of a piece's width, that its centre may cut into a wall
+GRAZE = 0.25  # of a piece's width, that its centre may cut into a wall in passing
 WHOLE = (0.3, 2.6)  # a piece's area, as a share of what it was
 IN_VIEW = 0.72  # of the floor that the first frame shows
+SHORT_OF_SUCCESS = 0.95  # the most `progress` of a clip that is no success
+ENDINGS = (  # the cause and the reason, for each tier of completeness
+    ("made no progress", "The clip makes little or no progress."),
+    ("stopped short", "The clip gets part of the way, but does not end on the goal."),
+    ("", "The clip ends on the goal."),
+)
 
 
 @dataclass(frozen=True)
@@ -52,84 +59,78 @@ def check_item(task: Task) -> None:
 
 
 def judge(clip: Clip, task: Task, context: Context) -> Verdict:
-    """VGI-Bench's completeness and rubric scores, and `progress`."""
+    """VGI-Bench's completeness and rubric scores, `progress` and `efficiency`."""
     board = board_of(task)
     every = board.tracker.watch(clip)
-    sights = [sight for sight in every if sight.shows_scene]
-    if len(sights) <= 0.5 * len(every):
-        return _unscored(clip, "lost the scene", "The clip does not show the puzzle.")
-    times = np.array([sight.time for sight in sights])
-    paths = [follow(piece, [sight.blobs[index] for sight in sights], times) for index, piece in enumerate(board.pieces)]
-    faults = [*_scene_faults(sights, times), *_piece_faults(board, paths)]
-    is_solved = _is_solved(board, sights, paths)
+    observations = [seen for seen in every if seen.shows_scene]
+    if len(observations) <= 0.5 * len(every):
+        return _unchecked(clip, "lost the scene", "Half of the clip or more does not show the puzzle.")
+    times, blobs = np.array([seen.time for seen in observations]), [seen.blobs for seen in observations]
+    paths = [follow(piece, [found[index] for found in blobs], times) for index, piece in enumerate(board.pieces)]
+    faults = [*_scene_faults(observations, times), *_piece_faults(board, paths)]
+    is_solved = _is_solved(board, observations, paths)
     if clip.is_image:
-        reason = (
-            f"{faults[0].reason.capitalize()}."
-            if faults
-            else "The goal is shown."
-            if is_solved
-            else "The goal is not shown."
-        )
-        success = float(is_solved and not faults)
-        return Verdict(success, reason, {"success": success, "cause": faults[0].cause if faults else "wrong end state"})
-    if any(
-        not path.is_seen[times <= times[0] + 0.5].any()
-        or math.dist(path.centres[0], path.piece.start) > 1.2 * path.piece.side
-        for path in paths
-    ):
-        return _unscored(
-            clip, "opened on another position", "The clip does not open on the puzzle's starting position."
-        )
+        return _image_verdict(faults, is_solved)
+    if not all(map(_opens_at_its_start, paths)):
+        return _unchecked(clip, "opened on another position", "The clip does not open on the puzzle's start.")
     faults += [*_gaps(every, times), *_move_faults(board, paths)]
     verdict = _verdict(board, paths, sorted(faults, key=lambda fault: (fault.first, RULE_OF[fault.cause])), is_solved)
-    return replace(verdict, paths=[path.record(sights, board.size) for path in paths])
+    return replace(verdict, paths=[path.record(observations, board.size) for path in paths])
 
 
-def _unscored(clip: Clip, cause: str, reason: str) -> Verdict:
+def _opens_at_its_start(path: PiecePath) -> bool:
+    is_seen = path.is_seen[path.times <= path.times[0] + 0.5].any()
+    return bool(is_seen) and math.dist(path.centres[0], path.piece.start) <= 0.8 * path.piece.side
+
+
+def _unchecked(clip: Clip, cause: str, reason: str) -> Verdict:
     """No rule could be checked."""
-    parts = {} if clip.is_image else {"completeness": 0.0, "rubric": None, "progress": 0.0}
+    parts = {} if clip.is_image else {"completeness": 0.0, "rubric": None, "progress": 0.0, "efficiency": None}
     return Verdict(0, reason, {**parts, "success": 0.0, "cause": cause})
 
 
+def _image_verdict(faults: Sequence[Fault], is_solved: bool) -> Verdict:
+    if faults:
+        return Verdict(0, f"{faults[0].reason.capitalize()}.", {"success": 0.0, "cause": faults[0].cause})
+    reason = "The goal is shown." if is_solved else "The goal is not shown."
+    return Verdict(is_solved, reason, {"success": float(is_solved), "cause": "wrong end state"})
+
+
 def _verdict(board: Board, paths: Sequence[PiecePath], faults: Sequence[Fault], is_solved: bool) -> Verdict:
-    times, end = paths[0].times, len(paths[0].times) - 1
-    reached = 1.0 if is_solved else min(progress(board, paths, end), 0.99)
+    times = paths[0].times
+    reached = 1.0 if is_solved else min(progress(board, paths, len(times) - 1), SHORT_OF_SUCCESS)
     tier = 2 if is_solved else int(reached > 1 / 3 + 1e-9)
-    ending = ["makes little or no progress", "gets part of the way, but does not end on the goal", "ends on the goal"][
-        tier
-    ]
-    cause, reason = ["made no progress", "stopped short", ""][tier], f"The clip {ending}."
+    cause, reason = ENDINGS[tier]
     if faults:
         first = faults[0]
         cause, reason = first.cause, f"At {times[first.first]:.2f} s {first.reason}. {reason}"
-        reached = progress(board, paths, first.first - 1) if first.first else 0.0
-    rubric = (
-        puzzles.rubric(board.puzzle)
-        if board.puzzle
-        else (*puzzles.SHARED_RULES, FLOOR_RULE, *[PUSH_RULE] * board.pushes)
-    )
+        # Breaking a rule never pays: not for what comes after it, and not for ground that is given up again.
+        reached = min(reached, progress(board, paths, first.first - 1) if first.first else 0.0, SHORT_OF_SUCCESS)
+    rubric = list(puzzles.rubric(board.puzzle)) if board.puzzle else [*puzzles.SHARED_RULES, FLOOR_RULE]
+    if board.pushes and not board.puzzle:
+        rubric.append(PUSH_RULE)
+    seconds = times.round(3).tolist()
     violations = [
-        Violation(
-            RULE_OF[fault.cause],
-            round(times[max(fault.first - 1, 0)].item(), 3),
-            round(times[fault.last].item(), 3),
-            fault.reason,
-        )
+        Violation(RULE_OF[fault.cause], seconds[max(fault.first - 1, 0)], seconds[fault.last], fault.reason)
         for fault in faults
     ]
     verdict = route_verdict(tier, violations, rubric, reason)
-    return replace(verdict, columns={**verdict.columns, "progress": round(reached, 3), "cause": cause})
+    directness = round(efficiency(board, paths), 3) if verdict.columns["success"] else None
+    columns = {"progress": round(reached, 3), "efficiency": directness, "cause": cause}
+    return replace(verdict, columns={**verdict.columns, **columns})
 
 
-def _is_solved(board: Board, sights: Sequence[Sight], paths: Sequence[PiecePath]) -> bool:
-    """Any body of the right colour counts, however it got there. So does a piece last seen sliding under the target."""
+def _is_solved(board: Board, observations: Sequence[Observation], paths: Sequence[PiecePath]) -> bool:
+    """Any body of the right look counts, however it got there. So does a piece last seen sliding under the target."""
     for index, (path, goal, reach) in enumerate(zip(paths, board.goals, board.reaches, strict=True)):
         if goal:
             if not path.is_seen.any():
                 return False
             last = int(np.flatnonzero(path.is_seen)[-1])
-            is_there = any((abs(np.subtract(blob.centre, goal)) <= reach).all() for blob in sights[last].blobs[index])
-            if not is_there and not (last < len(sights) - 1 and _is_covered(board, paths, index, last)):
+            ends = observations[last].blobs[index]
+            is_there = any((abs(np.subtract(blob.centre, goal)) <= reach).all() for blob in ends)
+            slides_under = last < len(observations) - 1 and path.areas[last] < 0.8
+            if not is_there and not (slides_under and _is_covered(board, paths, index, last)):
                 return False
     return True
 
@@ -143,19 +144,20 @@ def _spells(is_so: Array, times: Array, cause: str, reason: str, least: float = 
     return (Fault(first, last, cause, reason) for first, last in spells(is_so, times, least))
 
 
-def _gaps(every: Sequence[Sight], times: Array) -> Iterator[Fault]:
-    clock = np.array([sight.time for sight in every])
-    for first, last in spells(np.array([not sight.shows_scene for sight in every]), clock, MOMENT):
+def _gaps(every: Sequence[Observation], times: Array) -> Iterator[Fault]:
+    clock = np.array([seen.time for seen in every])
+    for first, last in spells(np.array([not seen.shows_scene for seen in every]), clock, MOMENT):
         before, after = np.searchsorted(times, clock[[first, last]]).clip(None, len(times) - 1).tolist()
         yield Fault(before, after, "board left the view", "the scene is gone")
 
 
-def _scene_faults(sights: Sequence[Sight], times: Array) -> Iterator[Fault]:
-    views, changed = np.array([(sight.view, sight.is_changed) for sight in sights]).T
+def _scene_faults(observations: Sequence[Observation], times: Array) -> Iterator[Fault]:
+    views, changes = np.array([seen.view for seen in observations]), np.array([seen.change for seen in observations])
     yield from _spells(
         views < IN_VIEW * max(views[0], 0.8), times, "board left the view", "much of the board leaves the view"
     )
-    yield from _spells(changed, times, "board changed", "the board changes", 2.5 * MOMENT)
+    for first, last in spells(changes != "", times, 2.5 * MOMENT):
+        yield Fault(first, last, "board changed", str(changes[first]))
 
 
 def _piece_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
@@ -173,7 +175,7 @@ def _piece_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
             is_small[frame] = not (
                 is_behind
                 or _is_covered(board, paths, index, frame)
-                or board.tracker.is_hidden(index, path.centres[frame])
+                or board.tracker.finder.is_hidden(index, path.centres[frame])
             )
         yield from _spells(path.copies > WHOLE[0], times, "piece copied", f"{name} is in two places")
         yield from _spells(
@@ -184,20 +186,15 @@ def _piece_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
 
 def _move_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
     kind, times = board.puzzle and puzzles.KINDS[board.puzzle.kind], paths[0].times
-    off_floor = kind.off_lane if kind else "crosses a wall"
-    cause = "went through a wall" if off_floor.startswith(("crosses", "enters")) else "left its track"
-    for path, floor in zip(paths, board.floors, strict=True):
-        yield from (
-            Fault(before + 1, after, "jumped", f"{path.piece.name} jumps")
-            for before, after in jumps(path, max(board.size))
-        )
-        yield from (
-            Fault(before + 1, after, "jumped", f"{path.piece.name} fades from one place to another")
-            for before, after in dissolves(path)
-        )
+    off_floor, cause = (kind.off_lane, kind.off_lane_cause) if kind else ("crosses a wall", "went through a wall")
+    for index, (path, floor) in enumerate(zip(paths, board.floors, strict=True)):
+        for before, after in sorted({*jumps(path, max(board.size)), *_skips(board, index, path)}):
+            yield Fault(before + 1, after, "jumped", f"{path.piece.name} jumps")
+        for before, after in dissolves(path):
+            yield Fault(before + 1, after, "jumped", f"{path.piece.name} fades from one place to another")
         yield from _spells(_is_off(floor, path), times, cause, f"{path.piece.name} {off_floor}", 0)
     if board.pushes:
-        yield from _push_faults(*paths)
+        yield from _push_faults(paths[0], paths[1], board.cell)
     if board.puzzle and kind and kind.foul:
         centres = np.stack([path.centres for path in paths], axis=1).tolist()
         fouls = np.array(["", *(kind.foul(board.puzzle, a, b) for a, b in pairwise(centres))])
@@ -219,12 +216,29 @@ def _move_faults(board: Board, paths: Sequence[PiecePath]) -> Iterator[Fault]:
         )
 
 
+def _skips(board: Board, index: int, path: PiecePath) -> Iterator[tuple[int, int]]:
+    """The frames around each step that takes a piece a whole square on, with no sight of it on the way.
+
+    However steady its pace, such a clip shows places and not a route. Small squares are given more room.
+    """
+    if board.puzzle and not board.cell:  # on a table top, a piece is carried far and fast
+        return
+    longest = max(0.9 * board.cell if board.cell else 1.3 * path.piece.side, 0.06 * max(board.size))
+    seen = np.flatnonzero(path.is_seen)
+    for step in np.flatnonzero(np.hypot(*np.diff(path.centres[seen], axis=0).T) > longest):
+        before, after = seen[step : step + 2].tolist()
+        if after == before + 1 or not board.tracker.finder.is_hidden(index, path.centres[(before + after) // 2]):
+            yield before, after
+
+
 def _is_off(floor: Floor, path: PiecePath) -> Array:
-    """In which frames the piece is deep in a wall, or has just got to the other side of one."""
-    side, centres = path.piece.side, path.centres
-    depths = floor.depth[floor.cells(centres)]
+    """In which frames the piece is deep in a wall, lingers on one, or has just got to the other side of one."""
+    side, centres = path.piece.side, floor.onto(path.centres)
+    depths = np.hypot(*(centres - path.centres).T)
     is_off = (depths > GRAZE * side) & path.is_seen
-    on_floor = np.flatnonzero((depths == 0) & path.is_seen)
+    for first, last in spells((depths > 0) & path.is_seen, path.times, 2.5 * MOMENT):
+        is_off[first : last + 1] = True
+    on_floor = np.flatnonzero(path.is_seen & ~is_off)
     before, after = on_floor[:-1], on_floor[1:]
     # Only a step whose straight line meets a wall needs the search for a way round.
     samples = 2 + int(abs(centres[after] - centres[before]).max(initial=0) * floor.scale)
@@ -236,8 +250,8 @@ def _is_off(floor: Floor, path: PiecePath) -> Array:
     return np.asarray(is_off)
 
 
-def _push_faults(pusher: PiecePath, box: PiecePath) -> Iterator[Fault]:
-    side, apart = max(pusher.piece.side, box.piece.side), box.centres - pusher.centres
+def _push_faults(pusher: PiecePath, box: PiecePath, cell: float | None) -> Iterator[Fault]:
+    side, apart = max(pusher.piece.side, box.piece.side, 0.8 * (cell or 0)), box.centres - pusher.centres
     between = (apart + np.vstack([apart[:1], apart[:-1]])) / 2  # it may get through between two frames
     nearest = np.minimum(abs(apart).max(axis=1), abs(between).max(axis=1))
     is_inside = (nearest < 0.25 * (pusher.piece.side + box.piece.side)) & pusher.is_seen

@@ -39,14 +39,14 @@ def image_size(path: str | Path) -> Size:
         return (file.height, file.width) if is_turned else file.size
 
 
-def read_image(path: str | Path) -> Image.Image:
-    """The image as a viewer shows it: upright, in RGB, on white where it is transparent."""
+def read_image(path: str | Path, ground: str = "white") -> Image.Image:
+    """The image as a viewer shows it: upright, in RGB, on `ground` where it is transparent."""
     with _opened(path) as file:
         image = ImageOps.exif_transpose(file)
     if image.mode.startswith("I;16"):  # Pillow would clip these to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA"))
     return image.convert("RGB")
 
 

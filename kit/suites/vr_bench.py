@@ -1,14 +1,18 @@
 """VR-Bench as unpacked: <split>/<game>/<skin>/<difficulty>/, each with images/, states/ and videos/."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from kit.errors import KitError, refuse
 from kit.files import files_below, read_text
+from kit.media.frames import probe
+from kit.media.picture import Size
 from kit.suites.suite import Suite
 from kit.tabular import read_rows
 from kit.tracks.procedure import Point, Task
@@ -64,7 +68,7 @@ def _task(file: Path, root: Path, prompt: str) -> Task:
     box = _centre(boxes[0]) if boxes else None
     floor: Path | tuple[Point, ...] | None = None
     if game != "maze3d" and len(boxes) < 2:  # `rules` follows one piece and one box on a flat board
-        floor = file if state.get("grid") else (_on_the_road(state) or player,)
+        floor = file if state.get("grid") or state.get("metadata", {}).get("segments") else (player,)
     places = {"player": player, "goal": goal, "box": box or player}
     goal_text = _GOALS.get(game, _USUAL_GOAL).format(
         **{name: f"pixel ({x:g}, {y:g})" for name, (x, y) in places.items()}
@@ -79,6 +83,7 @@ def _task(file: Path, root: Path, prompt: str) -> Task:
         prompt=prompt or f"{goal_text} Nothing else changes, and the camera stays still.",
         goal=prompt or goal_text,
         gold_video=videos[0] if videos else None,
+        seconds=_length(videos[0]) if videos else None,
         piece=player if floor else None,
         target=goal if floor else None,
         box=box if floor else None,
@@ -86,16 +91,26 @@ def _task(file: Path, root: Path, prompt: str) -> Task:
     )
 
 
+def _length(solution: Path) -> float | None:
+    with suppress(KitError):  # a damaged solution is named when it is judged
+        return round(probe(solution).duration, 1)
+    return None
+
+
 def _centre(entity: dict[str, Any]) -> Point:
     return float(entity["pixel_pos"]["x"]), float(entity["pixel_pos"]["y"])
 
 
-def _on_the_road(state: dict[str, Any]) -> Point | None:
-    """A bend between the two ends of an irregular maze's solution."""
-    bends = state.get("metadata", {}).get("solution_path", [])[1:-1]
-    return (float(bends[0][0]), float(bends[0][1])) if bends else None
-
-
-def open_cells(state_file: Path) -> NDArray[np.bool_]:
-    """Where a grid game's pieces may go, cell by cell. It holds for every skin, however textured."""
-    return np.asarray(np.array(json.loads(read_text(state_file))["grid"]["data"]) != BLOCKED)
+def read_floor(state_file: Path, size: Size) -> tuple[NDArray[np.uint8], float | None]:
+    """A mask of where pieces may go, and the side of each one's box. Both hold for every skin, however textured."""
+    try:
+        state = json.loads(read_text(state_file))
+        side = state["entities"]["player"].get("bbox", {}).get("width")
+        if state.get("grid"):
+            return (np.array(state["grid"]["data"]) != BLOCKED).view(np.uint8) * 255, side
+        roads = [np.rint(points).astype(np.int32) for points in state["metadata"]["segments"]]
+        mask = np.zeros(size[::-1], np.uint8)
+        cv2.polylines(mask, roads, False, (255,), int(state["metadata"].get("road_width", side)))
+    except (KeyError, TypeError, ValueError) as error:
+        raise KitError(f"{state_file} is no VR-Bench state ({type(error).__name__}: {error}).") from None
+    return mask, side

@@ -1,19 +1,23 @@
 """A puzzle as `rules` reads it from its picture: the pieces, the floor that each may use, and the target."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw
 
 from kit.errors import KitError
 from kit.files import Version, file_version
 from kit.judges.vision import colours
-from kit.judges.vision.masks import Array, above, equal, square, without
-from kit.judges.vision.tracking import Piece, Point, Tracker
+from kit.judges.vision.floors import Floor, floor_colour, floors_by_colour, read_mask, without_texture
+from kit.judges.vision.masks import Array, square
+from kit.judges.vision.pieces import Piece, Point
+from kit.judges.vision.things import find_things
+from kit.judges.vision.tracking import Tracker
 from kit.media.images import read_image, resized
 from kit.media.picture import Size, fit
 from kit.suites import vr_bench
@@ -22,34 +26,7 @@ from kit.suites.builtin.puzzles.model import COLOURS, Box, Puzzle, around, spot,
 from kit.tracks.procedure import Task
 
 DETAIL = 512  # pixels on the long side, at which a picture's floor is read
-LINE_CONTRASTS = (20, 30, 45, 68, 100, 255)  # of 255
-
-
-@dataclass(frozen=True, eq=False)
-class Floor:
-    """Where a piece's centre may be. `scale` is its cells to a pixel of the picture."""
-
-    is_open: Array
-    scale: float
-
-    @cached_property
-    def depth(self) -> Array:
-        """How far inside a wall each cell is, in the picture's pixels."""
-        return cv2.distanceTransform(equal(self.is_open, 0), cv2.DIST_L2, 3) / self.scale
-
-    def cells(self, points: Array | Point) -> tuple[Array, Array]:
-        """Rows and columns."""
-        x, y = (np.multiply(points, self.scale).astype(int).clip(0, np.subtract(self.is_open.shape[::-1], 1))).T
-        return y, x
-
-    def joins(self, first: Point, second: Point, within: float) -> bool:
-        """Whether a route leads from one to the other that strays no further than `within` from the box around them."""
-        corners = np.array([np.minimum(first, second) - within, np.maximum(first, second) + within])
-        (top, bottom), (left, right) = self.cells(corners)
-        regions = cv2.connectedComponents(self.is_open[top : bottom + 1, left : right + 1], connectivity=4)[1]
-        rows, columns = self.cells(np.array([first, second]))
-        a, b = regions[rows - top, columns - left]
-        return bool(a and a == b)
+BOARD_LEGEND = "Walls are hatched. Pieces have a magenta frame, and the target a cyan one."
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +37,7 @@ class Board:
     goals: Sequence[Point | None]
     reaches: Sequence[Point]  # how far off its goal, across and down, it still counts as on it
     pushes: bool  # the first piece pushes the second
+    cell: float | None  # the side of a square, on a board that is known to have them
     puzzle: Puzzle | None = None  # a built-in one, whose solver and own rules are known
 
     @property
@@ -78,6 +56,23 @@ def board_of(task: Task) -> Board:
     return _board(
         task.image, task.puzzle, task.piece, task.box, task.target, task.floor, tuple(map(file_version, files))
     )
+
+
+def board_picture(task: Task) -> Image.Image:
+    """The puzzle as it was read, so that a mistyped point is seen at once."""
+    assert task.image
+    board, picture = board_of(task), np.array(read_image(task.image))
+    is_wall = cv2.resize(board.floors[0].is_open, board.size, interpolation=cv2.INTER_NEAREST) == 0
+    hatched = np.indices(is_wall.shape).sum(axis=0) * 60 // max(board.size) % 2
+    picture[is_wall] = picture[is_wall] // 3 + 70 * hatched[is_wall, None]
+    pen = ImageDraw.Draw(image := Image.fromarray(picture))
+    boxes = [(around(piece.start, *piece.size), "magenta") for piece in board.pieces]
+    boxes += [
+        (around(goal, 2 * x, 2 * y), "cyan") for goal, (x, y) in zip(board.goals, board.reaches, strict=True) if goal
+    ]
+    for box, colour in boxes:
+        pen.rectangle(box, outline=colour, width=max(2, max(board.size) // 150))
+    return image
 
 
 @lru_cache(maxsize=64)
@@ -147,8 +142,15 @@ def _built_in(picture: Array, size: Size, puzzle: Puzzle) -> Board:
     solved = tuple(piece.start if piece.goal is None else piece.goal for piece in puzzle.pieces)
     goals = [None if piece.goal is None else spot(puzzle, solved, index) for index, piece in enumerate(puzzle.pieces)]
     stage = np.bitwise_or.reduce([floor.is_open for floor in floors])
-    tracker = Tracker(size, picture, _without(picture, at_start), pieces, stage, at_start | locks)
-    return Board(size, tracker, floors, goals, [puzzle.reach] * len(pieces), puzzles.KINDS[puzzle.kind].pushes, puzzle)
+    flags = [box for material, boxes in puzzle.scenery if material == "flag" for box in boxes]
+    marks = [
+        Piece("the target", ((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top), 0, (0, 0, 0))
+        for left, top, right, bottom in flags
+    ]
+    scenery, kind = _without(picture, at_start), puzzles.KINDS[puzzle.kind]
+    tracker = Tracker(size, picture, scenery, pieces, stage, at_start | locks, target=marks[0] if marks else None)
+    cell = math.dist(*ball.places[:2]) if kind.has_squares else None
+    return Board(size, tracker, floors, goals, [puzzle.reach] * len(pieces), kind.pushes, cell, puzzle)
 
 
 # Any other picture
@@ -157,27 +159,33 @@ def _built_in(picture: Array, size: Size, puzzle: Puzzle) -> Board:
 def _from_points(
     picture: Array, size: Size, points: dict[str, Point], target: Point, floor: tuple[Point, ...] | Path
 ) -> Board:
-    scale, pieces, taken = picture.shape[1] / size[0], [], np.zeros(picture.shape[:2], np.uint8)
-    for name, point in points.items():
-        if not (found := _thing_at(picture, scale, point, f"the {name}")):
-            raise KitError(
-                f"`{name}` is at {point[0]:g} {point[1]:g}, where nothing stands out. Give a point on the {name}."
-            )
-        pieces.append(found[0])
-        taken |= found[1]
-    if pieces[1:] and math.dist(*colours.hues(np.array([each.colour for each in pieces]))) < colours.SAME:
-        raise KitError("the piece and the box have one colour, so they cannot be told apart. Use `method: paper`.")
-    mover, marked = pieces[-1], _thing_at(picture, scale, target, "the target")
-    marked = marked if marked and max(marked[0].size) < 5 * max(mover.size) else None
-    goal, known = (marked[0].start, taken | marked[1]) if marked else (target, taken)
+    scale, cell = picture.shape[1] / size[0], None
+    given: Array | Sequence[Point]
     if isinstance(floor, Path):
-        mask = _mask_file(floor, picture)
-        scenery, guesses = _without(picture, taken), iter([mask | known])
+        mask, cell = vr_bench.read_floor(floor, size) if floor.suffix == ".json" else (read_mask(floor, size), None)
+        given = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     else:
-        shades = [_floor_colour(picture, np.multiply(point, scale), known) for point in floor]
-        scenery = picture.copy()
-        scenery[taken > 0] = shades[0]
-        guesses = _floors_by_colour(picture, shades, known, min(each.side for each in pieces) * scale)
+        given = floor
+    named = {f"the {name}": point for name, point in (points | {"target": target}).items()}
+    things = find_things(picture, scale, named, given, cell)
+    mark = things.pop("the target", None)
+    for name, (x, y) in points.items():
+        if f"the {name}" not in things:
+            raise KitError(
+                f"`{name}` is at {x:g} {y:g}, where nothing stands out. Give a point in the middle of the {name}. "
+                "If it has the walls' colours, give `floor` as a mask image."
+            )
+    pieces = [thing.piece for thing in things.values()]
+    mover, taken = pieces[-1], np.bitwise_or.reduce([thing.with_edge for thing in things.values()])
+    mark = mark if mark and max(mark.piece.size) < 5 * max(mover.size) else None
+    goal, known = (mark.piece.start if not cell else target, taken | mark.with_edge) if mark else (target, taken)
+    if isinstance(given, np.ndarray):
+        shade, guesses = np.median(picture[(given & ~known) > 0], axis=0), iter([given if cell else given | known])
+    else:
+        places, side = np.multiply(given, scale), min(piece.side for piece in pieces) * scale
+        smooth = without_texture(picture, places, known, side)
+        shades = [floor_colour(smooth, place, known) for place in places]
+        shade, guesses = shades[0], floors_by_colour(smooth, shades, known, side)
     # Two open cells that only meet at a corner are not joined.
     floors = (Floor(cv2.erode(guess, square(2)), scale) for guess in guesses)
     if not (joined := next((each for each in floors if each.joins(mover.start, goal, max(size))), None)):
@@ -185,74 +193,16 @@ def _from_points(
             f"no floor joins {mover.name} to the target. For `floor`, give a point on each of the floor's colours, "
             "or a mask image that is white where a piece may go."
         )
+    scenery = picture.copy()
+    scenery[taken & joined.is_open > 0] = shade
+    marked = mark.piece if mark else None
+    hues = colours.hues(np.array([piece.colour for piece in pieces]))
+    are_plain = all(thing.is_plain for thing in things.values()) and (len(hues) == 1 or math.dist(*hues) > colours.SAME)
+    shapes = [] if are_plain else [thing.shape for thing in things.values()]
+    tracker = Tracker(size, picture, scenery, pieces, joined.is_open, taken, shapes=shapes, target=marked)
     # A target with no mark is a place in a corridor, which is given less exactly.
-    reach = 0.68 * max(mover.side, marked[0].side) if marked else 1.3 * mover.side
-    tracker, count = Tracker(size, picture, scenery, pieces, joined.is_open, taken), len(pieces)
-    return Board(size, tracker, [joined] * count, [None] * (count - 1) + [goal], [(reach, reach)] * count, count > 1)
-
-
-def _around(point: Array) -> tuple[slice, slice]:
-    x, y = point.astype(int)
-    return np.s_[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2]
-
-
-def _colour_at(picture: Array, point: Array) -> Array:
-    return np.asarray(np.median(picture[_around(point)].reshape(-1, 3), axis=0))
-
-
-def _thing_at(picture: Array, scale: float, point: Point, name: str) -> tuple[Piece, Array] | None:
-    """The thing at a point, and a mask of it with its edge; None if that is only part of the floor or of a wall."""
-    at = np.multiply(point, scale)
-    alike = colours.labelled(picture, colours.labels([_colour_at(picture, at)], picture))
-    alike[_around(at)] = 1
-    outlines = cv2.findContours(alike, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    around_it = [each for each in outlines if cv2.pointPolygonTest(each, at.astype(int).tolist(), False) >= 0]
-    shape = cv2.drawContours(np.zeros_like(alike), [min(around_it, key=cv2.contourArea)], -1, (255,), cv2.FILLED)
-    left, top, width, height = np.divide(cv2.boundingRect(shape), scale).tolist()
-    if min(width, height) * scale < 4 or width * height * scale**2 > 0.2 * shape.size:
-        return None
-    red, green, blue = np.median(picture[(shape & alike) > 0], axis=0).tolist()
-    thing = Piece(
-        name,
-        (left + width / 2, top + height / 2),
-        (width, height),
-        cv2.countNonZero(shape) / scale**2,
-        (red, green, blue),
+    reach = cell / 2 if cell else 0.68 * max(mover.side, mark.piece.side) if mark else 1.3 * mover.side
+    count = len(pieces)
+    return Board(
+        size, tracker, [joined] * count, [None] * (count - 1) + [goal], [(reach, reach)] * count, count > 1, cell
     )
-    return thing, cv2.dilate(shape, square(5 + 2 * int(0.03 * thing.side * scale)))
-
-
-def _floor_colour(picture: Array, point: Array, known: Array) -> Array:
-    """For a point on a piece or on the target, the colour around that."""
-    if not known[_around(point)].all():
-        return _colour_at(picture, point)
-    parts = cv2.connectedComponents(known)[1]
-    part = equal(parts, int(parts[_around(point)].max()))
-    ring = picture[cv2.dilate(part, square(3)) > known]
-    colour = np.median(ring, axis=0)
-    if (abs(ring - colour).max(axis=1) < 40).mean() < 0.7:
-        raise KitError("`floor` is on a piece or on the target. Give a point where the bare floor shows.")
-    return np.asarray(colour)
-
-
-def _mask_file(path: Path, picture: Array) -> Array:
-    is_open = vr_bench.open_cells(path) if path.suffix == ".json" else np.asarray(read_image(path).convert("L")) > 127
-    return cv2.resize(is_open.astype(np.uint8) * 255, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def _floors_by_colour(picture: Array, shades: Sequence[Array], known: Array, side: float) -> Iterator[Array]:
-    """Guesses at the floor, each more lenient than the last.
-
-    A thin line is a wall, unless it is faint beside the other walls, or lines about as strong bar every route.
-    """
-    gaps = (cv2.split(cv2.absdiff(picture, np.append(shade, 0.0))) for shade in shades)
-    contrast = np.minimum.reduce([cv2.max(cv2.max(red, green), blue) for red, green, blue in gaps]) & ~known
-    thick = cv2.morphologyEx(contrast, cv2.MORPH_OPEN, square(2 * int(np.clip(0.1 * side, 1, 4)) + 1))
-    walls, marks = (np.append(each[::3, ::3][each[::3, ::3] > 20], 20) for each in (thick, contrast))
-    faint = min(100, 0.7 * np.quantile(marks, 0.9))
-    for tolerance in (max(20, 0.35 * np.median(walls)), max(40, 0.6 * np.median(walls))):
-        is_clear = ~above(thick, tolerance)
-        for line in LINE_CONTRASTS:
-            regions = cv2.connectedComponents(without(is_clear, above(contrast, line)), connectivity=4)[1]
-            if len(np.unique(regions[known > 0])) == 1 or line == LINE_CONTRASTS[-1]:
-                yield is_clear & ~above(contrast, max(2.2 * line, faint, tolerance))

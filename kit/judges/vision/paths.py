@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from kit.judges.vision.masks import Array
-from kit.judges.vision.tracking import Blob, Piece, Sight
+from kit.judges.vision.pieces import Blob, Piece
+from kit.judges.vision.tracking import Observation
 from kit.media.picture import Size
 
 # As shares of the picture's long side
@@ -30,9 +31,10 @@ class PiecePath:
     def is_seen(self) -> Array:
         return np.asarray(self.areas > 0)
 
-    def record(self, sights: Sequence[Sight], size: Size) -> dict[str, Any]:
+    def record(self, observations: Sequence[Observation], size: Size) -> dict[str, Any]:
         """As a verdict's `paths` holds it, without the frames in which it rests."""
-        in_frame = np.einsum("fij,fj->fi", [sight.to_frame for sight in sights], np.insert(self.centres, 2, 1, axis=1))
+        to_frames = [seen.to_frame for seen in observations]
+        in_frame = np.einsum("fij,fj->fi", to_frames, np.insert(self.centres, 2, 1, axis=1))
         points = np.column_stack([self.times, self.centres / size, in_frame])[self.is_seen].round(3)
         moves = abs(np.diff(points[:, 1:], axis=0)).max(axis=1, initial=0) > 0
         kept = points[np.r_[True, moves] | np.r_[moves, True]] if len(points) else points
@@ -81,7 +83,7 @@ def dissolves(path: PiecePath) -> Iterator[tuple[int, int]]:
 
     That body is too large, and its centre leaps, stalls and leaps. A blurred piece is largest while it is fastest.
     """
-    for first, last in spells(path.areas > 1.3, path.times, 0, 0.01):
+    for first, last in spells(path.areas > 1.45, path.times, 0, 0.01):
         areas = path.areas[first : last + 1]
         first, last = (first + np.flatnonzero(areas > 0.8 * areas.max())[[0, -1]]).tolist()  # both images are whole
         if 0 < first < last < len(path.times) - 1:

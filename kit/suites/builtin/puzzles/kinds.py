@@ -18,6 +18,8 @@ KINDS = {
         moves="Roll the ball along the row, from each cell to the one next to it.",
         lane_rule="The ball stays in the row and passes through every cell on its way.",
         off_lane="leaves the row",
+        off_lane_cause="left its track",
+        has_squares=True,
     ),
     "maze": Kind(
         domain="structured_puzzles",
@@ -31,6 +33,7 @@ KINDS = {
         moves="Roll the ball along the open corridors.",
         lane_rule="The ball never passes through or over a wall.",
         off_lane="crosses a wall",
+        has_squares=True,
     ),
     "hanoi": Kind(
         domain="structured_puzzles",
@@ -44,6 +47,7 @@ KINDS = {
         moves="Lift a disc clear of its peg, carry it across, and lower it onto another peg.",
         lane_rule="A disc gets on and off a peg only over the peg's tip, and is never set down elsewhere.",
         off_lane="is beside the pegs, below their tips",
+        off_lane_cause="left its track",
         own_rule="One disc moves at a time, from the top of its stack, never onto a smaller one.",
         foul=tabletop.hanoi_foul,
     ),
@@ -60,6 +64,7 @@ KINDS = {
         moves="Move the balls into the trays, in any order.",
         lane_rule="Every ball stays over the board.",
         off_lane="leaves the board",
+        off_lane_cause="left its track",
     ),
     "blockers": Kind(
         domain="physical_manipulation",
@@ -73,6 +78,7 @@ KINDS = {
         moves="Slide blocks out of the way, and roll the ball along the groove.",
         lane_rule="The ball stays in the groove; a block slides only along its length, inside the frame.",
         off_lane="leaves its track",
+        off_lane_cause="left its track",
         own_rule="No piece passes through or over another.",
         foul=tabletop.collision,
     ),
@@ -89,6 +95,7 @@ KINDS = {
         moves="Roll the ball from cell to cell, and push the block with it.",
         lane_rule="Neither the ball nor the block passes through or over a wall.",
         off_lane="crosses a wall",
+        has_squares=True,
         own_rule="The block moves only when the ball pushes it from behind, and the ball never passes through it.",
         pushes=True,
     ),
@@ -105,6 +112,7 @@ KINDS = {
         moves="Roll the ball from each cell to one that shares a side with it.",
         lane_rule="The ball never enters a trap, squeezes between two at a corner, or leaves the frame.",
         off_lane="enters a trap",
+        has_squares=True,
     ),
     "keys": Kind(
         domain="structured_puzzles",
@@ -119,6 +127,7 @@ KINDS = {
         moves="Roll the ball along the open corridors. When it reaches a key, that key and its door disappear.",
         lane_rule="The ball never passes through or over a wall.",
         off_lane="crosses a wall",
+        has_squares=True,
         own_rule="The ball enters a door's square only after it has reached that door's key.",
     ),
     "tiles": Kind(
@@ -134,6 +143,7 @@ KINDS = {
         moves="Slide a tile into an empty cell that shares a side with its own, again and again.",
         lane_rule="No tile passes through or over a wall.",
         off_lane="crosses a wall",
+        has_squares=True,
         own_rule="No tile passes through or over another.",
         foul=tabletop.collision,
     ),

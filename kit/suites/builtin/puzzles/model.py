@@ -100,6 +100,8 @@ class Kind:
     off_lane: str  # what a piece that breaks `lane_rule` does
     foul: Foul | None = None  # checks `own_rule`
     pushes: bool = False  # the first piece pushes the second
+    has_squares: bool = False  # pieces go from one square to the next
+    off_lane_cause: str = "went through a wall"
 
     def room(self, level: int, split: str) -> int:
         train, test = self.layouts[level - 1]

@@ -17,6 +17,7 @@ from kit.suites.builtin.puzzles.drawing import LOOKS, draw, glide
 from kit.suites.builtin.puzzles.kinds import FIRST_KINDS
 from kit.suites.builtin.puzzles.model import moved, spots
 from tests.degrading import degraded
+from tests.gaming import climb, overpayment
 
 SMOOTH, LASTING, STEADY, LANES, PIECES = range(1, 6)  # the rules' numbers
 
@@ -230,3 +231,89 @@ def test_what_cannot_be_judged_is_an_error_and_not_a_0(made, tmp_path):
         kit.judge(tmp_path / "clip.mp4", task, "rules")
     with pytest.raises(KitError, match="method: paper"):
         kit.judge(task.image, replace(task, puzzle=""), "rules")
+
+
+@pytest.fixture(scope="module")
+def maze(made):
+    task = made["maze_lv2_001"]
+    puzzle = puzzle_of(task)
+    return task, puzzle, list(glide(puzzle, solution(puzzle), 40))
+
+
+def test_tricks_beside_a_legal_route_earn_no_success(maze):
+    task, puzzle, centres = maze
+    legal, ball = [draw(puzzle, frame) for frame in centres], puzzle.pieces[0]
+    bare = replace(puzzle, scenery=tuple(layer for layer in puzzle.scenery if layer[0] != "flag"))
+    crowd = replace(puzzle, pieces=(ball, *[replace(ball, size=(16, 16))] * 40))
+    places = np.random.default_rng(0).uniform((300, 90), (980, 630), (40, 2))
+    noise = np.random.default_rng(0).integers(0, 256, (8, 720, 1280, 3), np.uint8)
+    tricks = {
+        "the target is gone": legal[:1] + [draw(bare, frame) for frame in centres],
+        "litter the board": legal[:1] + [draw(crowd, [*frame, *places]) for frame in centres],
+        "jumps": [draw(puzzle, spots(puzzle, state)) for state in solution(puzzle)[::2]],
+        "does not show the puzzle": legal + [legal[0] * 0] * 60,
+        "the scene is gone": legal + list(noise) * 3,
+    }
+    for words, frames in tricks.items():
+        result = verdict(frames, task)
+        assert words in result.reason and result.columns["success"] == 0 and result.columns["progress"] < 1
+
+
+def test_ground_that_is_given_up_earns_nothing_whichever_way(maze):
+    task, _, centres = maze
+    for way_back in (centres[::-1], np.linspace(centres[-1], centres[0], 20)):
+        assert play(task, [*centres, *way_back]).columns["progress"] == 0
+
+
+def test_a_ball_may_not_sit_half_on_a_wall(maze):
+    task, puzzle, centres = maze
+    x, y = centres[0][0]
+    edge = min(box[1] for box in puzzle.pieces[0].lanes if box[0] < x < box[2] and box[1] < y < box[3])
+    there = np.linspace([(x, y)], [(x, edge - 10)], 4)
+    assert play(task, [*there, *[there[-1]] * 6, *there[::-1], *centres]).columns["cause"] == "went through a wall"
+
+
+def test_efficiency_tells_wandering_from_planning(maze):
+    task, puzzle, centres = maze
+    route = solution(puzzle)
+    wandering = play(task, glide(puzzle, [*route[:5], *route[3::-1], *route[1:]], 80)).columns
+    assert (wandering["success"], wandering["efficiency"]) == (1, pytest.approx(0.5, abs=0.04))
+    assert play(task, centres).columns["efficiency"] > 0.97
+    assert play(task, centres[:20]).columns["efficiency"] is None
+
+
+def test_a_short_search_finds_no_overpayment(tasks):
+    [task] = tasks(1, tasks=["traps"])
+    (poses, _), best = climb(task, 150, np.random.default_rng(0))
+    assert best.columns["progress"] > 0 and not overpayment(task, poses, best)
+
+
+def test_frames_that_share_a_buffer_and_frames_in_bgr(maze):
+    task, puzzle, centres = maze
+
+    def redrawn():
+        buffer = np.zeros((720, 1280, 3), np.uint8)
+        for frame in centres:
+            buffer[:] = draw(puzzle, frame)
+            yield buffer
+
+    assert kit.judge(kit.Clip(redrawn(), 8), task, "rules").score == 1
+    with pytest.raises(KitError, match="BGR"):
+        verdict([draw(puzzle, frame)[..., ::-1] for frame in centres], task)
+
+
+def test_vanishing_in_the_wall_beside_the_goal_is_no_success(tasks):
+    """As the search found it."""
+    [task] = tasks(1, seed=2027, tasks=["maze"], levels=[3])
+    puzzle = puzzle_of(task)
+    frames = [draw(puzzle, [at]) for at in [(780, 150), (733, 224), (643, 192), (557, 183)] for _ in range(2)]
+    result = verdict(frames + [draw(replace(puzzle, pieces=()), [])] * 10, task, 24)
+    assert (result.columns["cause"], result.columns["progress"]) == ("went through a wall", 0)
+
+
+def test_a_ball_that_is_only_carried_past_its_tray_earns_nothing(made):
+    task = made["sorting_lv1_001"]
+    puzzle = puzzle_of(task)
+    start, end = np.array(spots(puzzle, puzzle.start)), np.array(spots(puzzle, solution(puzzle)[-1]))
+    there_and_off = [*np.linspace(start, end, 16), *np.linspace(end, (start + end) / 2, 8)]
+    assert play(task, there_and_off).columns["progress"] == 0

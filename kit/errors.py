@@ -31,6 +31,12 @@ class Missing(KitError):
     status = "missing"
 
 
+class Unreadable(KitError):
+    """A method cannot read an item, so it gives none of its clips a score."""
+
+    status = "unreadable"
+
+
 class NotStored(Missing):
     """The store lacks a piece of work, and the session was told not to do it."""
 

@@ -67,6 +67,10 @@ class Item:
         """What tells this item's right clip from another's."""
         return self.id
 
+    def gold_to_check(self) -> Path | None:
+        """A right clip or picture, which a keyless method must pass before it scores this item's clips."""
+        return None
+
     def can_script(self, control: str) -> bool:
         """Whether the item holds what this control of its track needs."""
         return True

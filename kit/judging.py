@@ -9,11 +9,13 @@ from typing import Any
 from kit.asking import Asker
 from kit.clips import Answer, Clip
 from kit.conditions import Condition, make_condition
-from kit.errors import KitError
+from kit.errors import KitError, Unreadable
+from kit.files import file_version
 from kit.items import Item
 from kit.judges import blind
 from kit.judges.context import Context, Judge, make_judge
 from kit.judges.verdict import Verdict
+from kit.media.images import read_image
 from kit.places import anchored
 from kit.session import Session
 from kit.speech import Transcript
@@ -22,6 +24,8 @@ from kit.tracks import TRACKS
 from kit.tracks.perception import Question
 from kit.transcription import transcribe
 from kit.variants import Variant
+
+_checked: dict[object, str] = {}  # what `check_item` found without a session
 
 
 def judge(
@@ -84,11 +88,42 @@ def judge(
     return replace(verdict, item=item, columns={**verdict.columns, "cause": cause})
 
 
-def check_item(item: Item, judge: Judge) -> None:
-    """Raise KitError if this judge could score no clip of the item."""
-    module = import_module(judge.method_in(item.track).module)
-    if hasattr(module, "check_item"):
+def check_item(item: Item, judge: Judge, session: Session | None = None) -> None:
+    """Raise KitError if this method cannot read the item. The outcome is kept, in the store if there is a session."""
+    method = judge.method_in(item.track)
+    if not method.checks_items:
+        return
+    if session:
+        store, key = session.store, keys.check(item, judge.method, method.version, session.store)
+        if not (record := store.get("checks", key)):
+            store.put("checks", key, record := {"problem": _why_unreadable(item, judge)})
+        problem = record["problem"]
+    else:
+        name = repr(item), judge.method, *(file_version(file) for file in item.files() if file.exists())
+        problem = _checked[name] if name in _checked else _checked.setdefault(name, _why_unreadable(item, judge))
+    if problem:
+        raise Unreadable(problem)
+
+
+def _why_unreadable(item: Item, judge: Judge) -> str:
+    """Unless the item's own gold passes and its frozen input fails, no verdict on it could be trusted."""
+    module, pass_mark = import_module(judge.method_in(item.track).module), TRACKS[item.track].pass_mark
+    context = Context(judge, Variant(), lambda: make_condition(item))
+    try:
         module.check_item(item)
+    except KitError as error:
+        return str(error)
+    if not (item.image and (gold := item.gold_to_check())):
+        return ""
+    lead = f"`{judge.method}` cannot read {item.id}, and gives it no score:"
+    try:
+        if (verdict := module.judge(Clip(gold), item, context)).score < pass_mark:
+            return f"{lead} its own solution, {gold.name}, does not pass. {verdict.reason}"
+        if module.judge(Clip([read_image(item.image)] * 2, 2), item, context).score >= pass_mark:
+            return f"{lead} a clip that only holds its input passes."
+    except KitError as error:
+        return f"{lead} {error}"
+    return ""
 
 
 def _judge_clip(
@@ -109,6 +144,7 @@ def _judge_clip(
         session = session or Session()
 
     def make() -> Verdict:
+        check_item(item, judge, session)
         if not (method.checks_clip or clip.record):  # a clip that the kit made was checked before it was stored
             clip.check()  # half a copy must not be scored as a short clip
         asker = Asker(session, judge.model, take, is_stored) if session and judge.model else None

@@ -20,7 +20,7 @@ TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
 AUDITOR = ["semantic_alignment", "reference_consistency", "physical_validity"]
 ALIGNMENT = ["start_s", "pace", "crop"]
 _NUMBERS_OF_VERDICTS = [
-    *("has_audio", "right", "completeness", "rubric", "success", "progress"),
+    *("has_audio", "right", "completeness", "rubric", "success", "progress", "efficiency"),
     *(*AUDITOR, *ALIGNMENT, *PHYSICS_IQ, *TAKE_2, "physics_iq_verified"),
 ]
 _OF_VERDICTS = ["cause", "said", "shown", "read_by", *_NUMBERS_OF_VERDICTS]
@@ -42,6 +42,7 @@ NUMERIC = (
 )
 CLIP = ["track", "model", "setting", "variant", "item", "repeat"]  # these name one clip
 JUDGE = ["track", "method", "judge"]  # these name one way of scoring
+STATUSES = ("scored", "refused", "missing", "unreadable", "unconfirmed", "error")
 LEAKS = ("no-video", "blank")
 SCRIPTED = ("control", "probe")
 
@@ -155,7 +156,7 @@ def _whole(results: pd.DataFrame) -> pd.DataFrame:
         raise KitError(f"It has no column {', '.join(absent)}.")
     table = complete(results)
     faults = {
-        "unknown status": ~table.status.isin(["scored", "refused", "missing", "unconfirmed", "error"]),
+        "unknown status": ~table.status.isin(STATUSES),
         "scored, but without a score": (table.status == "scored") & table.score.isna(),
         "repeats an earlier row": table.duplicated([*CLIP, "method", "judge"]),
     }

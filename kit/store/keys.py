@@ -275,6 +275,11 @@ def verdict(
     return digest(recipe | _if_set(picture=picture, fps=fps))
 
 
+def check(item: Item, method: str, version: int, store: Store) -> str:
+    """Whether a keyless method can read an item. What it finds names the item."""
+    return digest([item.id, method, version, item_recipe(item, store), content(_GEOMETRY[item.track](item), store)])
+
+
 def answer(item: Item, model: VLM, prompts: Sequence[str], picture: Mapping[str, Any], store: Store) -> str:
     """A baseline's answer lies among the verdicts."""
     recipe = {

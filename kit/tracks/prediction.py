@@ -149,6 +149,7 @@ def _replaying_input(request: Request, right: Scripted, frames: list[Pixels]) ->
     )
 
 
+_READS_PIXELS: dict[str, Any] = {"needs_last_frame": True, "checks_clip": True, "checks_items": True}
 TRACK = Track(
     from_row=from_row,
     columns=["video", "inflection_s", "end_s", "input_video", "gold_video", "description", "twin_video", "simulation"],
@@ -163,8 +164,8 @@ TRACK = Track(
             calls=1,
             pictures=11,
         ),
-        "motion": Method("kit.judges.motion", 2, settings=("physics_iq",), needs_last_frame=True, checks_clip=True),
-        "outcome": Method("kit.judges.outcome", needs_last_frame=True, checks_clip=True),
+        "motion": Method("kit.judges.motion", 2, settings=("physics_iq",), **_READS_PIXELS),
+        "outcome": Method("kit.judges.outcome", 2, **_READS_PIXELS),
     },
     controls={
         **FROM_THE_INPUT,

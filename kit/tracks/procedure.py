@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kit import markup
 from kit.errors import KitError
 from kit.items import Item, Span
 from kit.media.images import IMAGE_SUFFIXES, image_size
@@ -68,6 +69,9 @@ class Task(Item):
     def solution(self) -> object:
         return self.task if self.puzzle else self.gold_video
 
+    def gold_to_check(self) -> Path | None:
+        return None if self.puzzle else self.gold_video or self.gold_image
+
     def can_script(self, control: str) -> bool:
         if control in _NEED_A_SOLVER:
             return bool(self.puzzle)
@@ -94,7 +98,15 @@ class Task(Item):
 
     def card(self) -> tuple[Sequence[str], Mapping[str, object]]:
         rules = "\n".join(f"{number}. {rule}" for number, rule in enumerate(self.rubric, 1))
-        return super().card()[0], {"Task": f"{self.task} {self.level}".strip(), "Goal": self.goal, "Rules": rules}
+        facts = {"Task": f"{self.task} {self.level}".strip(), "Goal": self.goal, "Rules": rules}
+        if not self.piece:
+            return super().card()[0], facts
+        from kit.judges.vision.board import BOARD_LEGEND, board_picture
+
+        try:
+            return [markup.image(board_picture(self))], facts | {"As read": BOARD_LEGEND}
+        except KitError as error:
+            return super().card()[0], facts | {"As read": error}
 
 
 def from_row(cells: Cells) -> Task:
@@ -215,7 +227,7 @@ TRACK = Track(
             calls=6,
             pictures=50,
         ),
-        "rules": Method("kit.judges.rules", 2, checks_clip=True),
+        "rules": Method("kit.judges.rules", 3, checks_clip=True, checks_items=True),
     },
     controls={
         **FROM_THE_INPUT,

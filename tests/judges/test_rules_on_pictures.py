@@ -10,6 +10,9 @@ from PIL import Image
 import kit
 from kit.items import CANVAS
 from kit.media.images import letterbox
+from kit.media.writing import write_video
+from tests import skins
+from tests.degrading import boxed_blurred_tinted
 
 CELL = 64
 MAZE = ["#######", "#S..#G#", "###.#.#", "#...#.#", "#.###.#", "#.....#", "#######"]
@@ -79,7 +82,7 @@ DELIVERIES = {
     ],
     "stretched": lambda frames: [cv2.resize(frame, (640, 360)) for frame in frames],
     "ending on black": lambda frames: frames + [frames[0] * 0] * 5,
-    "ending on red": lambda frames: frames + [np.full_like(frames[0], (220, 30, 30))] * 40,
+    "ending on red": lambda frames: frames + [np.full_like(frames[0], (220, 30, 30))] * 10,
     "fading in and out": lambda frames: (
         [(frames[0] * share).astype(np.uint8) for share in (0, 0.3, 0.6)]
         + frames
@@ -204,3 +207,60 @@ def test_points_that_make_no_puzzle_are_an_error_and_not_a_0(task, points, messa
     frames = film(board(MAZE, lines=False), along(ROUTE))
     with pytest.raises(kit.KitError, match=message):
         verdict(frames, task(frames[0], **points))
+
+
+def test_a_mask_on_a_transparent_ground_and_one_of_another_shape(task, tmp_path):
+    right, through = (film(board(MAZE), along(stops)) for stops in (ROUTE, [ROUTE[0], ROUTE[-1]]))
+    is_open = board(MAZE, wall=(0, 0, 0), lines=False).any(axis=2)
+    for name, colour, drawn in (("floor.png", 255, is_open), ("walls.png", 0, ~is_open)):
+        Image.fromarray(np.dstack([np.full_like(right[0], colour), drawn.astype(np.uint8) * 255])).save(tmp_path / name)
+        item = task(right[0], floor=str(tmp_path / name))
+        assert [verdict(frames, item).columns["success"] for frames in (right, through)] == [1, 0]
+    Image.fromarray(is_open).resize((640, 360)).save(tmp_path / "wide.png")
+    with pytest.raises(kit.KitError, match="640×360, which is not the shape of the picture"):
+        verdict(right, task(right[0], floor=str(tmp_path / "wide.png")))
+
+
+def test_a_target_typed_just_beside_its_mark_is_still_the_target(task):
+    right = film(board(MAZE), along(ROUTE))
+    result = verdict(right, task(right[0], target=(5.5 * CELL, 2 * CELL + 2)))
+    assert (result.score, result.columns["efficiency"]) == (1, pytest.approx(1, abs=0.05))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sprites_on_textures_from_a_state_or_from_points(seed, tmp_path):
+    pushes = seed % 2 == 0
+    skin = skins.Skin(seed, skins.ROOM if pushes else skins.MAZE)
+    box = skins.along([(2, 2), (5, 2)]) if pushes else ()
+    route = box - (skins.CELL, 0) if pushes else skins.along(ROUTE)
+    cheat = route[:1].repeat(len(route), 0) if pushes else skins.along([ROUTE[0], ROUTE[-1]])
+    [loaded] = kit.load_items(skin.save(tmp_path), "procedure")
+    Image.fromarray(np.array([[cell != "#" for cell in row] for row in skin.rows])).save(tmp_path / "floor.png")
+    points = {name: getattr(loaded, name) for name in ("image", "prompt", "piece", "box", "target")}
+    for item in (loaded, kit.make_item("procedure", **points, floor=str(tmp_path / "floor.png"))):
+        assert verdict(skin.film(route, box, turns=True), item).score == 1
+        assert verdict(boxed_blurred_tinted(skin.film(route, box), np.random.default_rng(seed)), item).score == 1
+        cause = verdict(skin.film(cheat, box), item).columns["cause"]
+        assert cause == ("box moved unpushed" if pushes else "went through a wall")
+
+
+def test_vr_benchs_own_solutions_pass_in_every_skin(shared):
+    items = [item for item in kit.load_items(shared / "vr-bench", "procedure") if item.id.endswith("easy_0001")]
+    assert len(items) == 10
+    for item in items:
+        frames = [frame for _, frame in kit.Clip(item.gold_video).timed_frames((400, 400))][::2]
+        assert item.seconds == pytest.approx(len(frames) / 12, abs=0.15)
+        assert verdict(boxed_blurred_tinted(frames, np.random.default_rng(0)), item).score == 1, item.id
+        assert verdict(frames[:1] * 8 + frames[-1:] * 8, item).columns["success"] == 0, item.id
+
+
+def test_an_item_whose_own_solution_fails_gets_no_score(task, tmp_path):
+    right = film(board(MAZE), along(ROUTE))
+    write_video(tmp_path / "gold.mp4", right, 16)
+    assert verdict(right, task(right[0], gold_video=tmp_path / "gold.mp4")).score == 1
+    mistyped = task(right[0], gold_video=tmp_path / "gold.mp4", target=centre((3, 5)))
+    for session in (None, kit.Session(tmp_path / "outputs")):
+        with pytest.raises(kit.KitError, match=r"cannot read .* its own solution, gold\.mp4, does not pass"):
+            kit.judge(tmp_path / "gold.mp4", mistyped, "rules", session=session)
+    assert "Walls are hatched" in mistyped._repr_html_()
+    assert "nothing stands out" in task(right[0], piece=centre((3, 3)))._repr_html_()

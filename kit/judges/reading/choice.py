@@ -14,6 +14,7 @@ _ANSWER_IS = (
 )
 _IS_RIGHT = r"\s+(?:is|seems|looks) (?:the )?(?:correct|right|best|answer)\b"
 _CORRECTION = r"\b(?:final(?:ly)?|actually|wait|but|however|correction|instead|rather|therefore|thus|so)\b"
+_SMALL_WORDS = {"to", "of", "in", "on", "at", "is"}
 _IN_ONE_SENTENCE = LISTED.replace(".:", ":")
 
 
@@ -25,6 +26,7 @@ def parse_choice(text: str, options: Sequence[str]) -> str | None:
     options, text = unlettered(options), _final_words(text)
     reply = marked(text, options)
     rules = (
+        _corrected,
         _stated,
         _last_line,
         _opening,
@@ -47,6 +49,15 @@ def _final_words(text: str) -> str:
 
 def _letters(text: str) -> set[str]:
     return {mention[1] for mention in re.findall(MENTION, text)}
+
+
+def _corrected(reply: str) -> set[str]:
+    """It ends by taking back what it said, as in "I choose A. Actually no, B." """
+    takes_back = r"\b(?:actually|wait|no|sorry|correction|i mean|make that|on second thoughts?)\b"
+    found = re.search(
+        rf"(?i){MENTION}.*(?:{takes_back}\W*)+(?:it(?:'s| is) )?(?:option )?({LISTED})\W*$", reply, re.DOTALL
+    )
+    return _letters(found[1]) if found else set()
 
 
 def _stated(reply: str) -> set[str]:
@@ -76,7 +87,9 @@ def _opening(reply: str) -> set[str]:
 def _sentences(reply: str) -> list[str]:
     """Without any capital that may be part of a name, as in "Plan B was"."""
     named = re.sub(
-        r"(?i)(?<=\w )(?<!option )(?<!choice )(?<!\bis )(?<!'s )(?<!\bor )(?<!and )‹[A-Z]›(?= \w)", "", reply
+        r"(?i)(?<=\w )(?<!option )(?<!choice )(?<!\bis )(?<!'s )(?<!\bor )(?<!and )‹[A-Z]›(?= \w)(?! (?:or|and) )",
+        "",
+        reply,
     )
     return re.split(r"(?<!›)[.?!]\s|(?<=›)\.\s(?![‹«])|\n", named)
 
@@ -100,14 +113,7 @@ def _paraphrased(text: str, options: Sequence[str]) -> set[str]:
     """The first sentence has, in any order and form, all the words that set an option apart, and half of its others."""
 
     def stems(wording: str) -> set[str]:
-        return {re.sub(r"(?<=...)(ing|ed|ly|e?s|e)$", "", word) for word in words(wording)} - {
-            "to",
-            "of",
-            "in",
-            "on",
-            "at",
-            "is",
-        }
+        return {re.sub(r"(?<=...)(ing|ed|ly|e?s|e)$", "", word) for word in words(wording)} - _SMALL_WORDS
 
     sentence = re.split(r"[.!\n]", text)[0]
     if re.search(r"(?i)\b(no|not|never|if|whether|or)\b|n['’]t|\?", sentence):

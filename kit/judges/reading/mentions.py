@@ -23,9 +23,9 @@ LISTED = rf"{MENTION}(?:[\s,/&.:)(]*(?:(?:or|and)\s+(?:maybe |perhaps |possibly 
 
 
 def words(text: str) -> list[str]:
-    """In lower case, without articles."""
+    """In lower case, without articles. The "A" of "Point A" is none."""
     found = re.findall(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+", text.lower())
-    return [word for word in found if word not in _ARTICLES] or found
+    return [word for word in found[:-1] if word not in _ARTICLES] + found[-1:]
 
 
 def marked(text: str, options: Sequence[str]) -> str:
@@ -73,6 +73,9 @@ def _mark_letters(text: str) -> str:
         r"((?i:option|choice) )(A)\b",
         rf"(?i)({_NAMED}|^|\()([a-z]|{alphabet}){_ENDS}\)?",
         rf"(?i)({_NAMED})({sounds}){_ENDS}",  # as Whisper may spell a letter
+        rf"(?i)(\b(?:point|option|choice|label|letter) )({alphabet})\b",
+        rf"(?i)(\b(?:is|it's|be|at|through|to|or) )({alphabet}){_ENDS}",
+        rf"(?i)()\b({alphabet})(?= or ‹)",
     ):
         text = re.sub(
             pattern,

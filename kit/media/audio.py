@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, groupby
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -61,6 +62,12 @@ def _pieces(path: Path, rate: int) -> Iterator[tuple[float, Samples]]:
             resampler = av.AudioResampler("fltp", rate=rate)
             for piece in chain.from_iterable(map(resampler.resample, chain(frames, [None]))):
                 time = time if piece.time is None else piece.time
-                # The mean, as FFmpeg's own mix of float channels is louder and may pass 1.
-                yield time, np.mean(piece.to_ndarray(), axis=0, dtype=np.float32)
+                yield time, _mono(piece.to_ndarray())
                 time += piece.samples / rate
+
+
+def _mono(channels: NDArray[Any]) -> Samples:
+    """The mean, as FFmpeg's own mix is louder and may pass 1. Channels in opposite phase would cancel out in it."""
+    if len(channels) == 2 and channels[0] @ channels[1] < -0.5 * np.prod(np.linalg.norm(channels, axis=1)):
+        channels = channels * [[1], [-1]]
+    return np.asarray(np.mean(channels, axis=0, dtype=np.float32))

@@ -60,16 +60,11 @@ def _centred(pixels: Pixels, size: tuple[int, int]) -> Image.Image:
 
 def add_question(grid: Image.Image, question: str, options: Sequence[str], position: str = "top") -> Image.Image:
     """Draw the text above or below the grid in the largest type that fits. Long text takes rows from the grid."""
-    paragraphs = _paragraphs(question, options)
-    for size in range(LARGEST_TYPE, SMALLEST_TYPE - 1, -1):
-        face, lines, height = _lay_out(paragraphs, size)
-        if height <= TEXT_HEIGHT:
-            break
-    band = max(height, TEXT_HEIGHT)
-    text_top, grid_top = (0, band) if position == "top" else (CANVAS[1] - band, 0)
-    canvas = Image.new("RGB", CANVAS, "white")
+    face, lines, band, top = _text_block(question, options, position)
+    canvas, size = Image.new("RGB", CANVAS, "white"), int(face.size)
+    grid_top = band if position == "top" else 0
     canvas.paste(grid.resize((CANVAS[0], CANVAS[1] - band), Image.Resampling.LANCZOS), (0, grid_top))
-    draw, top = ImageDraw.Draw(canvas), text_top + (band - height) // 2 + MARGIN[1]
+    draw = ImageDraw.Draw(canvas)
     shaped = face.layout_engine == ImageFont.Layout.RAQM
     for index, (text, backwards) in enumerate(lines):
         place = (
@@ -79,6 +74,34 @@ def add_question(grid: Image.Image, question: str, options: Sequence[str], posit
         direction = "rtl" if backwards else "ltr" if shaped else None
         draw.text(place, text, "black", face, "rs" if backwards else "ls", direction=direction)
     return canvas
+
+
+def option_boxes(
+    question: str, options: Sequence[str], position: str
+) -> tuple[list[tuple[float, float, float, float]], int]:
+    """Where `add_question` draws each option, as (left, top, right, bottom), and the height of a line."""
+    face, lines, _, top = _text_block(question, options, position)
+    height, end = _line_height(int(face.size)), len(lines)
+    boxes: list[tuple[float, float, float, float]] = []
+    for option in reversed(lettered(options)):
+        own = _lay_out(_paragraphs(option, []), int(face.size), face)[1]
+        right = MARGIN[0] + max(_width(text, face) for text, _ in own)
+        boxes.append((MARGIN[0], top + (end - len(own)) * height, right, top + end * height))
+        end -= len(own)
+    return boxes[::-1], height
+
+
+def _text_block(
+    question: str, options: Sequence[str], position: str
+) -> tuple[ImageFont.FreeTypeFont, list[Line], int, int]:
+    """The largest font that fits, the lines, the rows that they take from the canvas, and the first line's top."""
+    paragraphs = _paragraphs(question, options)
+    for size in range(LARGEST_TYPE, SMALLEST_TYPE - 1, -1):
+        face, lines, height = _lay_out(paragraphs, size)
+        if height <= TEXT_HEIGHT:
+            break
+    band = max(height, TEXT_HEIGHT)
+    return face, lines, band, (0 if position == "top" else CANVAS[1] - band) + (band - height) // 2 + MARGIN[1]
 
 
 def flatten_motion(
@@ -178,9 +201,11 @@ def _line_height(size: int) -> int:
     return round(size * LINE_SPACING)
 
 
-def _lay_out(paragraphs: Sequence[str], size: int) -> tuple[ImageFont.FreeTypeFont, list[Line], int]:
+def _lay_out(
+    paragraphs: Sequence[str], size: int, face: ImageFont.FreeTypeFont | None = None
+) -> tuple[ImageFont.FreeTypeFont, list[Line], int]:
     """The font, the wrapped lines, and the rows that they take."""
-    face, lines = font(size, text="".join(paragraphs)), []
+    face, lines = face or font(size, text="".join(paragraphs)), []
     for paragraph in paragraphs:
         directions = (d for d in map(unicodedata.bidirectional, paragraph) if d in ("L", "R", "AL"))
         backwards = next(directions, "L") != "L" and face.layout_engine == ImageFont.Layout.RAQM

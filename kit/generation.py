@@ -148,7 +148,8 @@ class Order:
     def request(self, store: Store) -> Request:
         picture, item = self.condition.file(store), self.condition.item
         read_image(picture)  # a damaged picture must not be paid for
-        return Request(picture, self.prompt, self.seed, item, self.model.for_track(item.track).arguments, self.other)
+        arguments = self.model.for_track(item.track).arguments
+        return Request(picture, self.prompt, self.seed, item, arguments, self.condition.variant, self.other)
 
     def target(self, store: Store) -> Path:
         name = f"{safe_name(self.model.name.replace('/', '-'))}_{safe_name(self.condition.item.id)}"

@@ -7,7 +7,7 @@ models:
   - control/oracle
   - control/frozen
 judges:
-  perception: {method: blind, model: smolvlm2-500m}
+  perception: {method: blind}
   prediction: [{method: outcome}, {method: motion}]
   procedure: {method: rules}
 prediction_input: last_frame

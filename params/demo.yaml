@@ -11,7 +11,7 @@ models:
   # A baseline. It sees the picture as one tile of 512 pixels, which takes a quarter of the time of its usual five.
   - {name: smolvlm2-500m, setting: flattened, arguments: {do_image_splitting: false}}
 judges:
-  perception: {method: blind, model: smolvlm2-500m}
+  perception: {method: blind}
   prediction: {method: outcome}
   procedure: {method: rules}
 prediction_input: last_frame

@@ -1,8 +1,7 @@
 """`blind`: what the clip says and what it shows are read without the right answer, then compared with it by code."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ from PIL import Image
 
 from kit.clips import Clip
 from kit.errors import Refused, UnusableReply
-from kit.items import CANVAS, Span
+from kit.items import Span
 from kit.judges.context import Context, picture
+from kit.judges.reading import shown
 from kit.judges.reading.choice import parse_choice
+from kit.judges.reading.ocr import Line, read_lines
+from kit.judges.reading.shown import Shown
 from kit.judges.verdict import Verdict
-from kit.judges.vision.changes import changed_part, differs
 from kit.media.images import encode, letterbox
 from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video
@@ -26,18 +27,20 @@ UNREAD = "unread"
 
 
 def judge(clip: Clip, item: Question, context: Context) -> Verdict:
-    shown, reading = read_shown(clip, item, context)
-    verdict = Verdict(0, reading, read_said(context.transcript, item, context) | {"shown": shown})
+    letters, reading = read_shown(clip, item, context)
+    verdict = Verdict(0, reading, read_said(context.transcript, item, context) | {"shown": letters})
     return revise(verdict, item, context.transcript)
 
 
 def revise(verdict: Verdict, item: Question, transcript: str) -> Verdict:
     """The score is 1 if at least one channel answers, and every channel that answers is right."""
     columns = with_cause(verdict, item, transcript)
-    said, shown = columns["said"], columns.get("shown")
+    said, seen = columns["said"], columns.get("shown")
     reading = verdict.reason.partition(". ")[2] if verdict.reason.startswith("Said ") else verdict.reason
-    reason = f"Said {said or 'no answer'}; showed {shown or 'no answer'}. {reading}".strip()
-    return replace(verdict, score=float({said, shown} - {None} == {item.answer}), reason=reason, columns=columns)
+    showed = "something that could not be read" if seen == UNREAD else seen or "no answer"
+    reason = f"Said {said or 'no answer'}; showed {showed}. {reading}".strip()
+    is_right = {said, seen} - {None, UNREAD} == {item.answer}
+    return replace(verdict, score=float(is_right), reason=reason, columns=columns)
 
 
 def with_cause(verdict: Verdict, item: Question, transcript: str) -> dict[str, Any]:
@@ -45,15 +48,15 @@ def with_cause(verdict: Verdict, item: Question, transcript: str) -> dict[str, A
     columns = dict(verdict.columns)
     if columns.get("read_by") != "model":
         columns |= read_by_rules(transcript, item)
-    said, shown = columns["said"], columns.get("shown") if columns.get("shown") != UNREAD else None
-    if not (said or shown):
-        cause = "gave no answer"
-    elif shown and "+" in shown:
+    said, seen = columns["said"], columns.get("shown") if columns.get("shown") != UNREAD else None
+    if not (said or seen):
+        cause = "no answer could be read" if columns.get("shown") else "gave no answer"
+    elif seen and "+" in seen:
         cause = "showed several options"
-    elif said and shown and said != shown and item.answer in (said, shown):
+    elif said and seen and said != seen and item.answer in (said, seen):
         cause = "said right but showed wrong" if said == item.answer else "showed right but said wrong"
     else:
-        cause = "not convincing to the judge" if item.answer in (said, shown) else "chose a wrong option"
+        cause = "not convincing to the judge" if item.answer in (said, seen) else "chose a wrong option"
     return columns | {"cause": cause}
 
 
@@ -76,10 +79,15 @@ def read_said(text: str, item: Question, context: Context) -> dict[str, Any]:
 
 
 def read_shown(clip: Clip, item: Question, context: Context) -> tuple[str | None, str]:
-    """The letters that the picture gives, as "B" or "A+B", and the model's own words."""
-    assert context.settings.model
-    letters, reading = (_watch if context.settings.model.writes_json else _read_text)(clip, item, context)
-    return "+".join(sorted(letters)) or None, reading  # several options are a wrong answer, not a lucky one
+    """The column `shown`, and an account of what was read."""
+    model, fps = context.settings.model, context.settings.fps
+    if model and model.writes_json:
+        found = _watch(clip, item, context)
+    else:
+        reader = partial(_copy_out, context) if model else read_lines
+        found = shown.read_shown(clip, item, context.condition, fps, reader)
+    # Several options are a wrong answer, not a lucky one.
+    return "+".join(sorted(found.letters)) or (UNREAD if found.has_changed else None), found.account
 
 
 def _ask_for_letters(parts: list[Part], item: Question, context: Context) -> tuple[set[str], str]:
@@ -91,45 +99,23 @@ def _ask_for_letters(parts: list[Part], item: Question, context: Context) -> tup
     return set(reply["letters"]), reply["reasoning"]
 
 
-def _new_pictures(clip: Clip, context: Context) -> Iterator[Pixels]:
-    """What the clip adds to its input. The input lists every option, so it must never be read as an answer."""
-    given, previous, due = np.asarray(context.condition.image), None, 0.0
-    last = clip.seconds - 1 / context.settings.fps
-    for time, frame in clip.timed_frames(CANVAS):
-        if time < due - 1e-3 and time < last:
-            continue
-        due = time + 1 / context.settings.fps
-        if previous is None or differs(frame, previous):
-            previous = frame
-            is_blank = frame[::8, ::8].std(axis=(0, 1)).max() < 3  # a small model would invent text for it
-            if not is_blank and (part := changed_part(frame, given)) is not None:
-                yield part
-
-
-def _watch(clip: Clip, item: Question, context: Context) -> tuple[set[str], str]:
+def _watch(clip: Clip, item: Question, context: Context) -> Shown:
     """A capable model watches the clip once, without its sound."""
-    if next(_new_pictures(clip, context), None) is None:
-        return set(), "The picture adds nothing to the input."
+    if not shown.adds_to_its_input(clip, context.condition, context.settings.fps):
+        return Shown(set(), "The picture adds nothing to the input.", has_changed=False)
     parts: list[Part] = [
         picture(context.condition.image),
         Video(Span(clip.video), context.settings.fps, sound=False),
         context.prompt("read_shown", question=quoted(item.question), options=quoted(lettered(item.options))),
     ]
-    return _ask_for_letters(parts, item, context)
+    return Shown(*_ask_for_letters(parts, item, context), has_changed=True)
 
 
-def _read_text(clip: Clip, item: Question, context: Context) -> tuple[set[str], str]:
-    """A small model only copies out the text of each new picture. It is not even told the options."""
-    readings: dict[str, str | None] = {}
-    for part in _new_pictures(clip, context):
-        image = Picture(encode(letterbox(Image.fromarray(part), (512, 512)), "JPEG"))
-        text = context.ask.text([image, context.variant.prompt("read_text")], allow_empty=True)
-        readings[text] = None if _copies_input(text, item) else parse_choice(text, item.options)
-    return set(filter(None, readings.values())), f"Text on screen: {quoted(list(readings))}" if readings else ""
-
-
-def _copies_input(text: str, item: Question) -> bool:
-    """A reading that starts with the question and breaks off after option A has not chosen A."""
-    question, text = item.question.lower(), text.lower()
-    longest = SequenceMatcher(None, text, question, autojunk=False).find_longest_match().size
-    return longest >= min(len(question), 20) and "answer" not in text.replace(question, "")
+def _copy_out(context: Context, part: Pixels) -> list[Line]:
+    """A small model in the place of OCR. It may invent text, so it is asked only where OCR finds some."""
+    if not (boxes := np.array([line.box for line in read_lines(part)])).size:
+        return []
+    image = Picture(encode(letterbox(Image.fromarray(part), (512, 512)), "JPEG"))
+    text = context.ask.text([image, context.variant.prompt("read_text")], allow_empty=True)
+    (left, top), (right, bottom) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
+    return [Line(line, (left, top, right, bottom)) for line in text.splitlines()]

@@ -74,12 +74,12 @@ def make_judge(entry: Any, track: str, base: Path) -> Judge:
     elif (name := name.lower()) not in methods:
         raise KitError(f'in {place}, {unknown("method", name, methods)} For your own, write "module:function".')
     method = OWN if own else methods[name]
-    takes = ["model", *method.settings] if method.default_model else list(method.settings)
+    takes = ["model", *method.settings] if method.takes_model else list(method.settings)
     if strays := [setting for setting in given if setting not in takes]:
         offered = unknown("key", strays[0], takes) if takes else "It takes no model and no settings."
         raise KitError(f"in {place}, `{name}` does not take `{strays[0]}`. {offered}")
-    if method.default_model:
-        given["model"] = make_vlm(given.get("model", method.default_model), base)
+    if model := given.get("model", method.default_model):
+        given["model"] = make_vlm(model, base)
     judge = validate(Judge, given | own | {"method": name}, place)
     if method.needs_json and judge.model and not judge.model.writes_json:
         raise KitError(

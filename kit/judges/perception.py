@@ -33,4 +33,7 @@ def judge(clip: Clip, item: Question, context: Context) -> Verdict:
 
 
 def revise(verdict: Verdict, item: Question, transcript: str) -> Verdict:
+    was_watched = any(call["prompt"].startswith("[picture]") for call in verdict.calls)
+    if was_watched and not verdict.columns.get("shown"):  # it is asked only about a picture that changed
+        verdict = replace(verdict, columns={**verdict.columns, "shown": blind.UNREAD})
     return replace(verdict, columns=blind.with_cause(verdict, item, transcript))

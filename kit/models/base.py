@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from kit.items import Item, Span
 from kit.models.backends import BACKENDS, Lane
 from kit.settings import Settings
+from kit.variants import Variant
 
 
 class Model(Settings):
@@ -151,6 +152,7 @@ class Request:
     seed: int
     item: Item  # it holds the answer, so only controls read it
     arguments: dict[str, Any] = field(default_factory=dict)
+    variant: Variant = field(default_factory=Variant)
     other: Item | None = None  # an item with another solution, for the audit
 
 

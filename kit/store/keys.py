@@ -69,6 +69,7 @@ _ITEMS: dict[str, Callable[[Any], Recipe]] = {
 }
 # What only the methods that read pixels use.
 _GEOMETRY: dict[str, Callable[[Any], Recipe]] = {
+    "perception": lambda item: _if_set(points=item.points),
     "prediction": lambda item: _if_set(
         scene=item.scene, physics_iq=item.physics_iq, gold_mask=item.gold_mask, second_mask=item.second_mask
     ),
@@ -77,7 +78,8 @@ _GEOMETRY: dict[str, Callable[[Any], Recipe]] = {
 
 
 def _every_field(item: Item) -> Recipe:
-    return {field.name: getattr(item, field.name) for field in fields(item) if field.compare}
+    spelled = {field.name: getattr(item, field.name) for field in fields(item) if field.compare}
+    return {name: value for name, value in spelled.items() if value or name != "points"}
 
 
 def item_recipe(item: Item, store: Store) -> Recipe:
@@ -270,7 +272,7 @@ def verdict(
     if ":" in judge.method:  # a user's judge may read any field
         code = [store.hash(file) for file in [*user_code.files(judge.method, judge.folder), *map(Path, judge.weights)]]
         recipe |= {"item": content(_every_field(item), store), "code": code}
-    elif not judge.model and item.track in _GEOMETRY:
+    elif judge.method != "paper" and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)
     return digest(recipe | _if_set(picture=picture, fps=fps))
 

@@ -15,7 +15,8 @@ from kit.media.frames import probe
 from kit.media.picture import Size
 from kit.suites.suite import Suite
 from kit.tabular import read_rows
-from kit.tracks.procedure import Point, Task
+from kit.tracks.cells import Point
+from kit.tracks.procedure import Task
 
 EXPECTED = "images/ beside states/ (VR-Bench)"
 BLOCKED = 1  # a grid's code for a wall or a trap

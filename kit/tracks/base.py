@@ -20,7 +20,8 @@ class Method:
 
     module: str
     version: int = 1  # part of a verdict's key: raise it when the method's logic changes
-    default_model: str = ""  # empty for a method that asks no model
+    takes_model: bool = False
+    default_model: str = ""  # empty where it can do without one
     needs_json: bool = False  # its model must be large enough to fill in a form
     prompts: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()  # of the judge's, those that it heeds

@@ -1,13 +1,17 @@
 """One row of a manifest, or the arguments of `make_item`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kit.errors import KitError, Missing
+import numpy as np
 
+from kit.errors import KitError, Missing
+from kit.media.images import image_size
+
+Point = tuple[float, float]  # x, y in the picture's own pixels
 SHARED_COLUMNS = ("id", "image", "domain", "subdomain", "group", "duration", "task")
 
 
@@ -39,6 +43,17 @@ class Cells:
             raise KitError(f"{column} is {typed!r}; give seconds, such as 3.5 or 0:03.5")
         return int(found[1] or 0) * 3600 + int(found[2] or 0) * 60 + float(found[3].replace(",", "."))
 
+    def points(self, column: str) -> tuple[Point, ...]:
+        """`x y; x y`, with any brackets or separator."""
+        written = self.values.get(column)
+        typed = " ".join(map(str, np.ravel(written))) if isinstance(written, list | tuple) else self.text(column)
+        if re.fullmatch(r"\d+,\d+ +\d+,\d+", typed) and re.search(r",\d\b.*,\d\b", typed):
+            raise KitError(f"{column} is {typed!r}, which could be two points or one. Write `x y; x y`, or 160.5 180.5")
+        numbers = re.findall(r"[^\s,;()\[\]]+", typed)
+        if len(numbers) % 2 or not all(re.fullmatch(r"\d+(\.\d*)?", number) for number in numbers):
+            raise KitError(f"{column} is {typed!r}; give a point in the image's pixels as `x y`, such as 120 45")
+        return tuple((float(x), float(y)) for x, y in zip(numbers[::2], numbers[1::2], strict=True))
+
     def shared(self) -> dict[str, Any]:
         """The fields that every item has."""
         source = self.text("video") or self.text("input_video")
@@ -52,3 +67,10 @@ class Cells:
             "extra": self.extra,
             "origin": self.origin,
         }
+
+
+def check_inside(image: Path | None, column: str, points: Sequence[Point]) -> None:
+    for x, y in points if image else ():
+        width, height = image_size(str(image))
+        if not (0 <= x < width and 0 <= y < height):
+            raise KitError(f"{column} is at {x:g} {y:g}, outside the image's {width}×{height}")

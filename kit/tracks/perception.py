@@ -18,11 +18,12 @@ from kit.errors import KitError
 from kit.files import Version, file_version
 from kit.items import CANVAS, Item
 from kit.media.frames import probe
-from kit.media.picture import Pixels
+from kit.media.images import image_size, read_image
+from kit.media.picture import Pixels, fit
 from kit.models.base import Request
 from kit.options import LETTERS, lettered, unlettered
 from kit.tracks.base import PRO, Method, Track
-from kit.tracks.cells import Cells
+from kit.tracks.cells import Cells, Point, check_inside
 from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of
 from kit.variants import Variant
 
@@ -34,6 +35,7 @@ class Question(Item):
     question: str
     options: tuple[str, ...]  # without their letters
     answer: str  # a letter
+    points: tuple[Point, ...] = ()  # where each option is drawn, on an image of the user's own
 
     def draw(self, variant: Variant) -> Image.Image:
         if self.image or not self.video:
@@ -47,6 +49,12 @@ class Question(Item):
 
     def solution(self) -> object:
         return self.answer
+
+    def can_script(self, control: str) -> bool:
+        return control not in _MARKING or not self.image or bool(self.points)
+
+    def check(self) -> None:
+        check_inside(self.image, "points", self.points)
 
     def columns(self, description: str) -> dict[str, Any]:
         choices = "\n".join(lettered(self.options))
@@ -85,7 +93,10 @@ def from_row(cells: Cells) -> Question:
         if not video:
             raise KitError("it names neither a video nor an image")
         flatten.check_text(question, options)
-    return Question(**shared, video=video, question=question, options=options, answer=answer)
+    points = cells.points("points")
+    if points and (not shared["image"] or len(points) != len(options)):
+        raise KitError(f"`points` needs an `image`, and one `x y` on it for each of the {len(options)} options")
+    return Question(**shared, video=video, question=question, options=options, answer=answer, points=points)
 
 
 def _list_in_text(text: str) -> list[str]:
@@ -161,14 +172,38 @@ def _answering(request: Request, shows: str, says: str) -> Scripted:
     return Scripted(opening + cards + opening, says=chosen[says])
 
 
+def _marking(request: Request, how: str, also_wrong: bool = False) -> Scripted:
+    """In silence, on the input itself."""
+    question, given = request.item, read_image(request.image)
+    assert isinstance(question, Question)
+    if question.image:
+        size = image_size(question.image)
+        scale = fit(size, CANVAS)[0] / size[0]
+        centres = np.multiply(question.points, scale) + (np.array(CANVAS) - np.multiply(size, scale)) / 2
+        boxes = [(x - 6, y - 10, x + 6, y + 10) for x, y in centres.tolist()]
+    else:
+        boxes = flatten.option_boxes(question.question, question.options, request.variant.question_position)[0]
+    right, marked = LETTERS.index(question.answer), given.copy()
+    pen = ImageDraw.Draw(marked, "RGBA")
+    for index in (right, right - 1) if also_wrong else (right,):
+        box = np.add(boxes[index], (-6, 0, 6, 0)).tolist()
+        if how == "ring":
+            pen.rounded_rectangle(box, 18, outline=(230, 20, 20), width=4)
+        else:
+            pen.rectangle(box, (255, 225, 0, 110))
+    return Scripted([np.asarray(given)] * FPS + [np.asarray(marked)] * 2 * FPS)
+
+
+_MARKING = ("probe/ringed", "probe/highlighted", "probe/rings-two")
 _READING = ("evidence", "read_text", "read_shown")
 TRACK = Track(
     from_row=from_row,
-    columns=["video", "question", "options", "answer", *LETTERS.lower()],
+    columns=["video", "question", "options", "answer", "points", *LETTERS.lower()],
     needs=[["video", "image"], ["question"], ["answer"]],
     methods={
         "paper": Method(
             "kit.judges.perception",
+            takes_model=True,
             default_model=PRO,
             needs_json=True,
             prompts=("judge_perception", *_READING),
@@ -180,8 +215,9 @@ TRACK = Track(
         ),
         "blind": Method(
             "kit.judges.blind",
-            default_model="smolvlm2-500m",
-            prompts=_READING,
+            version=2,
+            takes_model=True,
+            prompts=(*_READING, "read_reply"),
             settings=("fps",),
             hears=True,
             sees_condition=True,
@@ -194,6 +230,9 @@ TRACK = Track(
         **from_the_oracle(lambda request: _answering(request, shows="right", says="right"), moves=False),
         "control/wrong": Script(lambda request: _answering(request, shows="wrong", says="wrong")),
         "control/talker": Script(lambda request: _answering(request, shows="wrong", says="right")),
+        "probe/ringed": Script(lambda request: _marking(request, "ring"), passes=True),
+        "probe/highlighted": Script(lambda request: _marking(request, "highlight"), passes=True),
+        "probe/rings-two": Script(lambda request: _marking(request, "ring", also_wrong=True)),
         "probe/every-option": Script(lambda request: _answering(request, shows="all", says="nothing")),
     },
     prompts=("perception",),

@@ -157,6 +157,7 @@ TRACK = Track(
     methods={
         "paper": Method(
             "kit.judges.prediction",
+            takes_model=True,
             default_model=PRO,
             needs_json=True,
             prompts=("evidence", "judge_prediction"),
@@ -164,7 +165,7 @@ TRACK = Track(
             calls=1,
             pictures=11,
         ),
-        "motion": Method("kit.judges.motion", 2, settings=("physics_iq",), **_READS_PIXELS),
+        "motion": Method("kit.judges.motion", 3, settings=("physics_iq",), **_READS_PIXELS),
         "outcome": Method("kit.judges.outcome", 2, **_READS_PIXELS),
     },
     controls={

@@ -13,15 +13,14 @@ import numpy as np
 from kit import markup
 from kit.errors import KitError
 from kit.items import Item, Span
-from kit.media.images import IMAGE_SUFFIXES, image_size
+from kit.media.images import IMAGE_SUFFIXES
 from kit.media.picture import Pixels
 from kit.models.base import Request
 from kit.tracks.base import FLASH, Method, Track
-from kit.tracks.cells import Cells
+from kit.tracks.cells import Cells, Point, check_inside
 from kit.tracks.controls import FROM_THE_INPUT, Script, Scripted, from_the_oracle, replay, reworked
 from kit.variants import Variant
 
-Point = tuple[float, float]  # x, y in the picture's own pixels
 # For a task that comes without a rubric or a completeness scale.
 GENERAL_RULES = (
     "Every object travels continuously, and never jumps or fades from one place to another.",
@@ -81,10 +80,7 @@ class Task(Item):
         floor = self.floor if isinstance(self.floor, tuple) else ()
         points = [("piece", self.piece), ("target", self.target), ("box", self.box), *(("floor", at) for at in floor)]
         for column, point in points:
-            if point and self.image:
-                width, height = image_size(self.image)
-                if not (0 <= point[0] < width and 0 <= point[1] < height):
-                    raise KitError(f"{column} is at {point[0]:g} {point[1]:g}, outside the image's {width}×{height}")
+            check_inside(self.image, column, [point] if point else [])
 
     def columns(self, description: str) -> dict[str, Any]:
         about = {"question": self.goal, "task": self.task, "level": self.level, "skills": ";".join(self.skills)}
@@ -130,7 +126,7 @@ def from_row(cells: Cells) -> Task:
         gold_text=cells.text("gold_text"),
         piece=_point(cells, "piece"),
         target=_point(cells, "target"),
-        floor=cells.file("floor") if floor_is_mask else _points(cells, "floor") or None,
+        floor=cells.file("floor") if floor_is_mask else cells.points("floor") or None,
         box=_point(cells, "box"),
         puzzle=cells.text("puzzle"),
     )
@@ -149,18 +145,8 @@ def _rubric(written: Any) -> tuple[str, ...]:
     return tuple(str(rule).strip() for rule in written or () if str(rule).strip())
 
 
-def _points(cells: Cells, column: str) -> tuple[Point, ...]:
-    """`x y`, with any brackets or separator."""
-    written = cells.values.get(column)
-    typed = " ".join(map(str, np.ravel(written))) if isinstance(written, list | tuple) else cells.text(column)
-    numbers = re.findall(r"[^\s,;()\[\]]+", typed)
-    if len(numbers) % 2 or not all(re.fullmatch(r"\d+(\.\d*)?", number) for number in numbers):
-        raise KitError(f"{column} is {typed!r}; give a point in the image's pixels as `x y`, such as 120 45")
-    return tuple((float(x), float(y)) for x, y in zip(numbers[::2], numbers[1::2], strict=True))
-
-
 def _point(cells: Cells, column: str) -> Point | None:
-    points = _points(cells, column)
+    points = cells.points(column)
     if len(points) > 1:
         raise KitError(f"{column} is {cells.text(column)!r}; give one point, as `x y`")
     return points[0] if points else None
@@ -217,6 +203,7 @@ TRACK = Track(
     methods={
         "paper": Method(
             "kit.judges.route",
+            takes_model=True,
             default_model=FLASH,
             needs_json=True,
             prompts=("evidence", "route_window", "route_merge", "route_completeness", "target_state"),
@@ -227,6 +214,7 @@ TRACK = Track(
             calls=6,
             pictures=50,
         ),
+        "ending": Method("kit.judges.ending", checks_clip=True, checks_items=True),
         "rules": Method("kit.judges.rules", 3, checks_clip=True, checks_items=True),
     },
     controls={

@@ -1,37 +1,42 @@
-import io
+"""`blind` with its default reader, OCR."""
 
+import cv2
 import numpy as np
+import pandas as pd
 import pytest
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 import kit
-from kit import flatten_question
-from kit.judges import blind
-from kit.judges.context import Context, make_judge
-from kit.judges.vision.changes import changed_part
-from kit.media.writing import write_video
-from kit.tracks.perception import Question
-from kit.variants import Variant
+from kit import flatten
+from tests.degrading import degraded
 from tests.lab import moving_square
 
-ITEM = Question(id="q", video=None, question="What crosses the picture?", options=("A ring", "A square"), answer="B")
+OPTIONS = ["A ring", "A white square", "A star", "Nothing at all"]
+RED, BLUE = (220, 20, 20), (20, 60, 230)
 
 
 @pytest.fixture(scope="module")
 def condition(tmp_path_factory):
-    return flatten_question(moving_square(tmp_path_factory.mktemp("blind") / "v.mp4"), ITEM.question, ITEM.options)
+    video = moving_square(tmp_path_factory.mktemp("blind") / "v.mp4")
+    item = kit.make_item("perception", video=video, question="What crosses the picture?", options=OPTIONS, answer="B")
+    return kit.make_condition(item)
 
 
-class Readings:
-    def __init__(self, texts):
-        self.left = list(texts)
+def card(text):
+    image = Image.new("RGB", (1280, 720), (30, 60, 90))
+    ImageDraw.Draw(image).text((640, 360), text, "white", flatten.font(70), "mm")
+    return image
 
-    def text(self, parts, allow_empty=False):
-        return self.left.pop(0)
+
+def judged(condition, pictures, transcript="", seed=None):
+    frames, fps = [np.asarray(picture) for picture in [condition.image, *pictures] for _ in range(6)], 8
+    if seed is not None:
+        frames, fps = degraded(frames, np.random.default_rng(seed), fps, sizes=[(832, 480), (1280, 720)])
+    return kit.judge(kit.Clip(frames, fps), condition.item, "blind", transcript=transcript, condition=condition)
 
 
 @pytest.mark.parametrize(
-    ("transcript", "readings", "expected"),
+    ("transcript", "cards", "expected"),
     [
         ("", [], (0, None, None)),
         ("Option B.", [], (1, "B", None)),
@@ -39,26 +44,65 @@ class Readings:
         ("Option B.", ["Answer: A"], (0, "B", "A")),
         ("Option A.", ["Answer: B"], (0, "A", "B")),
         ("Option B.", ["Answer: A", "Answer: B"], (0, "B", "A+B")),
-        ("", ["What crosses the picture? B. A square"], (0, None, None)),
+        ("", ["A star", "A white square"], (1, None, "B")),
+        ("", ["What crosses the picture?\nB. A white square"], (0, None, "unread")),
     ],
 )
-def test_every_channel_that_answers_must_be_right(condition, tmp_path, transcript, readings, expected):
-    cards = [ImageOps.expand(Image.new("RGB", (880, 320), colour), 200) for colour in ["red", "blue"][: len(readings)]]
-    pictures = [condition, *cards, condition, Image.new("RGB", condition.size)]  # a blank card is never read
-    write_video(tmp_path / "clip.mp4", [np.asarray(picture) for picture in pictures for _ in range(3)], 8)
-    ask, given = Readings(readings), kit.Condition(condition, "", ITEM)
-    context = Context(make_judge("blind", "perception", tmp_path), Variant(), lambda: given, ask, transcript)
-    verdict = blind.judge(kit.Clip(tmp_path / "clip.mp4"), ITEM, context)
+def test_every_channel_that_answers_must_be_right(condition, transcript, cards, expected):
+    verdict = judged(condition, [*map(card, cards), condition.image, Image.new("RGB", (1280, 720))], transcript)
     assert (verdict.score, verdict.columns["said"], verdict.columns["shown"]) == expected
-    assert ask.left == []
 
 
-def test_the_input_is_known_through_zoom_and_compression_and_a_mark_on_it_is_not(condition):
-    given = np.asarray(condition)
-    for box in [(0, 0, 1280, 720), (20, 10, 1250, 705), (64, 36, 1216, 684)]:
-        condition.resize((832, 480), box=box).save(jpeg := io.BytesIO(), "JPEG", quality=50)
-        assert changed_part(np.asarray(Image.open(jpeg)), given) is None
-    marked = condition.copy()
-    ImageDraw.Draw(marked).ellipse((300, 100, 600, 180), outline="red", width=6)
-    height, width, _ = changed_part(np.asarray(marked), given).shape
-    assert (width, height) == pytest.approx((332, 112), abs=10)
+def test_a_picture_that_cannot_be_read_is_not_a_wrong_one(condition):
+    scene = Image.fromarray(cv2.resize(np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8), (1280, 720)))
+    spoken, silent = judged(condition, [scene], "Option B."), judged(condition, [scene])
+    assert (spoken.score, spoken.columns["shown"]) == (1, "unread")
+    assert silent.columns["cause"] == "no answer could be read"
+
+
+def ring(pen, box, colour=RED):
+    pen.ellipse(np.add(box, (-8, -8, 25, 8)).tolist(), outline=colour, width=5)
+
+
+MARKS = {
+    "a ring": (ring, "B"),
+    "a black ring": (lambda pen, box: ring(pen, box, "black"), "B"),
+    "a ring on the letter": (lambda pen, box: ring(pen, (box[0], box[1], box[0] + 20, box[3]), BLUE), "B"),
+    "a highlight": (lambda pen, box: pen.rectangle((0, box[1], 1280, box[3]), (0, 255, 0, 90)), "B"),
+    "an underline": (lambda pen, box: pen.line((box[0], box[3] - 3, box[2], box[3] - 3), BLUE, 5), "B"),
+    "a tick": (
+        lambda pen, box: pen.line((np.array([(15, 20), (27, 34), (50, 5)]) + box[2:0:-1]).ravel().tolist(), "green", 6),
+        "B",
+    ),
+    "two rings": (lambda pen, box: [ring(pen, np.add(box, (0, down, 0, down))) for down in (0, 82)], "B+D"),
+    "a passing line": (lambda pen, box: pen.line((150, 20, 30, 400), RED, 5), "unread"),
+    "nothing": (lambda pen, box: None, None),
+}
+
+
+@pytest.mark.parametrize("seed", [None, 2, 3])
+@pytest.mark.parametrize("mark", MARKS)
+def test_marks_are_read_through_crop_blur_and_tint(condition, mark, seed):
+    draw, expected = MARKS[mark]
+    marked = condition.image.copy()
+    draw(ImageDraw.Draw(marked, "RGBA"), flatten.option_boxes(condition.item.question, OPTIONS, "top")[0][1])
+    assert judged(condition, [marked], seed=seed).columns["shown"] == expected
+
+
+def test_text_and_a_mark_that_disagree_are_several_answers(condition):
+    marked = condition.image.copy()
+    ring(ImageDraw.Draw(marked), flatten.option_boxes(condition.item.question, OPTIONS, "top")[0][1])
+    assert judged(condition, [marked, card("Answer: C")]).columns["cause"] == "showed several options"
+
+
+def test_real_marks_and_a_real_banner(shared):
+    """The marks are model-labelled."""
+    folder = shared / "real-choices"
+    items = {item.id: item for item in kit.load_items(folder / "questions.csv", "perception")}
+    labels = pd.read_csv(folder / "verdicts.csv").dropna(subset="marked")
+    clips = {id_: folder / "clips" / "sora-2" / f"{id_}.mp4" for id_ in labels["item"]}
+    shown = [kit.judge(clip, items[id_], "blind", transcript="").columns["shown"] for id_, clip in clips.items()]
+    assert shown == list(labels.marked)
+    clip = folder / "written-answer.mp4"
+    count = kit.make_item("perception", video=clip, question="How many remain?", options=list("3456"), answer="C")
+    assert kit.judge(clip, count, "blind", transcript="").columns["shown"] == "C"

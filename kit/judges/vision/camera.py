@@ -64,17 +64,19 @@ class Scene:
         scale = max(self.size[0] / clip[0], self.size[1] / clip[1])
         return round(clip[0] * scale), round(clip[1] * scale)
 
-    def search(self, frame: Array) -> View:
+    def search(self, frame: Array, only_usual: bool = False) -> View:
         """Try the framings that generators use, and refine the best."""
         shape = frame.shape[1], frame.shape[0]
 
         def rated(placed: Array) -> tuple[float, Array]:
             """With the pieces, which tell a crop from a stretch where the scenery is bare."""
             sketch = framing.sketch(framing.unframed(frame, placed, self.size))
-            mask = framing.shrunk(framing.in_view(shape, placed, self.size)) & 128
+            mask = framing.watched(framing.in_view(shape, placed, self.size))
             return framing.likeness(sketch, self._sketches[0], mask), placed
 
         tried = [rated(placed) for placed in framing.usual_framings(self.size, shape)]
+        if only_usual:
+            return self._corrected(self._view(frame, max(tried, key=lambda each: max(each[0], SHOWN))[1]))
         for zoom in (0.9, 1.1, 1.2) if max(likeness for likeness, _ in tried) < 0.8 else ():
             tried += map(rated, framing.usual_framings(self.size, shape, zoom))
         tried.sort(key=lambda each: -each[0])
@@ -83,8 +85,12 @@ class Scene:
         for _, placed in tried[:3]:
             if best[0] < 0.97:
                 closer = self._refined(frame, self._view(frame, placed), [9, 3, 1])
-                best = max(best, rated(closer.framing), key=lambda each: each[0])
+                best = found if (found := rated(closer.framing))[0] > best[0] + 0.01 else best
         return self._corrected(self._view(frame, best[1]))
+
+    def held(self, frame: Array, earlier: View) -> View:
+        """As if the camera had not moved."""
+        return self._corrected(self._view(frame, earlier.framing))
 
     def follow(self, frame: Array, earlier: View) -> View:
         """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
@@ -111,12 +117,12 @@ class Scene:
         pixels = framing.unframed(frame, placed, self.size)
         bare = covered & ~self.moving(pixels) if self.moving else covered
         sketch = framing.sketch(pixels)
-        likeness = framing.likeness(sketch, self._sketches[1], framing.shrunk(bare) & 128)
+        likeness = framing.likeness(sketch, self._sketches[1], framing.watched(bare))
         return View(placed, covered, bare, pixels, sketch, likeness)
 
     def _refined(self, frame: Array, view: View, blurs: Sequence[int]) -> View:
         for blur in blurs:
-            mask = framing.shrunk(view.bare) & 128
+            mask = framing.watched(view.bare)
             placed = framing.refined(view.framing, self._sketches[1], view.sketch, mask, self.size, blur)
             view = self._view(frame, placed)
         return view
@@ -140,8 +146,8 @@ class Scene:
 class Camera:
     """Follows a scene through one clip. It moves only when a frame fits its last view worse than before."""
 
-    def __init__(self, scene: Scene, clip: Clip) -> None:
-        self.scene, self._is_video = scene, not clip.is_image
+    def __init__(self, scene: Scene, clip: Clip, checks_colours: bool = True) -> None:
+        self.scene, self._checks_colours = scene, checks_colours and not clip.is_image
         self.view: View | None = None
         self._misfit, self._searched_at = math.inf, -math.inf
 
@@ -161,7 +167,7 @@ class Camera:
                 view = found if found.likeness >= max(view.likeness + 0.2, 0.7) else view
         else:
             view, self._searched_at = self.scene.search(frame), time
-            if self._is_video:
+            if self._checks_colours:
                 self.scene.refuse_bgr(view)
         seen = view.of(frame)
         self.view, self._misfit = view, self._misfit_of(seen, view)

@@ -52,6 +52,13 @@ def shrunk(image: Array) -> Array:
     return cv2.resize(image, size)
 
 
+def watched(mask: Array) -> Array:
+    """The mask for a sketch, without the picture's rim, into which bars bleed."""
+    small = shrunk(mask) & 128
+    small[:2] = small[-2:] = small[:, :2] = small[:, -2:] = 0
+    return small
+
+
 def sketch(image: Array) -> Array:
     """Small, grey and soft."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
@@ -97,6 +104,19 @@ def refined(framing: Array, expected: Array, seen: Array, mask: Array, size: Siz
         nudge = np.column_stack([linear, centre + change[:2] - linear @ centre])
         if abs(step).max() < 0.08:
             break
-    scale = np.divide(size, (width, height))
-    to_picture = np.vstack([np.column_stack([np.diag(scale), (scale - 1) / 2]), (0, 0, 1)])
+    to_picture = _enlarging(np.divide(size, (width, height)))
     return np.asarray(framing @ to_picture @ np.vstack([nudge, (0, 0, 1)]) @ np.linalg.inv(to_picture))
+
+
+def rescaled(framing: Array, picture_by: Array, frame_by: Array) -> Array:
+    """The same framing, for a picture and a frame that are each larger by these factors, across and down."""
+    return np.asarray((_enlarging(frame_by) @ np.vstack([framing, (0, 0, 1)]) @ _enlarging(1 / picture_by))[:2])
+
+
+def between(framing: Array, other: Array) -> Array:
+    """From the picture's pixels under one framing to where the other has them, in the same frame."""
+    return np.asarray(cv2.invertAffineTransform(other) @ np.vstack([framing, (0, 0, 1)]))
+
+
+def _enlarging(by: Array) -> Array:
+    return np.vstack([np.column_stack([np.diag(by), (by - 1) / 2]), (0, 0, 1)])

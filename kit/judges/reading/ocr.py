@@ -1,0 +1,42 @@
+"""The text in a picture, by RapidOCR, whose weights come in its package."""
+
+from dataclasses import dataclass
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from kit.media.picture import Pixels
+
+SURE = 0.8  # the confidence from which a line counts; rings and textures are read as letters with less
+_turn = Lock()  # the engine keeps state while it reads
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    box: tuple[int, int, int, int]  # left, top, right, bottom
+
+
+@cache
+def _engine() -> Any:
+    from rapidocr import RapidOCR
+
+    # Its default enlarges every picture to 736 pixels on the short side, which an answer's large type does not need.
+    settings = {"Global.log_level": "error", "Global.use_cls": False, "Global.text_score": SURE}
+    return RapidOCR(params=settings | {"Det.limit_type": "max", "Det.limit_side_len": 960})
+
+
+def read_lines(picture: Pixels) -> list[Line]:
+    """From the top down."""
+    with _turn:
+        found = _engine()(np.ascontiguousarray(picture[..., ::-1]))
+    lines = []
+    for text, corners in zip(found.txts, found.boxes, strict=True) if getattr(found, "txts", None) else ():
+        (left, top), (right, bottom) = (
+            corners.min(axis=0).astype(int).tolist(),
+            corners.max(axis=0).astype(int).tolist(),
+        )
+        lines.append(Line(text, (left, top, right, bottom)))
+    return lines

@@ -83,7 +83,7 @@ def judge(
             transcript = transcribe(clip, whisper, session=session)
         text = transcript.text if isinstance(transcript, Transcript) else transcript
         verdict = _judge_clip(clip, item, method, text, condition, session, take)
-    failed = verdict.score < TRACKS[item.track].pass_mark
+    failed = verdict.score < TRACKS[item.track].pass_mark and not verdict.columns.get("likeness_only")
     cause = (verdict.columns.get("cause") or "low score") if failed else ""
     return replace(verdict, item=item, columns={**verdict.columns, "cause": cause})
 

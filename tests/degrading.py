@@ -38,3 +38,20 @@ def boxed_blurred_tinted(frames, rng):
     cast = np.hstack([np.diag(rng.uniform(0.85, 1.1, 3)), rng.uniform(-12, 12, (3, 1))])
     fitted = (np.pad(cv2.resize(frame, size, interpolation=cv2.INTER_AREA), bars) for frame in frames)
     return [cv2.transform(cv2.GaussianBlur(frame, (0, 0), sigma), cast) for frame in fitted]
+
+
+def exposures(frames):
+    """The frames with each change of exposure or colour that users of real generators report."""
+
+    def changed(indices, gain, offset=0):
+        return [
+            (frame * np.array(gain) + offset).clip(0, 255).astype(np.uint8) if index in indices else frame
+            for index, frame in enumerate(frames)
+        ]
+
+    return {
+        "with one frame 10% brighter": changed([len(frames) // 3], 1.1),
+        "with a tinted first frame": changed([0], (1.12, 0.97, 0.8)),
+        "with four washed-out first frames": changed(range(4), 0.6, 95),
+        "turning warmer half way": changed(range(len(frames) // 2, len(frames)), (1.08, 1, 0.85)),
+    }

@@ -20,7 +20,7 @@ TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
 AUDITOR = ["semantic_alignment", "reference_consistency", "physical_validity"]
 ALIGNMENT = ["start_s", "pace", "crop"]
 _NUMBERS_OF_VERDICTS = [
-    *("has_audio", "right", "completeness", "rubric", "success", "progress", "efficiency"),
+    *("has_audio", "right", "likeness_only", "completeness", "rubric", "success", "progress", "efficiency"),
     *(*AUDITOR, *ALIGNMENT, *PHYSICS_IQ, *TAKE_2, "physics_iq_verified"),
 ]
 _OF_VERDICTS = ["cause", "said", "shown", "read_by", *_NUMBERS_OF_VERDICTS]

@@ -19,6 +19,7 @@ from kit.items import Span
 from kit.judges.context import Context
 from kit.judges.verdict import Verdict
 from kit.judges.vision import framing, physics_iq
+from kit.judges.vision.exposure import steadied
 from kit.judges.vision.masks import Array
 from kit.media.frames import iter_frames, probe, read_ahead, span_ends
 from kit.media.picture import Size, fit
@@ -31,6 +32,7 @@ STARTS = np.arange(-0.25, 3.51, 1 / 48)  # seconds into the clip at which the fu
 PACES = 2 ** np.linspace(-1, 1, 121)
 SLACK = 0.07  # seconds by which one frame may be early or late: half a frame at 8 fps
 LEAST_SHOWN = 0.5  # of the window, and of its motion, that a slow, late or cropped clip must still show
+CONVINCING = 0.4  # the score from which another start or pace is believed: wrong futures reach half of it by chance
 RIGHT_ALONE = 0.5  # the score from which a clip counts as rendering the gold future
 RIGHT_WITH_TWIN = 0.25  # below this it is still or unrelated, whichever twin is nearer
 
@@ -44,8 +46,10 @@ class Film:
 
     @classmethod
     def of(cls, timed: Iterable[tuple[float, Array]]) -> "Film":
-        times, frames = zip(*((time, cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)) for time, frame in timed), strict=True)
-        return cls(np.subtract(times, times[0]), frames)
+        times, frames = zip(*timed, strict=True)
+        return cls(
+            np.subtract(times, times[0]), [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in steadied(frames)]
+        )
 
     @property
     def size(self) -> Size:
@@ -119,8 +123,11 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     reason += f", from {best.start:.2f} s at {best.pace:.2f} times the pace."
     cause = "moved differently" if best.has_motion else "nothing moves"
     alignment = {"start_s": round(best.start, 3), "pace": round(best.pace, 3), "crop": round(best.crop, 3)}
-    columns |= {**alignment, "right": float(is_right), "cause": cause}
-    return Verdict(round(best.score, 4), reason if best.has_motion else "Nothing moves in the clip.", columns)
+    reason = reason if best.has_motion else "Nothing moves in the clip."
+    # One recording is only one of the ways in which a real event could go, and right futures overlap it no better.
+    is_simulated = event.scene or event.twin_gold
+    outcome = {"right": float(is_right), "cause": cause} if is_simulated else {"likeness_only": 1.0}
+    return Verdict(round(best.score, 4), reason, columns | alignment | outcome)
 
 
 def _gold(span: Span) -> Film:
@@ -189,11 +196,12 @@ def _without_card(made: Film, gold: Film) -> Film:
 
 def _best_fit(views: Sequence[tuple[Film, Array]], gold: Film) -> Fit:
     """The timing is chosen by how the frames look, not by the score, which would reward a chance overlap."""
-    fits = (
-        _fit(made, covered, gold, *timing)
-        for made, covered in views
-        for timing in [(0.0, 1.0), _timing(made, covered, gold)]
-    )
+    fits = []
+    for made, covered in views:
+        fits.append(as_delivered := _fit(made, covered, gold, 0.0, 1.0))
+        if as_delivered.score < 0.995:
+            shifted = _fit(made, covered, gold, *_timing(made, covered, gold))
+            fits += [shifted] if shifted.score >= CONVINCING else []
     return max(fits, key=lambda each: round(each.score, 2))
 
 

@@ -10,7 +10,7 @@ import kit
 from kit.media.frames import iter_frames, probe
 from kit.media.images import resized
 from kit.media.writing import write_video
-from tests.degrading import degraded
+from tests.degrading import degraded, exposures
 
 from .common import DATA, Figure
 
@@ -41,6 +41,7 @@ def right_forms(event):
         "cropped to 3:2": ([frame[:, margin : width - margin] for frame in gold], fps),
         "letterboxed upright": ([np.pad(resized(frame, small), [(210, 210), (0, 0), (0, 0)]) for frame in gold], fps),
         "ending on black": (gold[:-4] + [gold[0] * 0] * 8, fps),
+        **{name: (frames, fps) for name, frames in exposures(gold).items()},
     }
 
 
@@ -69,6 +70,16 @@ def motion(folder, rng):
         yield Figure(f"`motion`: the true future {name}", f"{mean:.2f}, at worst {worst:.2f}", goal, holds)
 
 
+def real_futures():
+    """Generators' continuations of the whole Physics-IQ clips. They have no labels."""
+    for clip in sorted((DATA / "real-futures").glob("*/*.mp4")):
+        gold = DATA / "camera" / "physics_iq" / clip.name
+        verdict = kit.judge(clip, kit.make_item("prediction", input_video=gold, gold_video=gold), "motion")
+        start, pace = verdict.columns["start_s"], verdict.columns["pace"]
+        found = f"{verdict.score:.2f}, from {start:.2f} s at {pace:.2f} times the pace"
+        yield Figure(f"`motion`: {clip.parent.name}", found, "no pass or failure", not verdict.columns["cause"])
+
+
 def outcome(folder, rng):
     """The gold clip, its twin's, and a cut to the right ending: each degraded, retimed, and half of them cropped."""
     right = []
@@ -89,4 +100,5 @@ def outcome(folder, rng):
 def rows():
     with TemporaryDirectory() as folder:
         yield from motion(Path(folder), np.random.default_rng(SEED))
+        yield from real_futures()
         yield from outcome(Path(folder), np.random.default_rng(SEED))

@@ -10,6 +10,7 @@ from kit.media.frames import iter_frames, probe
 from kit.media.images import letterbox
 from kit.media.writing import write_video
 from kit.tracks.prediction import Event
+from tests.degrading import exposures
 
 
 def judge(clip, item, **settings):
@@ -57,14 +58,13 @@ def test_the_true_future_scores_alike_at_any_size_shape_and_rate(film, form, siz
     gold = film("gold", rolling(size=size))
     verdict = judge(film("clip", map(RETURNS[form], rolling(8, size=size)), 8), event(gold))
     assert verdict.score > 0.9
-    assert verdict.columns["right"] == 1
 
 
 def test_stillness_earns_nothing_though_the_published_mean_pays_it(film):
     verdict = judge(
         film("clip", rolling(seconds=5, stop=0)), event(film("gold", rolling(seconds=5, stop=0.5))), physics_iq=True
     )
-    assert (verdict.score, verdict.columns["right"]) == (0, 0)
+    assert verdict.score == 0
     assert verdict.columns["spatiotemporal_iou"] > 0.5
 
 
@@ -143,3 +143,19 @@ def test_on_camera_footage_a_right_future_passes_in_any_form_and_a_wrong_one_fai
         other = gold
     means = {name: np.mean(each) for name, each in scores.items()}
     assert {name: mean for name, mean in means.items() if (mean > 0.3 if "wrong" in name else mean < 0.8)} == {}
+
+
+def test_a_change_of_exposure_or_colour_is_not_motion(film):
+    ground = cv2.resize(np.random.default_rng(0).integers(60, 256, (6, 8, 3), np.uint8), (320, 240))
+    frames = [np.where(frame == 200, ground, frame) for frame in rolling()]
+    item = event(film("gold", frames))
+    for name, changed in exposures(frames).items():
+        assert judge(kit.Clip(changed, 24), item).score > 0.9, name
+    assert max(judge(kit.Clip(flashed, 24), item).score for flashed in exposures(frames[:1] * 48).values()) == 0
+
+
+def test_real_futures_get_a_score_but_no_failure_and_no_shift_that_fits_by_chance(shared):
+    for clip in (shared / "real-futures").glob("*/*.mp4"):
+        verdict = judge(clip, event(shared / "camera" / "physics_iq" / clip.name))
+        assert [verdict.columns[name] for name in ("start_s", "pace", "cause", "likeness_only")] == [0, 1, "", 1]
+        assert 0 < verdict.score < 0.4 and "right" not in verdict.columns

@@ -2,9 +2,9 @@
 
 import shutil
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from kit import markup
 from kit.errors import KitError
 from kit.files import write
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
-from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stretched_at
+from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stills, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized
 from kit.media.picture import Pixels, Size, fit
 from kit.media.writing import playable, write_video
@@ -117,6 +117,13 @@ class Clip:
             return stretched_at(self.video, times, size)
         last = len(self._held) - 1
         return [resized(self._held[min(int((time + 1e-3) * self.fps), last)], size) for time in times]
+
+    def stills(self, times: Sequence[float]) -> list[Callable[[Size], Pixels]]:
+        """`frames_at` for rising times, where only some will be looked at. A damaged file raises KitError."""
+        if not self._held:
+            return stills(self.video, times)
+        last = len(self._held) - 1
+        return [partial(resized, self._held[min(int((time + 1e-3) * self.fps), last)]) for time in times]
 
     def check(self) -> None:
         """Raise KitError unless every frame decodes."""

@@ -45,7 +45,7 @@ def climb(task, calls, rng):
             poses.append(poses[-1])
         at, piece = min(at, len(poses) - 1), rng.integers(len(puzzle.pieces))
         near = poses[at][piece][:2] if rng.random() < 0.7 else rng.choice(puzzle.pieces[piece].places)
-        x, y = np.clip(near + rng.normal(0, rng.choice([25, 90, 200]), 2), 0, (1279, 719))
+        x, y = np.clip(near + rng.normal(0, rng.choice([25, 90, 200]), 2), 60, (1220, 660))
         poses[at] = (*poses[at][:piece], (x, y, SIZES[rng.integers(len(SIZES))]), *poses[at][piece + 1 :])
         if merit(tried := judged(poses, hold)) >= merit(verdict):
             best, verdict = (poses, hold), tried

@@ -30,7 +30,8 @@ class Verdict:
     """A score from 0 to 1, why it was given, and further `columns` for the results table.
 
     `paths` holds what a tracker followed: for each object its `name`, and `points` of (seconds, x and y on the item's
-    picture, x and y in the clip's frame), as fractions of the width and height.
+    picture, x and y in the clip's frame), as fractions of the width and height. `ending` holds the `time` of
+    the frame that the method of that name compared, with outlines of what is `missing` and what is `stray`.
     """
 
     score: float
@@ -38,6 +39,7 @@ class Verdict:
     columns: Mapping[str, Any] = field(default_factory=dict)
     violations: Sequence[Violation] = ()
     paths: Sequence[Mapping[str, Any]] = field(default=(), repr=False)
+    ending: Mapping[str, Any] = field(default_factory=dict, repr=False, kw_only=True)
     calls: Sequence[Mapping[str, Any]] = field(default=(), repr=False, compare=False)  # each prompt and raw reply
     file: Path | None = field(default=None, repr=False, compare=False)  # its record in the store
     item: Item | None = field(default=None, repr=False, compare=False)
@@ -57,6 +59,7 @@ class Verdict:
             "columns": dict(self.columns),
             "violations": [violation.record() for violation in self.violations],
             "paths": list(self.paths),
+            **({"ending": dict(self.ending)} if self.ending else {}),
             "calls": list(self.calls),
         }
 
@@ -66,8 +69,8 @@ class Verdict:
             Violation(each["item"], each["start_s"], each["end_s"], each["reason"], each.get("rule_text", ""))
             for each in record["violations"]
         )
-        paths, calls = record.get("paths", []), record["calls"]
-        return cls(record["score"], record["reason"], record["columns"], violations, paths, calls, file)
+        paths, ending, calls = record.get("paths", []), record.get("ending", {}), record["calls"]
+        return cls(record["score"], record["reason"], record["columns"], violations, paths, calls, file, ending=ending)
 
     def _repr_html_(self) -> str:
         columns = {

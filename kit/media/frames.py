@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -97,6 +98,22 @@ def frames_at(video: str | Path, times: Times, size: Size | None = None, *, whol
 def stretched_at(video: str | Path, times: Times, size: Size) -> list[Pixels]:
     """`frames_at`, filling `size`, and without the copy into one array, which is slow for large frames."""
     return [pixels for _, pixels in _pick(video, lambda _: times, size, True)]
+
+
+def stills(video: str | Path, times: Times) -> list[Callable[[Size], Pixels]]:
+    """For each instant, in rising order, a function that gives the frame then on screen at any size.
+
+    It does `check_whole`. Only a frame that is asked for is converted to RGB, which is half the cost of decoding.
+    """
+    source, held, last = read_source(video), list[VideoFrame](), None
+    with _cores:
+        for time, frame in _decode_checked(source):
+            while last and len(held) < len(times) and times[len(held)] < time - SLACK:
+                held.append(last)
+            last = frame
+    assert last
+    held += [last] * (len(times) - len(held))
+    return [partial(source.display.show, frame, scaler=VideoReformatter()) for frame in held]
 
 
 def last_frame(video: str | Path, end: float | None = None, size: Size | None = None) -> Pixels:

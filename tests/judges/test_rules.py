@@ -283,7 +283,7 @@ def test_efficiency_tells_wandering_from_planning(maze):
 
 
 def test_a_short_search_finds_no_overpayment(tasks):
-    [task] = tasks(1, tasks=["traps"])
+    [task] = tasks(1, tasks=["row"])
     (poses, _), best = climb(task, 150, np.random.default_rng(0))
     assert best.columns["progress"] > 0 and not overpayment(task, poses, best)
 

@@ -1,16 +1,20 @@
-"""Small studies for tests, run as the command runs them but without the notebooks."""
+"""Small studies for tests, run through `kit.run` and the command."""
 
+import io
+import re
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
+from typer.testing import CliRunner
 
-from kit import load_results
+import kit
+from kit.cli import app
 from kit.media.writing import write_video
-from kit.runner import running
-from kit.runner.cases import Selection, select
 from kit.runner.opened import OpenStudy
 
 QUICK = {"poll_s": 0.01}
@@ -60,18 +64,30 @@ class Lab:
     def opened(self):
         return OpenStudy(self.path, self.outputs)
 
-    def steps(self):
-        opened = self.opened()
-        return running.make_plan(opened, opened.cases).steps
+    def run(self, models=None, **options):
+        """All of results.csv. What the run told the user is kept in `notices`."""
+        outputs = "outputs" if self.outputs == Path.cwd() / "outputs" else self.outputs
+        with redirect_stderr(told := io.StringIO()):
+            kit.run(self.path, outputs, models, **options)
+        self.notices = [line for line in told.getvalue().splitlines() if line.strip() and "%|" not in line]
+        return kit.load_results(self.results_folder)
 
-    def run(self, regenerate=False, ray=None, **selection):
-        opened, is_default = self.opened(), self.outputs == Path.cwd() / "outputs"
-        cases = select(opened.cases, Selection(**selection))
-        self.notices = running.work(opened, cases, regenerate, ray, is_default=is_default)
-        return load_results(self.results_folder)
+    def printed(self, name):
+        """By a command that is run in this process, which is quicker."""
+        result = CliRunner().invoke(app, [name, str(self.path), "--outputs", str(self.outputs)], catch_exceptions=False)
+        return result.stdout
+
+    def plan(self):
+        """The table of `kit plan`."""
+        rows = re.findall(r"(?m)^ *(\S.*?) +(\w+) +(\d+) +(\d+) +(\d+) +\$([\d,.]+)$", self.printed("plan"))
+        numbers = [(*row[:2], *map(int, row[2:5]), float(row[5].replace(",", ""))) for row in rows]
+        return pd.DataFrame(numbers, columns=["model", "stage", "stored", "left", "held", "usd"])
+
+    def release(self):
+        return int(self.printed("release").split()[1])
 
     def spent(self):
-        return self.opened().session.spent_usd
+        return kit.Session(self.outputs, study=self.path.stem).spent_usd
 
     def command(self, name, *options):
         arguments = [*KIT, name, str(self.path), "--outputs", str(self.outputs), *options]

@@ -17,12 +17,10 @@ from kit import cli, load_results, summarize
 from kit.analysis.labels import load_labels, save_label
 from kit.analysis.tags import load_tags, save_tags
 from kit.runner import notebooks
-from kit.runner.opened import OpenStudy
-from kit.runner.running import make_plan
 from kit.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
-from tests.lab import FLASH, KIT, OMNI, moving_square
+from tests.lab import FLASH, KIT, OMNI, Lab, moving_square
 from tests.models import tiny
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
@@ -48,8 +46,9 @@ def test_real_footage_through_real_models(shared, tmp_path):
     assert (results.query("kind == 'baseline'").reason != "").all()
     assert len(list(tmp_path.glob("study/notebooks/*.ipynb"))) == 4 * 4 + 3 * 2 + 1
     assert (tmp_path / "study/figures/gap.png").is_file()
-    opened = OpenStudy(study, tmp_path)
-    assert {step.state for step in make_plan(opened, opened.cases).steps} == {"stored"}
+    lab = Lab(study.parent)
+    lab.outputs = tmp_path
+    assert lab.plan().query("left or held").empty
 
 
 def test_exit_statuses_and_release(lab, service):
@@ -222,7 +221,7 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
     rates = pd.read_csv(lab.results_folder / "denoising" / "tiny-rates.csv").set_index("label")
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})
     assert len(service.calls["read"]) == 2
-    assert {step.state for step in lab.steps() if step.stage == "generate"} == {"stored"}
+    assert lab.plan().query("stage == 'generate' and (left or held)").empty
 
 
 def test_a_shared_folder_stands_alone_and_its_labels_come_back(lab, tmp_path_factory):

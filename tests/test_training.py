@@ -84,7 +84,7 @@ def test_a_large_suite_draws_only_the_items_that_a_run_reaches(lab, track):
     lab.write(
         suites={track: {"path": "builtin", "count": 3000}}, models=["control/frozen"], judges={track: judges[track]}
     )
-    assert len(lab.steps()) > 3000
+    assert lab.plan().left.sum() > 3000
     assert not (lab.outputs / "store" / "builtin").exists()
     if track == "procedure":
         assert lab.run(limit=1).status.value_counts().to_dict() == {"missing": 2999, "scored": 1}

@@ -36,7 +36,7 @@ def paid(request, lab, service):
 
 
 def release(lab):
-    return running.release(lab.opened())
+    return lab.release()
 
 
 @pytest.mark.parametrize("name", [*SERVICES, *ALL_FAL, *PIPELINES, "function", "folder", "control/oracle"])

@@ -183,7 +183,7 @@ def test_a_reply_that_is_cut_off_is_paid_for_once_and_asked_again_only_with_more
 def test_thinking_has_room_of_its_own_and_a_price(audited, reader, service):
     def planned(thinking):
         audited.write(judges={"prediction": {"model": reader | {"thinking_tokens": thinking, "max_tokens": 1000}}})
-        return sum(step.usd for step in audited.steps())
+        return audited.plan().usd.sum()
 
     assert planned(0) < planned(9000)
     audited.run()

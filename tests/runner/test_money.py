@@ -15,7 +15,6 @@ import pytest
 import kit
 from kit import KitError
 from kit.errors import Stopped
-from kit.runner import running
 from kit.store.ledger import Ledger
 from tests.lab import FLASH, KIT, OMNI, QUICK, Lab, moving_square
 
@@ -181,7 +180,7 @@ def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
 )
 def test_an_entry_whose_price_or_record_would_be_wrong_is_refused(lab, change, message):
     with pytest.raises(KitError, match=message):
-        lab.events(models=[KLING | change]).opened()
+        lab.events(models=[KLING | change]).run()
 
 
 def test_a_folder_gets_the_prompt_that_a_service_is_sent(lab, service):
@@ -295,7 +294,7 @@ def test_a_longer_suite_does_not_swap_its_paid_half_unasked(lab, service):
 def test_a_released_job_is_collected_once_the_key_is_mended(lab, service):
     service.chaos = lambda route: 401 if route == "poll" else None
     lab.events(1, models=[OMNI]).run()
-    assert running.release(lab.opened()) == 1
+    assert lab.release() == 1
     service.chaos = lambda route: 401
     lab.run()
     service.chaos, service.jobs["job-0"]["polls"] = lambda route: None, 1  # it has finished by now

@@ -1,4 +1,4 @@
-"""tests/stored-study was run by release 0.1.0 against the fake service. Never make it again: migrate instead."""
+"""Releases 0.1.0 and 0.2.0 ran these studies against the fake service. Never make them again: migrate instead."""
 
 import shutil
 from pathlib import Path
@@ -15,9 +15,8 @@ def test_a_store_of_format_1_opens_whole_with_no_key(tmp_path):
     lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study", tmp_path / "moved"))
     (lab.folder / "saved").rename(lab.outputs)
     before = load_results(lab.results_folder)
-    assert {(step.stage, step.case.judge.method) for step in lab.steps() if step.state != "stored"} == {
-        ("judge", "motion")
-    }
+    left = lab.plan().query("left or held")
+    assert left[["stage", "left", "usd"]].to_numpy().tolist() == [["judge", (before.method == "motion").sum(), 0]]
 
     after, saved = lab.run(), pd.read_csv(Path(__file__).parents[1] / "stored-study/saved/study/results.csv").columns
     assert set(after.status) == {"scored"}
@@ -28,3 +27,16 @@ def test_a_store_of_format_1_opens_whole_with_no_key(tmp_path):
     assert lab.spent() == pytest.approx(1.6864)
     assert summarize(after, labels=lab.results_folder / "labels.csv").labels.sum() == 1
     assert load_tags(lab.results_folder, after).tag.tolist() == ["simulated tag"]
+
+
+def test_a_store_with_variants_and_the_users_own_code_opens_with_no_work_left(tmp_path):
+    lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study-0.2", tmp_path / "moved"))
+    (lab.folder / "saved").rename(lab.outputs)
+    before = load_results(lab.results_folder)
+    assert lab.plan().query("left or held").empty
+
+    after, kept = lab.run(), ["model", "variant", "item", "method", "status", "score", "clip", "clip_hash", "verdict"]
+    pd.testing.assert_frame_equal(after[kept], before[kept])
+    assert not (lab.folder / "called.txt").exists()
+    assert lab.spent() == pytest.approx(3.3704)
+    assert summarize(after.query("method == 'paper'"), labels=lab.results_folder / "labels.csv").labels.sum() == 1

@@ -100,7 +100,7 @@ class Answer:
             undone[window] |= lacking
             as_given[window] |= is_as_given & around
             place[window] |= around
-            unmade += cv2.countNonZero((lacking | unlike[window] | ~covered[window]) & part.mask)
+            unmade += int(np.count_nonzero((lacking | unlike[window] | ~covered[window]) & part.mask))
         faults = patches((unlike | undone) & covered, SPECK)
         # An edge of the answer may be cropped away, but no more.
         out_of_view = without(self.mask, covered)

@@ -42,9 +42,8 @@ def patches(mask: Array, least: float, joined_within: int = 1) -> Array:
     """The mask without its specks, which are groups of under `least` pixels."""
     if cv2.countNonZero(mask) < least:
         return np.zeros_like(mask)
-    groups: Array
     count, groups = cv2.connectedComponents(cv2.dilate(mask, square(2 * joined_within + 1)))
-    inside = mask > 0
-    kept = np.zeros_like(mask)
-    kept[inside] = (np.bincount(groups[inside], minlength=count) >= least)[groups[inside]] * 255
+    inside, kept = mask > 0, np.zeros_like(mask)
+    own = groups[inside].astype(np.intp)
+    kept[inside] = (np.bincount(own, minlength=count) >= least)[own] * 255
     return kept

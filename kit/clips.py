@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from kit import markup
+from kit.common import markup
+from kit.common.files import write
 from kit.errors import KitError
-from kit.files import write
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
 from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stills, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized

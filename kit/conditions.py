@@ -9,14 +9,14 @@ from typing import Any, cast
 
 from PIL import Image
 
-from kit import markup
-from kit.asking import Asker
+from kit.common import markup
+from kit.common.files import digest, file_version, safe_name, write
 from kit.errors import KitError, NotStored
-from kit.files import digest, file_version, safe_name, write
 from kit.items import CANVAS, Item, Span
 from kit.media.images import encode, letterbox, read_image
 from kit.models.base import VLM, Picture, Video
 from kit.models.entries import make_vlm
+from kit.services.asking import Asker
 from kit.session import Session
 from kit.store import Store, keys
 from kit.variants import Variant, make_variant

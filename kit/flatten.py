@@ -12,13 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, features
 
+from kit.common.notices import some
 from kit.errors import KitError
-from kit.items import CANVAS
+from kit.items import CANVAS, LETTERS, lettered, unlettered
 from kit.media.frames import last_frame, sample_frames
 from kit.media.images import letterbox
 from kit.media.picture import Pixels, fit
-from kit.notices import some
-from kit.options import LETTERS, lettered, unlettered
 
 ROWS, COLUMNS = 7, 10
 TILE = (CANVAS[0] // COLUMNS, CANVAS[1] // COLUMNS)  # 128×72, the canvas's own shape

@@ -7,21 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kit.asking import Asker
 from kit.clips import Answer, Clip
+from kit.common.files import atomic, safe_name, write
+from kit.common.settings import whole_number
 from kit.conditions import Condition
 from kit.errors import KitError, NotStored
-from kit.files import atomic, safe_name, write
-from kit.items import Item, Span
+from kit.items import Item, Span, lettered
 from kit.media.images import read_image
 from kit.models.base import VLM, Generator, Part, Picture, Request, Video
 from kit.models.entries import make_model
 from kit.models.folder import Folder
 from kit.models.loading import one_local_call
-from kit.options import lettered
 from kit.services import jobs
+from kit.services.asking import Asker
 from kit.session import Session
-from kit.settings import whole_number
 from kit.store import CLIP_RECORD, Store, keys, read_record
 from kit.tracks.perception import Question
 from kit.variants import fill

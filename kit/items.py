@@ -1,17 +1,20 @@
 """What every track's item has. Each track adds its own fields, in kit/tracks."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from PIL import Image
 
-from kit import markup
+from kit.common import markup
 from kit.media.images import letterbox, read_image
 from kit.variants import Variant
 
 CANVAS = (1280, 720)  # width, height of every condition
+LETTERS = ascii_uppercase  # of a question's options
 
 
 @dataclass(frozen=True)
@@ -116,3 +119,14 @@ class Undrawn(Item):
 
 def drawn(item: Item) -> Item:
     return item.drawn() if isinstance(item, Undrawn) else item
+
+
+def unlettered(options: Sequence[str]) -> Sequence[str]:
+    """Options without their "A." or "(A)", if every one has it."""
+    marked = zip(LETTERS, options, strict=False)
+    bare = [re.fullmatch(rf"\(?{letter}[.):]\s*(.+)", str(option), re.DOTALL) for letter, option in marked]
+    return [found[1] for found in bare if found] if all(bare) and len(bare) == len(options) else options
+
+
+def lettered(options: Sequence[str]) -> list[str]:
+    return [f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False)]

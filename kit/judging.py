@@ -6,24 +6,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from kit.asking import Asker
 from kit.clips import Answer, Clip
+from kit.common.files import anchored, file_version
 from kit.conditions import Condition, make_condition
 from kit.errors import KitError, Unreadable
-from kit.files import file_version
 from kit.items import Item
 from kit.judges import blind
 from kit.judges.context import Context, Judge, make_judge
-from kit.judges.verdict import Verdict
 from kit.media.images import read_image
-from kit.places import anchored
+from kit.models.speech import Transcript
+from kit.services.asking import Asker
 from kit.session import Session
-from kit.speech import Transcript
 from kit.store import keys
-from kit.tracks import TRACKS
 from kit.tracks.perception import Question
 from kit.transcription import transcribe
 from kit.variants import Variant
+from kit.verdicts import Verdict, pass_mark
 
 _checked: dict[object, str] = {}  # what `check_item` found without a session
 
@@ -83,7 +81,7 @@ def judge(
             transcript = transcribe(clip, whisper, session=session)
         text = transcript.text if isinstance(transcript, Transcript) else transcript
         verdict = _judge_clip(clip, item, method, text, condition, session, take)
-    failed = verdict.score < TRACKS[item.track].pass_mark and not verdict.columns.get("likeness_only")
+    failed = verdict.score < pass_mark(item.track) and not verdict.columns.get("likeness_only")
     cause = (verdict.columns.get("cause") or "low score") if failed else ""
     return replace(verdict, item=item, columns={**verdict.columns, "cause": cause})
 
@@ -107,7 +105,7 @@ def check_item(item: Item, judge: Judge, session: Session | None = None) -> None
 
 def _why_unreadable(item: Item, judge: Judge) -> str:
     """Unless the item's own gold passes and its frozen input fails, no verdict on it could be trusted."""
-    module, pass_mark = import_module(judge.method_in(item.track).module), TRACKS[item.track].pass_mark
+    module, passes = import_module(judge.method_in(item.track).module), pass_mark(item.track)
     context = Context(judge, Variant(), lambda: make_condition(item))
     try:
         module.check_item(item)
@@ -117,9 +115,9 @@ def _why_unreadable(item: Item, judge: Judge) -> str:
         return ""
     lead = f"`{judge.method}` cannot read {item.id}, and gives it no score:"
     try:
-        if (verdict := module.judge(Clip(gold), item, context)).score < pass_mark:
+        if (verdict := module.judge(Clip(gold), item, context)).score < passes:
             return f"{lead} its own solution, {gold.name}, does not pass. {verdict.reason}"
-        if module.judge(Clip([read_image(item.image)] * 2, 2), item, context).score >= pass_mark:
+        if module.judge(Clip([read_image(item.image)] * 2, 2), item, context).score >= passes:
             return f"{lead} a clip that only holds its input passes."
     except KitError as error:
         return f"{lead} {error}"

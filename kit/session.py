@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
+from kit.common.files import anchored, safe_name
 from kit.errors import KitError, Missing, NotStored, Stopped, describe
-from kit.files import safe_name
 from kit.models import loading
 from kit.models.base import Model
-from kit.places import anchored
 from kit.services.rate_limiter import RateLimiter, service_of
 from kit.store import Store
 from kit.store.ledger import Ledger

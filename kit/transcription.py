@@ -5,8 +5,8 @@ from pathlib import Path
 
 from kit.clips import Answer, Clip
 from kit.errors import KitError
+from kit.models.speech import Transcript, transcribe_all
 from kit.session import Session
-from kit.speech import Transcript, transcribe_all
 from kit.store import keys
 
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from kit.common.files import read_text
+from kit.common.settings import Settings, validate
 from kit.errors import refuse, unknown
-from kit.files import read_text
-from kit.settings import Settings, validate
 
 PROMPTS = Path(__file__).parent / "judges" / "prompts"
 _QUESTION_AT_THE_BOTTOM = {

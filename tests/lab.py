@@ -13,14 +13,14 @@ import yaml
 from typer.testing import CliRunner
 
 import kit
-from kit.cli import app
 from kit.media.writing import write_video
+from kit.runner.cli import app
 from kit.runner.opened import OpenStudy
 
 QUICK = {"poll_s": 0.01}
 FLASH = {"name": "gemini-3-flash-preview", **QUICK}
 OMNI = {"name": "gemini-omni", **QUICK}  # $0.56 a clip
-KIT = [sys.executable, "-c", "from kit.cli import main; main()"]
+KIT = [sys.executable, "-c", "from kit.runner.cli import main; main()"]
 
 
 def moving_square(path, seconds=2, shade=0, fps=8, size=(160, 96)):

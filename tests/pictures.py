@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 import kit
-from kit import cli
+from kit.runner import cli
 from tests.analysis.conftest import write_study
 from tests.browser import jupyter
 

@@ -13,11 +13,11 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from kit import cli, load_results, summarize
+from kit import load_results, summarize
 from kit.analysis.labels import load_labels, save_label
 from kit.analysis.tags import load_tags, save_tags
-from kit.runner import notebooks
-from kit.sharing import share
+from kit.runner import cli, notebooks
+from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
 from tests.lab import FLASH, KIT, OMNI, Lab, moving_square
@@ -90,7 +90,7 @@ def test_init_overwrites_nothing_and_models_lists_retirements(tmp_path):
 
 
 def test_the_command_imports_nothing_heavy():
-    code = "import sys, kit, kit.cli; print({'numpy', 'pandas', 'av', 'torch'} & set(sys.modules))"
+    code = "import sys, kit, kit.runner.cli; print({'numpy', 'pandas', 'av', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

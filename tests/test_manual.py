@@ -17,9 +17,9 @@ import typer
 import yaml
 
 import kit
-from kit import cli
 from kit.models.base import VLM, Generator
 from kit.models.entries import catalog
+from kit.runner import cli
 from kit.runner.study import StudyFile, load_study
 from kit.suites.suite import Suite
 from kit.variants import Variant

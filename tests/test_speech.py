@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kit import Session, speech, transcribe
+from kit import Session, transcribe
 from kit.errors import KitError
 from kit.media.audio import read_audio
 from kit.media.writing import write_video
-from kit.speech import RATE, Transcript, check_model, transcribe_all
+from kit.models import speech
+from kit.models.speech import RATE, Transcript, check_model, transcribe_all
 
 MODEL = "tiny"
 VOICE = Path(speech.__file__).parent / "models" / "voice"  # "The answer is option A", and so on
@@ -95,7 +96,8 @@ def test_an_unknown_model_lists_the_known_ones():
 def test_torch_is_imported_late_and_keeps_its_threads():
     script = """
 import sys, numpy as np
-from kit import Session, speech
+from kit import Session
+from kit.models import speech
 speech.check_model("turbo")
 assert "torch" not in sys.modules
 import torch

@@ -5,7 +5,7 @@ from itertools import product
 
 from PIL import Image
 
-from kit.files import write
+from kit.common.files import write
 
 TAXONOMY = """
 structured_puzzles:

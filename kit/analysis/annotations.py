@@ -11,8 +11,8 @@ import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.results import CLIP
-from kit.files import digest, read_text
-from kit.tabular import Rows, read_rows, write_csv
+from kit.common.files import digest, read_text
+from kit.common.tabular import Rows, read_rows, write_csv
 
 Row = dict[str, Any]
 # `clip_number` counts an item's repeats from 1, as file names and the screen do.

@@ -12,8 +12,8 @@ from kit.analysis.leaderboards import BROKEN, TOO_FEW, TOO_PARTIAL, judge_is_bro
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete, passes
 from kit.analysis.statistics import means
 from kit.analysis.tables import Table, estimates, number
+from kit.common.files import safe_name
 from kit.errors import KitError
-from kit.files import safe_name
 
 NAMES = ["block", "row", "model", "setting", "kind"]  # these name a model in a table
 REWRITES = "†"

@@ -12,11 +12,11 @@ from PIL import Image, ImageOps
 from kit.analysis.evidence import Evidence
 from kit.analysis.results import CLIP, complete
 from kit.analysis.style import PAGE, axes, drawable, paper_style
+from kit.common.files import atomic, digest, safe_name
+from kit.common.notices import notify
 from kit.errors import KitError
-from kit.files import atomic, digest, safe_name
 from kit.media.frames import sample_frames
 from kit.media.images import read_image
-from kit.notices import notify
 
 FRAMES, MOST_CASES = 4, 8
 CELL = (480, 270)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from kit.analysis.statistics import summarize
 from kit.analysis.style import COLUMN, axes, colours, legend_below, paper_style
-from kit.files import atomic, safe_name
-from kit.tabular import write_csv
+from kit.common.files import atomic, safe_name
+from kit.common.tabular import write_csv
 
 CHANGES = ("unrecognisable", "stable", "correct to wrong", "wrong to correct", "wrong to another wrong")
 

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from kit.clips import Clip
+from kit.common.files import Version, content_hash, file_hash, file_version, read_text
 from kit.errors import KitError
-from kit.files import Version, content_hash, file_hash, file_version, read_text
 from kit.items import Span
 from kit.media.picture import fit
 from kit.store import read_record

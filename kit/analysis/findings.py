@@ -14,7 +14,7 @@ from kit.analysis.sections.gaps import said_against_shown
 from kit.analysis.sections.parts import Sources
 from kit.analysis.statistics import compare_variants, means
 from kit.analysis.tables import number
-from kit.notices import some
+from kit.common.notices import some
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
 

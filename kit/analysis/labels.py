@@ -11,8 +11,8 @@ import pandas as pd
 from kit.analysis import annotations
 from kit.analysis.annotations import NAMING, ClipIndex, Row, number, text
 from kit.analysis.results import CLIP, load_results
+from kit.common.tabular import Rows
 from kit.errors import KitError, refuse
-from kit.tabular import Rows
 
 LABEL_COLUMNS = ["model", "item", "label", "rater", *NAMING[2:], "sample", "draw", "saved_at"]
 Labels = pd.DataFrame | str | Path

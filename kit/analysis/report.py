@@ -20,10 +20,10 @@ from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, load_resu
 from kit.analysis.sections import checks, contents, differences, failures, gaps, scores
 from kit.analysis.sections.parts import Figure, Part, Parts, Sources
 from kit.analysis.tables import REWRITES_NOTE, Table, cell, legend, markdown
+from kit.common.files import read_text, write
+from kit.common.notices import with_progress
+from kit.common.tabular import write_csv
 from kit.errors import KitError, unknown
-from kit.files import read_text, write
-from kit.notices import with_progress
-from kit.tabular import write_csv
 
 # name: (title, what makes it, how to get it if it is empty)
 SECTIONS: dict[str, tuple[str, Callable[[Sources], Parts], str]] = {

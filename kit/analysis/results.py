@@ -9,11 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from kit.common.files import anchored, read_text
+from kit.common.notices import notify, some
+from kit.common.tabular import read_csv
 from kit.errors import KitError, refuse
-from kit.files import read_text
-from kit.notices import notify, some
-from kit.places import anchored
-from kit.tabular import read_csv
 
 PHYSICS_IQ = ["spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"]
 TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
@@ -30,7 +29,7 @@ COLUMNS = [
     *("cost_usd", "generation_s", "detail", "question", "choices", "options", "transcript", "read_by", "reason"),
     *("duration", "task", "level", "look", "skills", "scene", "twin", *_NUMBERS_OF_VERDICTS),
     *("display_name", "series", "step", "rewrites_prompt", "rewritten_prompt", "description_source"),
-    *("condition", "prompt", "gold", "clip_fps", "verdict", "violations"),
+    *("condition", "prompt", "gold", "image", "gold_image", "clip_fps", "verdict", "violations"),
 ]
 RESERVED = {*COLUMNS, "expected", "score_again"} - set(_OF_VERDICTS)  # a user's judge may not return these
 NUMERIC = (

@@ -6,7 +6,7 @@ import pandas as pd
 from kit.analysis.intervals import Values
 from kit.analysis.labels import Labels, match_labels
 from kit.analysis.results import CLIP, complete
-from kit.files import digest
+from kit.common.files import digest
 
 STRATUM = ["track", "model", "setting", "variant"]  # each has a sample of its own
 LEAST_AFTER_A_GAP = 10  # labels

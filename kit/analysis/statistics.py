@@ -11,8 +11,8 @@ from kit.analysis import intervals
 from kit.analysis.labels import Labels
 from kit.analysis.results import CLIP, JUDGE, LEAKS, SCRIPTED, complete, passes
 from kit.analysis.sampling import speaking_for, with_random_labels
+from kit.common.settings import whole_number
 from kit.errors import KitError, unknown
-from kit.settings import whole_number
 
 ESTIMATE = ["mean", "low", "high", "n", "coverage", "total", "lowest", "highest"]
 ATTEMPTS = [name for name in CLIP if name != "repeat"]  # these name one model's repeats of one item

@@ -9,19 +9,18 @@ from PIL import Image
 
 from kit.clips import Clip
 from kit.errors import Refused, UnusableReply
-from kit.items import Span
+from kit.items import LETTERS, Span, lettered
 from kit.judges.context import Context, picture
 from kit.judges.reading import shown
 from kit.judges.reading.choice import parse_choice
 from kit.judges.reading.ocr import Line, read_lines
 from kit.judges.reading.shown import Shown
-from kit.judges.verdict import Verdict
 from kit.media.images import encode, letterbox
 from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video
-from kit.options import LETTERS, lettered
 from kit.tracks.perception import Question
 from kit.variants import quoted
+from kit.verdicts import Verdict
 
 UNREAD = "unread"
 

@@ -9,14 +9,14 @@ from typing import Any, Literal
 from PIL import Image
 from pydantic import Field
 
-from kit import user_code
-from kit.asking import Asker
+from kit.common.settings import Settings, located, mapping, validate
 from kit.conditions import Condition
 from kit.errors import KitError, refuse, unknown
 from kit.media.images import encode
+from kit.models import user_code
 from kit.models.base import VLM, Picture
 from kit.models.entries import make_vlm
-from kit.settings import Settings, located, mapping, validate
+from kit.services.asking import Asker
 from kit.store import keys
 from kit.tracks import TRACKS
 from kit.tracks.base import Method

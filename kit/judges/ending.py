@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 
 from kit.clips import Clip
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict
 from kit.judges.vision.answers import Answer
 from kit.judges.vision.endings import Ending, Endings, Goal
 from kit.judges.vision.masks import Array, grown, without
 from kit.media.frames import last_frame
 from kit.media.images import read_image
 from kit.tracks.procedure import Task
+from kit.verdicts import Verdict
 
 SHORT_OF_RIGHT = 0.95  # the most `progress` of a clip that fails
 MOST_OUTLINES = 40

@@ -13,17 +13,17 @@ import cv2
 import numpy as np
 
 from kit.clips import Clip
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.items import Span
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict
 from kit.judges.vision import framing, physics_iq
 from kit.judges.vision.exposure import steadied
 from kit.judges.vision.masks import Array
 from kit.media.frames import iter_frames, probe, read_ahead, span_ends
 from kit.media.picture import Size, fit
 from kit.tracks.prediction import Event
+from kit.verdicts import Verdict
 
 FPS = 8  # at which masks are compared: the lowest of Physics-IQ's rates
 SIZE = (256, 256)  # that frames are fitted inside

@@ -10,7 +10,6 @@ from pymunk import Body
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict, Violation
 from kit.judges.vision.masks import Array
 from kit.judges.vision.paths import PiecePath, follow, jumps, spells
 from kit.judges.vision.pieces import Piece
@@ -19,6 +18,7 @@ from kit.suites.builtin.scenes import CUT, KINDS, Scene, simulate
 from kit.suites.builtin.scenes.drawing import SCALE, TRAIL_OPACITY, frames, placed, scenery, to_pixels
 from kit.suites.builtin.scenes.world import COLOURS, RED, STAGE, WHITE, WOOD, Colour, Part
 from kit.tracks.prediction import Event
+from kit.verdicts import Verdict, Violation
 
 SIZE = int(STAGE.x * SCALE), int(STAGE.y * SCALE)
 RULE = "Every object travels continuously, and none is copied."

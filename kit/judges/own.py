@@ -3,13 +3,13 @@
 from numbers import Real
 from typing import Any
 
-from kit import user_code
 from kit.analysis.results import NUMERIC, RESERVED
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.items import Item
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict
+from kit.models import user_code
+from kit.verdicts import Verdict
 
 
 def judge(clip: Clip, item: Item, context: Context) -> Verdict:

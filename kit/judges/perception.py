@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from kit.clips import Clip
 from kit.errors import Refused, UnusableReply
-from kit.items import Span
+from kit.items import Span, lettered
 from kit.judges import blind
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict
 from kit.models.base import Video
-from kit.options import lettered
 from kit.tracks.perception import Question
 from kit.variants import quoted
+from kit.verdicts import Verdict
 
 
 def judge(clip: Clip, item: Question, context: Context) -> Verdict:

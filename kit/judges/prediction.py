@@ -5,10 +5,10 @@ from dataclasses import replace
 from kit.clips import Clip
 from kit.items import Span
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict
 from kit.models.base import Part, Video
 from kit.tracks.prediction import Event
 from kit.variants import quoted
+from kit.verdicts import Verdict
 
 # The auditor's three dimensions. The lowest is the cause of a failure.
 CAUSES = {

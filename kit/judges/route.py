@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,12 +13,12 @@ from PIL import Image
 
 from kit.clips import Clip
 from kit.judges.context import Context, picture
-from kit.judges.verdict import Verdict, Violation, route_verdict
 from kit.media.frames import frames_at, last_frame, probe
 from kit.media.images import encode, read_image
 from kit.models.base import Part, Picture
 from kit.tracks.procedure import Task
 from kit.variants import quoted
+from kit.verdicts import Verdict, Violation
 
 WINDOW = 10  # frames; neighbouring windows share one
 ZOOM_FPS, ZOOM_REACH_S, ZOOM_GAP_S = 8, 0.5, 0.175
@@ -116,6 +117,25 @@ def judge(clip: Clip, task: Task, context: Context) -> Verdict:
         violations, reason = _merge(task, context, _comments(task, context, frames, given))
         reasons.append(reason)
     return route_verdict(tier, violations, task.rubric, " ".join(reasons))
+
+
+def route_verdict(
+    tier: int | None, violations: Sequence[Violation] | None, rubric: Sequence[str], reason: str
+) -> Verdict:
+    """Completeness (tier / 2) times the rubric score (the mean of 1 / (x + 1) for x violations of each rule).
+
+    A factor given as None was switched off for an ablation, and counts as 1.
+    """
+    counts = Counter(violation.rule for violation in violations or ())
+    kept = sum(1 / (counts[rule] + 1) for rule in range(1, len(rubric) + 1)) / len(rubric)
+    completeness = 1.0 if tier is None else tier / 2
+    columns = {
+        "completeness": None if tier is None else completeness,
+        "rubric": None if violations is None else round(kept, 4),
+        "success": float(completeness == 1 and not counts),
+    }
+    named = tuple(replace(each, rule_text=rubric[each.rule - 1]) for each in violations or ())
+    return Verdict(round(completeness * kept, 4), reason, columns, named)
 
 
 def revise(verdict: Verdict, task: Task, transcript: str) -> Verdict:

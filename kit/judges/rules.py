@@ -9,7 +9,7 @@ import numpy as np
 
 from kit.clips import Clip
 from kit.judges.context import Context
-from kit.judges.verdict import Verdict, Violation, route_verdict
+from kit.judges.route import route_verdict
 from kit.judges.vision.board import Board, board_of
 from kit.judges.vision.floors import Floor
 from kit.judges.vision.masks import Array
@@ -18,6 +18,7 @@ from kit.judges.vision.progress import efficiency, progress
 from kit.judges.vision.tracking import Observation
 from kit.suites.builtin import puzzles
 from kit.tracks.procedure import Task
+from kit.verdicts import Verdict, Violation
 
 # Each cause, with the number of the rule that it breaks.
 RULE_OF = {

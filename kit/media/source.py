@@ -13,8 +13,8 @@ from av import VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
 
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.media.opening import MAX_PIXELS, opened, unreadable
 from kit.media.picture import Display
 

@@ -14,8 +14,8 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from kit.common.files import atomic
 from kit.errors import KitError
-from kit.files import atomic
 from kit.media.audio import Samples, sound_between
 from kit.media.frames import iter_frames, stretched_at
 from kit.media.opening import opened

@@ -8,9 +8,9 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from kit.common.settings import Settings
 from kit.items import Item, Span
 from kit.models.backends import BACKENDS, Lane
-from kit.settings import Settings
 from kit.variants import Variant
 
 

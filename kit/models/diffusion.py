@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from kit.common.files import read_text, write
 from kit.errors import KitError
-from kit.files import read_text, write
 from kit.media.images import encode, letterbox, read_image
 from kit.media.writing import write_video
 from kit.models.base import Generator, Request

@@ -8,12 +8,11 @@ from typing import Any
 
 import yaml
 
+from kit.common.files import anchored, read_text
+from kit.common.settings import located, mapping, validate
 from kit.errors import KitError, secrets, unknown
-from kit.files import read_text
 from kit.models.backends import BACKENDS
 from kit.models.base import VLM, Generator, Model
-from kit.places import anchored
-from kit.settings import located, mapping, validate
 from kit.tracks import TRACKS
 
 _SECRET_NAME = re.compile(

@@ -9,8 +9,8 @@ from difflib import SequenceMatcher
 from itertools import product
 from pathlib import Path
 
+from kit.common.files import digest, safe_name
 from kit.errors import KitError, Missing
-from kit.files import digest, safe_name
 from kit.items import Item
 from kit.media.arrays import frame_files
 from kit.media.images import IMAGE_SUFFIXES

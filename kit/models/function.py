@@ -4,10 +4,10 @@ import inspect
 import shutil
 from pathlib import Path
 
-from kit import user_code
 from kit.clips import Clip
 from kit.errors import KitError, Unconfirmed
 from kit.media.images import read_image
+from kit.models import user_code
 from kit.models.base import Generator, Request
 
 

@@ -16,8 +16,8 @@ from google import genai
 from google.genai import errors, types
 from pydantic import ValidationError
 
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.items import Span
 from kit.media.frames import frames_at
 from kit.media.writing import playable, write_video

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kit import speech
+from kit.common.files import file_version, files_below
 from kit.errors import API_KEYS_IN_USE, KitError
-from kit.files import file_version, files_below
+from kit.models import speech
 from kit.models.backends import BACKENDS
 from kit.models.base import VLM, Generator, Model
 

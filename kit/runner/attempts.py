@@ -7,11 +7,11 @@ from kit.conditions import Condition, condition_without_picture, make_condition
 from kit.errors import KitError, NotStored
 from kit.generation import generate
 from kit.items import Undrawn
-from kit.judges.verdict import Verdict
 from kit.judging import judge
 from kit.runner.cases import Case
 from kit.session import Session
 from kit.transcription import transcribe
+from kit.verdicts import Verdict
 
 
 @dataclass

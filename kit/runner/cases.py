@@ -8,14 +8,14 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
+from kit.common.files import digest
+from kit.common.settings import whole_number
 from kit.errors import KitError, refuse, unknown
-from kit.files import digest
 from kit.items import Item
 from kit.judges.context import Judge
 from kit.models.base import VLM, Generator, Model
 from kit.models.folder import Folder, file_names
 from kit.runner.study import Study
-from kit.settings import whole_number
 from kit.suites.loading import left_out
 from kit.tracks import TRACKS
 from kit.variants import Variant

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from kit.common.files import digest, read_text, relative, write
+from kit.common.tabular import read_csv
 from kit.conditions import condition_without_picture
 from kit.errors import KitError, NotStored
-from kit.files import digest, read_text, relative, write
 from kit.generation import Order
 from kit.models.base import Generator
 from kit.runner.attempts import Attempt
@@ -18,7 +19,6 @@ from kit.runner.cases import Case
 from kit.runner.opened import OpenStudy
 from kit.services import jobs
 from kit.store import Damaged, keys, read_record
-from kit.tabular import read_csv
 
 Change = tuple[Case, str, str]  # what changed, and an example of it
 

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from kit.common.files import write
 from kit.errors import KitError, refuse
-from kit.files import write
 from kit.models.backends import Lane
 from kit.session import Session
 

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from kit.clips import Clip
-from kit.files import atomic, write
+from kit.common.files import atomic, write
+from kit.common.notices import notify, progress_bar
 from kit.generation import generate
 from kit.items import Span
 from kit.media.writing import playable
 from kit.models.base import Generator
-from kit.notices import notify, progress_bar
 from kit.runner import edits
 from kit.runner.attempts import Attempt
 from kit.runner.cases import Case

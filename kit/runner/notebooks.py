@@ -18,11 +18,10 @@ from nbclient.exceptions import DeadKernelError
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from kit.files import atomic, digest, read_text, safe_name
-from kit.notices import progress_bar
-from kit.places import template
+from kit.common.files import atomic, digest, read_text, safe_name, template
+from kit.common.notices import progress_bar
+from kit.common.settings import located
 from kit.runner.opened import OpenStudy
-from kit.settings import located
 
 
 @dataclass(frozen=True)

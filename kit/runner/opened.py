@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from kit.common.files import digest, read_text
+from kit.common.notices import with_progress
+from kit.common.tabular import read_csv
 from kit.errors import KitError
-from kit.files import digest, read_text
 from kit.items import Item, Undrawn
-from kit.notices import with_progress
 from kit.runner.attempts import Attempt, attempt, not_reached
 from kit.runner.cases import Case, all_cases, index_folders
 from kit.runner.study import load_study
 from kit.session import Session
 from kit.suites.loading import check_files, load_suite, prepared
-from kit.tabular import read_csv
 
 Place = tuple[str, str]  # an item's track and id
 

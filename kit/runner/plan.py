@@ -11,8 +11,8 @@ import pandas as pd
 
 from kit.analysis.results import LEAKS, SCRIPTED
 from kit.analysis.statistics import detectable_difference
-from kit.asking import input_tokens
 from kit.clips import Clip
+from kit.common.notices import counted
 from kit.errors import KitError, NotStored
 from kit.generation import NATIVE_FPS
 from kit.items import Span
@@ -20,10 +20,10 @@ from kit.judges.blind import UNREAD
 from kit.models.backends import BACKENDS, Lane
 from kit.models.base import VLM, Generator, Model, Video
 from kit.models.loading import obstacle
-from kit.notices import counted
 from kit.runner.attempts import Attempt
 from kit.runner.cases import Case
 from kit.services import jobs
+from kit.services.asking import input_tokens
 from kit.session import Session
 from kit.tracks import TRACKS
 

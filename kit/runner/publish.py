@@ -15,8 +15,9 @@ from filelock import FileLock
 from kit.analysis.labels import upgrade_labels
 from kit.analysis.results import COLUMNS
 from kit.clips import Clip
+from kit.common.files import digest, relative, write
+from kit.common.tabular import write_csv
 from kit.errors import KitError
-from kit.files import digest, relative, write
 from kit.generation import BASELINE_PROMPTS
 from kit.items import Span, drawn
 from kit.models.base import VLM, Generator
@@ -24,7 +25,6 @@ from kit.runner.attempts import Attempt
 from kit.runner.export import export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
 from kit.store import keys
-from kit.tabular import write_csv
 from kit.tracks import TRACKS
 
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
@@ -88,6 +88,7 @@ def _about(opened: OpenStudy, attempt: Attempt) -> dict[str, Any]:
     }
     if isinstance(gold := row.get("gold"), Span):
         row["gold"] = json.dumps([_relative(gold.video, opened.folder), gold.start, gold.end])
+    row |= {name: _relative(value, opened.folder) for name, value in row.items() if isinstance(value, Path)}
     if isinstance(model, Generator):
         row["prompt"] = exported_paths(case)[1].as_posix()
         row["rewrites_prompt"] = 1.0 if model.rewrites_prompt else None

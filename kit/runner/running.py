@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 from kit.analysis.results import complete, load_results, problems
+from kit.common.notices import counted, notify, some
+from kit.common.settings import whole_number
 from kit.errors import KitError, Missing, NotStored, refuse
 from kit.items import Undrawn
 from kit.models.base import Generator
 from kit.models.loading import check_not_retired, obstacle
-from kit.notices import counted, notify, some
 from kit.runner import edits, plan
 from kit.runner.attempts import Attempt
 from kit.runner.cases import Case, Selection, select
@@ -23,7 +24,6 @@ from kit.runner.schedule import Schedule
 from kit.services import jobs
 from kit.services.signals import deferred_signals
 from kit.session import STAGES, Session
-from kit.settings import whole_number
 from kit.store import keys
 
 Names = str | Sequence[str] | None

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kit.clips import Clip
+from kit.common.notices import progress_bar
 from kit.errors import KitError, NotStored, Stopped, refuse
 from kit.judging import check_item
 from kit.models.backends import Lane
 from kit.models.base import VLM, Model
 from kit.models.loading import obstacle
-from kit.notices import progress_bar
 from kit.runner import edits
 from kit.runner.attempts import attempt
 from kit.runner.cases import Case

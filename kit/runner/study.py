@@ -7,16 +7,15 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field
 
+from kit.common.files import anchored, read_text, safe_name
+from kit.common.settings import Settings, located, mapping, validate
 from kit.conditions import DEFAULT_DESCRIBER
 from kit.errors import KitError, refuse, unknown
-from kit.files import read_text, safe_name
 from kit.generation import BASELINE_PROMPTS, MOST_REPEATS
 from kit.judges.context import Judge, make_judge
 from kit.models.base import VLM, Generator
 from kit.models.entries import make_model, make_vlm
-from kit.places import anchored
-from kit.settings import Settings, located, mapping, validate
-from kit.speech import check_model
+from kit.models.speech import check_model
 from kit.suites import vgi_bench
 from kit.suites.loading import make_suite
 from kit.suites.suite import Suite

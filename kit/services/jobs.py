@@ -15,8 +15,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from kit.clips import Clip
+from kit.common.files import atomic, write
 from kit.errors import JobFailed, JobGone, KitError, Refused, Stopped, Unconfirmed, describe
-from kit.files import atomic, write
 from kit.models.base import Generator, JobBackend, Request
 from kit.services.faults import classify, ended
 from kit.services.rate_limiter import ATTEMPTS, NOT_SENT, NOTICE_EVERY_S, PASSING

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
+from kit.common.notices import notify
 from kit.errors import KitError, Refused, Stopped, Unconfirmed, describe
 from kit.models.base import Model
-from kit.notices import notify
 from kit.services.faults import Fault, classify
 
 T = TypeVar("T")

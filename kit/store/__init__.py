@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kit.common.files import content_hash, digest, file_hash, file_version, write
 from kit.errors import KitError
-from kit.files import content_hash, digest, file_hash, file_version, write
 
 FORMAT = 1
 CLIP_RECORD = "clip.json"  # beside each clip: its prompt, its seed and the seconds that it took

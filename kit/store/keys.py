@@ -10,9 +10,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from kit import user_code
-from kit.files import digest
+from kit.common.files import digest
 from kit.items import Item, Span
+from kit.models import user_code
 from kit.models.base import VLM, Generator, Model, Part, Picture, Video
 from kit.store import Store
 from kit.variants import Variant

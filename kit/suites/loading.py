@@ -6,12 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from kit.common.files import anchored, digest
+from kit.common.notices import progress_bar, with_progress
+from kit.common.settings import located, mapping, validate
 from kit.errors import KitError, refuse, unknown
-from kit.files import digest
 from kit.items import Item, Undrawn, drawn
-from kit.notices import progress_bar, with_progress
-from kit.places import anchored
-from kit.settings import located, mapping, validate
 from kit.suites import manifest, physics_iq, task_folders, vgi_bench, video_mme, vr_bench
 from kit.suites.suite import Suite
 from kit.tracks import TRACKS, track_name

@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
+from kit.common.notices import notify
+from kit.common.tabular import Rows, read_rows
 from kit.errors import KitError, Missing, refuse
 from kit.items import Item
-from kit.notices import notify
 from kit.suites.suite import Suite
-from kit.tabular import Rows, read_rows
 from kit.tracks import TRACKS
 from kit.tracks.cells import SHARED_COLUMNS, Cells
 

@@ -6,10 +6,10 @@ Take 1 is the item, and take 2 gives the physical variance.
 import re
 from pathlib import Path
 
+from kit.common.tabular import read_rows
 from kit.errors import refuse
 from kit.items import Span
 from kit.suites.suite import Suite
-from kit.tabular import read_rows
 from kit.tracks.prediction import Event
 
 EXPECTED = "Physics-IQ's descriptions beside its split-videos/"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from kit.settings import Settings
+from kit.common.settings import Settings
 
 
 class Suite(Settings):

@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from kit.common.files import files_below, read_text
 from kit.errors import KitError, refuse
-from kit.files import files_below, read_text
 from kit.suites.suite import Suite
 from kit.tracks.procedure import Task
 

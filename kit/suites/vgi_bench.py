@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import yaml
 
+from kit.common.files import read_text
 from kit.errors import KitError, refuse
-from kit.files import read_text
 from kit.suites.suite import Suite
 from kit.tracks.procedure import Task
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from kit.common.tabular import Rows, read_rows
 from kit.items import Item
 from kit.suites import manifest
 from kit.suites.suite import Suite
-from kit.tabular import Rows, read_rows
 
 EXPECTED = "Video-MME's videomme/*.parquet or Video-MME.tsv"
 _COLUMNS = ["videoid", "video_id", "question_id", "candidates", "sub_category", "task_type"]

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kit.common.files import files_below, read_text
+from kit.common.tabular import read_rows
 from kit.errors import KitError, refuse
-from kit.files import files_below, read_text
 from kit.media.frames import probe
 from kit.media.picture import Size
 from kit.suites.suite import Suite
-from kit.tabular import read_rows
 from kit.tracks.cells import Point
 from kit.tracks.procedure import Task
 

@@ -47,7 +47,6 @@ class Track:
     prompts: tuple[str, ...] = ()  # those that its conditions may use
     variant_settings: tuple[str, ...] = ()  # those that its conditions heed
     kinds: tuple[str, ...] = ("video",)  # of model that take part, beside the controls
-    pass_mark: float = 0.5
 
     def has_control(self, name: str, item: Item) -> bool:
         return name in self.controls and item.can_script(name)

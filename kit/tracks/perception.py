@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from kit import flatten, markup
+from kit import flatten
+from kit.common import markup
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
-from kit.items import CANVAS, Item
+from kit.items import CANVAS, LETTERS, Item, lettered, unlettered
 from kit.media.frames import probe
 from kit.media.images import image_size, read_image
 from kit.media.picture import Pixels, fit
 from kit.models.base import Request
-from kit.options import LETTERS, lettered, unlettered
 from kit.tracks.base import PRO, Method, Track
 from kit.tracks.cells import Cells, Point, check_inside
 from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of

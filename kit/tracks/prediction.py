@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from PIL import Image
 
-from kit import flatten, markup
+from kit import flatten
+from kit.common import markup
 from kit.errors import KitError
 from kit.items import CANVAS, Item, Span
 from kit.media.frames import last_frame, probe

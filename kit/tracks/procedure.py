@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kit import markup
+from kit.common import markup
 from kit.errors import KitError
 from kit.items import Item, Span
 from kit.media.images import IMAGE_SUFFIXES
@@ -84,7 +84,8 @@ class Task(Item):
 
     def columns(self, description: str) -> dict[str, Any]:
         about = {"question": self.goal, "task": self.task, "level": self.level, "skills": ";".join(self.skills)}
-        return about | {"gold": Span(self.gold_video) if self.gold_video else None}
+        gold = Span(self.gold_video) if self.gold_video else None
+        return about | {"gold": gold, "image": self.image, "gold_image": self.gold_image}
 
     def manifest_cells(self, target: Path) -> dict[str, Any]:
         cells = {name: getattr(self, name) for name in ("image", "task", "level", "image_prompt", "seconds", "goal")}
@@ -224,5 +225,4 @@ TRACK = Track(
         "probe/slides-away": Script(reworked(_oracle, _sliding_away)),
     },
     kinds=("video", "image"),
-    pass_mark=1,
 )

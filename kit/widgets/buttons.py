@@ -12,8 +12,8 @@ import ipywidgets as ui
 import traitlets
 
 from kit.analysis.labels import rater_key
+from kit.common.markup import text
 from kit.errors import KitError
-from kit.markup import text
 
 CSS = Path(__file__).with_name("widgets.css").read_text("utf-8")
 _background = ThreadPoolExecutor(1)  # one, to leave a core for the next click

@@ -10,8 +10,8 @@ import pandas as pd
 
 from kit.analysis.evidence import Evidence
 from kit.analysis.results import ALIGNMENT, AUDITOR, CLIP
+from kit.common.markup import facts, image, text
 from kit.errors import KitError
-from kit.markup import facts, image, text
 from kit.widgets.buttons import or_error
 from kit.widgets.player import Player, Shown
 

@@ -12,17 +12,16 @@ from filelock import FileLock
 from PIL import Image
 
 from kit.analysis import annotations
+from kit.common.files import anchored, digest, files_below, relative
+from kit.common.markup import beside, image, text
+from kit.common.notices import some
+from kit.common.tabular import write_csv
 from kit.errors import KitError
-from kit.files import digest, files_below, relative
 from kit.flatten import flatten_motion
 from kit.items import Span
 from kit.judges.motion import obstacle
-from kit.markup import beside, image, text
 from kit.media.frames import check_whole, last_frame, probe, sample_frames
 from kit.media.opening import VIDEO_SUFFIXES
-from kit.notices import some
-from kit.places import anchored
-from kit.tabular import write_csv
 from kit.tracks.cells import Cells
 from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, error_html
 from kit.widgets.player import Player, Shown

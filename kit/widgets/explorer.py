@@ -12,8 +12,8 @@ from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
 from kit.analysis.results import CLIP, load_results, study_folder
 from kit.analysis.style import short_names
 from kit.analysis.tags import load_tags, save_tags
+from kit.common.markup import image, text
 from kit.errors import KitError
-from kit.markup import image, text
 from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, or_error, rater_field
 from kit.widgets.case import CaseView
 from kit.widgets.search import VIEWS, Finder

@@ -11,9 +11,9 @@ from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
 from kit.analysis.results import CLIP, load_results, study_folder
 from kit.analysis.sampling import labelling_order
 from kit.analysis.statistics import summarize
+from kit.common.files import digest
+from kit.common.markup import text
 from kit.errors import KitError, unknown
-from kit.files import digest
-from kit.markup import text
 from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, rater_field
 from kit.widgets.case import GOLD, input_beside
 from kit.widgets.player import Player, Shown

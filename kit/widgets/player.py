@@ -12,8 +12,8 @@ import traitlets
 from PIL import Image
 
 from kit.clips import Clip
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.items import Span
 from kit.media.frames import probe
 from kit.media.images import encode

@@ -8,7 +8,7 @@ import pytest
 
 from kit.analysis.results import COLUMNS, PHYSICS_IQ, TAKE_2
 from kit.analysis.sampling import labelling_order
-from kit.tabular import write_csv
+from kit.common.tabular import write_csv
 
 DOMAINS = {
     "perception": ["Knowledge", "Life Record", "Sports", "Artistic Performance", "Film & TV", "Multilingual"],

@@ -14,7 +14,7 @@ from kit.analysis.labels import load_labels, match_labels, merge_labels, save_la
 from kit.analysis.results import complete
 from kit.analysis.sampling import labelling_order
 from kit.analysis.tags import load_tags, save_tags
-from kit.tabular import write_csv
+from kit.common.tabular import write_csv
 
 
 def results(count=10, **columns):

@@ -18,7 +18,7 @@ from kit.analysis.report import SECTIONS, Report
 from kit.analysis.results import complete
 from kit.analysis.sections.parts import Figure
 from kit.analysis.tables import Table, markdown
-from kit.tabular import write_csv
+from kit.common.tabular import write_csv
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "report.ipynb"
 AWKWARD = ["=<script>$x_{1}^2$ 100% & \\input|#~", "[1]*_模型 é"]

@@ -5,7 +5,7 @@ import pytest
 
 import kit
 from kit.analysis.results import COLUMNS, complete, load_run
-from kit.tabular import write_csv
+from kit.common.tabular import write_csv
 
 
 def study(folder, *changes, models=()):

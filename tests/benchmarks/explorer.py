@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from kit.files import file_hash
+from kit.common.files import file_hash
+from kit.common.tabular import write_csv
 from kit.media.frames import last_frame
-from kit.tabular import write_csv
 from kit.widgets.explorer import Explorer
 from tests.analysis import conftest as simulated
 

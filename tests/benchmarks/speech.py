@@ -2,7 +2,7 @@
 
 import re
 
-from kit.speech import load_whisper, transcribe_all
+from kit.models.speech import load_whisper, transcribe_all
 
 from .common import DATA, Row, footage, made, timed
 

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from kit import load_results
+from kit.common.files import write
 from kit.errors import NotStored
-from kit.files import write
 from kit.media.images import encode
 from kit.runner.attempts import attempt
 from tests.lab import Lab, moving_square

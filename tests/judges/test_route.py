@@ -6,7 +6,8 @@ import av
 import pytest
 
 from kit.judges import route
-from kit.judges.verdict import Violation, route_verdict
+from kit.judges.route import route_verdict
+from kit.verdicts import Violation
 from tests.fake_service import agreeable, form_of, texts, window_frames
 from tests.lab import FLASH, moving_square
 from tests.vgi_layout import vgi_folder

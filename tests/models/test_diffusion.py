@@ -10,11 +10,12 @@ import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 
+from kit.denoising import trace as denoising
 from kit.errors import KitError
 from kit.items import Item
 from kit.media.frames import iter_frames
 from kit.media.images import read_image
-from kit.models import denoising, diffusion
+from kit.models import diffusion
 from kit.models.base import Generator, Request
 from kit.models.diffusion import Gpu
 from kit.models.entries import make_model

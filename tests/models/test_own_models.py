@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from kit import Clip, KitError
-from kit.files import write
+from kit.common.files import write
 from kit.runner import edits
 from kit.store import Store
 from tests.lab import moving_square

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from kit import KitError, load_items
-from kit.files import digest
+from kit.common.files import digest
 from kit.media.images import read_image
 from kit.runner.edits import order_of
 from kit.store import keys

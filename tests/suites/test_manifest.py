@@ -9,8 +9,8 @@ import yaml
 from PIL import Image
 
 from kit import KitError, load_items
+from kit.common.tabular import read_csv, write_csv
 from kit.items import Span
-from kit.tabular import read_csv, write_csv
 from tests.lab import FLASH, moving_square
 
 HEADER = ["id", "video", "domain", "question", "A", "B", "C", "answer"]

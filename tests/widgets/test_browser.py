@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 import kit
-from kit import cli
 from kit.analysis.labels import load_labels
 from kit.analysis.tags import load_tags
+from kit.runner import cli
 from tests.browser import CHROMIUM, jupyter
 from tests.lab import Lab, moving_square
 

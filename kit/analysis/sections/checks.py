@@ -15,7 +15,7 @@ from kit.analysis.sampling import with_random_labels
 from kit.analysis.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.statistics import ESTIMATE, item_scores, means, paired, with_coverage
 from kit.analysis.tables import estimates, number
-from kit.notices import some
+from kit.common.notices import some
 
 
 def audit(sources: Sources) -> Parts:

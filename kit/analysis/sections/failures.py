@@ -12,10 +12,10 @@ from kit.analysis.plots import NO_CAUSE, cause_counts, plot_causes
 from kit.analysis.results import CLIP, SCRIPTED, passes
 from kit.analysis.sections.parts import Example, Figure, Gallery, Parts, Sources, folded
 from kit.analysis.tables import Table, estimates, listing
+from kit.common.files import relative
+from kit.common.notices import some
 from kit.errors import KitError
-from kit.files import relative
 from kit.media.images import encode
-from kit.notices import some
 
 SHOWN, LINKED = 3, 3  # examples of a cause: with a picture, and as links for each model
 

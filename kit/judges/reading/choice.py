@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from kit.items import LETTERS, unlettered
 from kit.judges.reading.mentions import LISTED, MENTION, marked, words
-from kit.options import LETTERS, unlettered
 
 LONGEST = 6000  # characters: of a longer reply, the two ends are read
 _ANSWER_IS = (

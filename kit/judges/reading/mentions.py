@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kit.options import LETTERS
+from kit.items import LETTERS
 
 _ALPHABET = dict(zip(["alpha", "bravo", "charlie", "delta", "echo", "foxtrot", "golf", "hotel"], LETTERS, strict=False))
 _SOUNDS = _ALPHABET | {"alfa": "A", "ay": "A", "be": "B", "bee": "B", "see": "C", "sea": "C", "dee": "D"}

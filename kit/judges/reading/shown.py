@@ -10,6 +10,7 @@ import numpy as np
 from kit import flatten
 from kit.clips import Clip
 from kit.conditions import Condition
+from kit.items import LETTERS, lettered
 from kit.judges.reading.choice import parse_choice
 from kit.judges.reading.marks import Lines, Points, marked_options
 from kit.judges.reading.ocr import Line
@@ -18,7 +19,6 @@ from kit.judges.vision.changes import OTHER_COLOUR, Nearby, lengths, patches, to
 from kit.judges.vision.masks import Array, above, grown, square, without
 from kit.media.images import read_image, resized
 from kit.media.picture import Pixels, fit
-from kit.options import LETTERS, lettered
 from kit.tracks.perception import Question
 
 DETAIL = 640  # pixels on the long side, at which frames are read

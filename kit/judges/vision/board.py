@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from kit.common.files import Version, file_version
 from kit.errors import KitError
-from kit.files import Version, file_version
 from kit.judges.vision import colours
 from kit.judges.vision.floors import Floor, floor_colour, floors_by_colour, read_mask, without_texture
 from kit.judges.vision.masks import Array, square

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from kit.clips import Clip
-from kit.files import Version, file_version
+from kit.common.files import Version, file_version
 from kit.items import Span
 from kit.judges.vision.masks import Array, above, square
 from kit.media.frames import iter_frames, probe, span_ends

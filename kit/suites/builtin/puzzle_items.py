@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from kit.common.files import atomic, digest
+from kit.common.notices import notify
 from kit.errors import KitError, refuse, unknown
-from kit.files import atomic, digest
 from kit.items import Item, Undrawn
-from kit.notices import notify
 from kit.suites.builtin import puzzles
 from kit.suites.builtin.puzzles.drawing import DRAWING_VERSION, LOOKS, draw_state
 from kit.suites.builtin.puzzles.kinds import FIRST_KINDS, KINDS

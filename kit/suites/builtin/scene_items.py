@@ -10,11 +10,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from kit.common.files import digest
 from kit.errors import KitError, refuse, unknown
-from kit.files import digest
-from kit.items import Item, Span, Undrawn
+from kit.items import LETTERS, Item, Span, Undrawn
 from kit.media.writing import write_video
-from kit.options import LETTERS
 from kit.suites.builtin.scenes import CUT, KINDS, Scene, layout, simulate
 from kit.suites.builtin.scenes.drawing import frames
 from kit.suites.builtin.scenes.world import END_S, FPS

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kit.files import digest
+from kit.common.files import digest
 
 TEST_SHARE = 5  # one layout in five
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
 
+from kit.common.files import digest
 from kit.errors import KitError
-from kit.files import digest
 from kit.suites.builtin.scenes.drawing import SCALE
 from kit.suites.builtin.scenes.nature import COLLISION, PENDULUM, RAMP, SUPPORT
 from kit.suites.builtin.scenes.society import OCCLUSION, QUEUE, TRAFFIC

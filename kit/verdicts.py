@@ -1,12 +1,11 @@
-"""What every judging method returns, and VGI-Bench's scoring, which two methods share."""
+"""What every judge returns."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kit import markup
+from kit.common import markup
 from kit.errors import KitError
 from kit.items import Item
 
@@ -83,25 +82,11 @@ class Verdict:
         facts = {"Score": f"{self.score:.2f}", "Reason": self.reason, **columns, "Violations": "\n".join(broken)}
         if not (self.paths and self.item):
             return markup.facts(facts)
-        from kit.judges.drawing import path_picture
+        from kit.analysis.path_figure import path_picture
 
         return markup.beside(markup.image(path_picture(self)), markup.facts(facts))
 
 
-def route_verdict(
-    tier: int | None, violations: Sequence[Violation] | None, rubric: Sequence[str], reason: str
-) -> Verdict:
-    """Completeness (tier / 2) times the rubric score (the mean of 1 / (x + 1) for x violations of each rule).
-
-    A factor given as None was switched off for an ablation, and counts as 1.
-    """
-    counts = Counter(violation.rule for violation in violations or ())
-    kept = sum(1 / (counts[rule] + 1) for rule in range(1, len(rubric) + 1)) / len(rubric)
-    completeness = 1.0 if tier is None else tier / 2
-    columns = {
-        "completeness": None if tier is None else completeness,
-        "rubric": None if violations is None else round(kept, 4),
-        "success": float(completeness == 1 and not counts),
-    }
-    named = tuple(replace(each, rule_text=rubric[each.rule - 1]) for each in violations or ())
-    return Verdict(round(completeness * kept, 4), reason, columns, named)
+def pass_mark(track: str) -> float:
+    """The least score that passes. VGI-Bench's strict success is a full score."""
+    return 1.0 if track == "procedure" else 0.5

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from kit.common.files import template
 from kit.errors import KitError
-from kit.places import template
 from kit.services.signals import treat_signals_as_ctrl_c
 
 app = typer.Typer(
@@ -144,7 +144,7 @@ def share(
 ) -> None:
     """Write a folder that stands alone, with the results, the report and the clips. Merges labels that came back."""
     from kit.analysis.results import study_folder
-    from kit.sharing import share
+    from kit.runner.sharing import share
 
     print("\n".join(share(study_folder(study, outputs), folder)))
 

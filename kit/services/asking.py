@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from kit.common.files import atomic, read_text
 from kit.errors import KitError, Refused, UnusableReply, describe
-from kit.files import atomic, read_text
 from kit.models.backends import BACKENDS
 from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames, Video, VLMBackend
 from kit.models.loading import one_local_call

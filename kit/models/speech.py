@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from kit import markup
+from kit.common import markup
 from kit.errors import KitError
 from kit.media.audio import Samples, read_audio
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 from kit.analysis.style import axes, drawable
 from kit.errors import KitError
-from kit.judges.verdict import Verdict
 from kit.media.images import read_image
 from kit.variants import Variant
+from kit.verdicts import Verdict
 
 MOST_MARKS = 5
 

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from kit.common.files import Version, file_version
 from kit.errors import KitError, describe
-from kit.files import Version, file_version
 
 _imported: dict[str, list[tuple[Path, Version]]] = {}  # by top-level module: the files that it was loaded from
 _importing = threading.RLock()
@@ -95,7 +95,7 @@ def load(reference: str, folder: str) -> Callable[..., Any]:
 
 def located_error(error: Exception) -> str:
     """The error, with the last line of the user's own code that it passed through."""
-    kit = str(Path(__file__).parent)
+    kit = str(Path(__file__).parents[1])
     frames = [
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith((kit, "<f"))
     ]
@@ -161,4 +161,4 @@ def _is_installed(value: Any) -> bool:
 
 def _is_in_a_library(module: ModuleType | None) -> bool:
     source = getattr(module, "__file__", None) or ""
-    return source.startswith((sys.prefix, sys.base_prefix, str(Path(__file__).parent)))
+    return source.startswith((sys.prefix, sys.base_prefix, str(Path(__file__).parents[1])))

@@ -1,4 +1,4 @@
-"""Writing files that are whole or absent, under names that are safe everywhere."""
+"""Finding files, and writing them whole or not at all, under names that are safe everywhere."""
 
 import hashlib
 import json
@@ -97,3 +97,19 @@ def read_text(path: Path) -> str:
         raise KitError(f"{path}, line {line}: not UTF-8. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
     except OSError as error:
         raise KitError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def anchored(path: str | Path) -> Path:
+    """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
+    here, path = Path.cwd(), Path(path).expanduser()
+    if here.name == "notebooks" and path.parts[:1] != ("..",):
+        above = here.parent / path
+        if above.exists() or not (here / path).exists():
+            return above.resolve()
+    return (here / path).resolve()
+
+
+def template(name: str) -> Path:
+    """The shipped `notebooks` or `params`: inside an installed kit, or beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "templates" / name if (package / "templates").is_dir() else package.parent / name

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from kit.asking import Asker
 from kit.clips import Clip
+from kit.common.files import anchored, atomic
 from kit.conditions import Condition
 from kit.errors import KitError
-from kit.files import atomic
 from kit.generation import Order
 from kit.items import Span
 from kit.judges.context import Context, Judge, make_judge
@@ -18,7 +17,7 @@ from kit.judges.route import numbered_rules, references
 from kit.models.base import Generator, Part, Video
 from kit.models.entries import make_model
 from kit.models.loading import one_local_call
-from kit.places import anchored
+from kit.services.asking import Asker
 from kit.session import Session
 from kit.store import keys
 from kit.tracks.procedure import Task
@@ -33,7 +32,7 @@ def denoise(
     All come from one generation. Its finished clip is stored too, so `generate` and a study find it.
     The other arguments are those of `generate`.
     """
-    from kit.models.denoising import trace
+    from kit.denoising.trace import trace
 
     model, session = make_model(model), session or Session()
     if not isinstance(model, Generator) or model.backend != "diffusion":

@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
+from kit.common.files import read_text, write
 from kit.errors import KitError, refuse
-from kit.files import read_text, write
 
 MAX_BYTES = 200_000_000
 MAX_ROWS = 200_000

@@ -18,11 +18,11 @@ from kit.analysis.labels import LABEL_COLUMNS, label_files, merge_labels, upgrad
 from kit.analysis.report import Report, template
 from kit.analysis.results import load_results, load_run
 from kit.analysis.tags import merge_tags
+from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
+from kit.common.notices import progress_bar, some
+from kit.common.tabular import write_csv
 from kit.errors import KitError
-from kit.files import atomic, digest, files_below, read_text, safe_name, write
 from kit.media.writing import playable, plays_in_browsers
-from kit.notices import progress_bar, some
-from kit.tabular import write_csv
 
 SEEN = ".shared-rows"  # a fingerprint of each label and tag in the folder, as it was last shared
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again

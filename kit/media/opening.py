@@ -47,7 +47,6 @@ def opened(path: Path, *, limited: bool = True) -> Iterator[InputContainer]:
                 f"file:{path}",
                 container_options={"format_whitelist": FORMATS, "protocol_whitelist": "file"},
                 options={"max_pixels": str(MAX_PIXELS)} if limited else {"skip_frame": "all"},
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:
             raise unreadable(path, "it is not a video or sound file, or it is damaged") from error

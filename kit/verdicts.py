@@ -82,7 +82,7 @@ class Verdict:
         facts = {"Score": f"{self.score:.2f}", "Reason": self.reason, **columns, "Violations": "\n".join(broken)}
         if not (self.paths and self.item):
             return markup.facts(facts)
-        from kit.analysis.path_figure import path_picture
+        from kit.analysis.figures.paths import path_picture
 
         return markup.beside(markup.image(path_picture(self)), markup.facts(facts))
 

@@ -14,8 +14,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from kit import load_results, summarize
-from kit.analysis.labels import load_labels, save_label
-from kit.analysis.tags import load_tags, save_tags
+from kit.analysis.labels.files import load_labels, save_label
+from kit.analysis.labels.tags import load_tags, save_tags
 from kit.runner import cli, notebooks
 from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer

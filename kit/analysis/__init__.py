@@ -1,0 +1,1 @@
+"""Reads result files and nothing else."""

@@ -60,7 +60,7 @@ def run(
         found = running.work(opened, cases, regenerate, ray, is_default=outputs == Path("outputs"))
     except KeyboardInterrupt:
         _finish(["Interrupted. Run the same command to go on."])
-    from kit.analysis.report import Report
+    from kit.analysis.report.document import Report
     from kit.runner.notebooks import execute_all
 
     try:

@@ -10,7 +10,7 @@ from typing import Literal
 import pandas as pd
 
 from kit.analysis.results import LEAKS, SCRIPTED
-from kit.analysis.statistics import detectable_difference
+from kit.analysis.statistics.means import detectable_difference
 from kit.clips import Clip
 from kit.common.notices import counted
 from kit.errors import KitError, NotStored

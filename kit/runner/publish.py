@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from kit.analysis.labels import upgrade_labels
+from kit.analysis.labels.files import upgrade_labels
 from kit.analysis.results import COLUMNS
 from kit.clips import Clip
 from kit.common.files import digest, relative, write

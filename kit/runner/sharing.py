@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from kit.analysis import annotations
 from kit.analysis.evidence import Evidence
-from kit.analysis.labels import LABEL_COLUMNS, label_files, merge_labels, upgrade_labels
-from kit.analysis.report import Report, template
+from kit.analysis.labels import annotations
+from kit.analysis.labels.files import LABEL_COLUMNS, label_files, merge_labels, upgrade_labels
+from kit.analysis.labels.tags import merge_tags
+from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
-from kit.analysis.tags import merge_tags
 from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
 from kit.common.notices import progress_bar, some
 from kit.common.tabular import write_csv

@@ -11,7 +11,7 @@ import anywidget
 import ipywidgets as ui
 import traitlets
 
-from kit.analysis.labels import rater_key
+from kit.analysis.labels.files import rater_key
 from kit.common.markup import text
 from kit.errors import KitError
 

@@ -11,7 +11,7 @@ import pandas as pd
 from filelock import FileLock
 from PIL import Image
 
-from kit.analysis import annotations
+from kit.analysis.labels import annotations
 from kit.common.files import anchored, digest, files_below, relative
 from kit.common.markup import beside, image, text
 from kit.common.notices import some

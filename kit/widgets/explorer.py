@@ -6,12 +6,12 @@ from typing import Any
 import ipywidgets as ui
 import pandas as pd
 
-from kit.analysis.case_figure import MOST_CASES, save_cases
 from kit.analysis.evidence import Evidence
-from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
+from kit.analysis.figures.cases import MOST_CASES, save_cases
+from kit.analysis.figures.style import short_names
+from kit.analysis.labels.files import load_labels, match_labels, rater_key, save_label
+from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import CLIP, load_results, study_folder
-from kit.analysis.style import short_names
-from kit.analysis.tags import load_tags, save_tags
 from kit.common.markup import image, text
 from kit.errors import KitError
 from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, or_error, rater_field

@@ -7,10 +7,10 @@ import ipywidgets as ui
 import pandas as pd
 
 from kit.analysis.evidence import Evidence
-from kit.analysis.labels import load_labels, match_labels, rater_key, save_label
+from kit.analysis.labels.files import load_labels, match_labels, rater_key, save_label
+from kit.analysis.labels.sampling import labelling_order
 from kit.analysis.results import CLIP, load_results, study_folder
-from kit.analysis.sampling import labelling_order
-from kit.analysis.statistics import summarize
+from kit.analysis.statistics.means import summarize
 from kit.common.files import digest
 from kit.common.markup import text
 from kit.errors import KitError, unknown

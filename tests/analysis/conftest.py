@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kit.analysis.labels.sampling import labelling_order
 from kit.analysis.results import COLUMNS, PHYSICS_IQ, TAKE_2
-from kit.analysis.sampling import labelling_order
 from kit.common.tabular import write_csv
 
 DOMAINS = {

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kit.analysis import intervals
+from kit.analysis.statistics import intervals
 
 SIMULATIONS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "interval_coverage.py"))
 

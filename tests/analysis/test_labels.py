@@ -9,11 +9,11 @@ from scipy.stats import spearmanr
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import kit
-from kit.analysis.agreement import alignment, labels_needed
-from kit.analysis.labels import load_labels, match_labels, merge_labels, save_label, upgrade_labels
+from kit.analysis.labels.files import load_labels, match_labels, merge_labels, save_label, upgrade_labels
+from kit.analysis.labels.sampling import labelling_order
+from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import complete
-from kit.analysis.sampling import labelling_order
-from kit.analysis.tags import load_tags, save_tags
+from kit.analysis.statistics.agreement import alignment, labels_needed
 from kit.common.tabular import write_csv
 
 

@@ -13,11 +13,11 @@ import papermill
 import pytest
 
 import kit
-from kit.analysis.latex import latex
-from kit.analysis.report import SECTIONS, Report
+from kit.analysis.report.document import SECTIONS, Report
+from kit.analysis.report.latex import latex
+from kit.analysis.report.sections.parts import Figure
+from kit.analysis.report.tables import Table, markdown
 from kit.analysis.results import complete
-from kit.analysis.sections.parts import Figure
-from kit.analysis.tables import Table, markdown
 from kit.common.tabular import write_csv
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "report.ipynb"

@@ -6,9 +6,9 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 import kit
-from kit.analysis.physics_iq import original_score
 from kit.analysis.results import PHYSICS_IQ, TAKE_2
-from kit.analysis.statistics import compare, detectable_difference
+from kit.analysis.statistics.means import compare, detectable_difference
+from kit.analysis.statistics.physics_iq import original_score
 
 
 def frame(model, scores, **columns):

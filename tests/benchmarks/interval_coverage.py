@@ -5,7 +5,7 @@ Run with `python tests/benchmarks/interval_coverage.py`.
 
 import numpy as np
 
-from kit.analysis import intervals
+from kit.analysis.statistics import intervals
 
 TRIALS = 1000
 

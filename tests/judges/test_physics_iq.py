@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import kit
-from kit.analysis.physics_iq import official_scores
+from kit.analysis.statistics.physics_iq import official_scores
 from kit.media.writing import write_video
 from tests.judges.test_motion import rolling
 from tests.published_physics_iq import published_masks, published_metrics

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kit import load_results, summarize
-from kit.analysis.tags import load_tags
+from kit.analysis.labels.tags import load_tags
 from tests.lab import Lab
 
 

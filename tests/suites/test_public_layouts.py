@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from kit import KitError, load_items
-from kit.analysis.physics_iq import original_score
+from kit.analysis.statistics.physics_iq import original_score
 from kit.common.files import write
 from tests.lab import FLASH, QUICK, moving_square
 from tests.vgi_layout import vgi_folder

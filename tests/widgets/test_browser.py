@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import kit
-from kit.analysis.labels import load_labels
-from kit.analysis.tags import load_tags
+from kit.analysis.labels.files import load_labels
+from kit.analysis.labels.tags import load_tags
 from kit.runner import cli
 from tests.browser import CHROMIUM, jupyter
 from tests.lab import Lab, moving_square

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from kit import KitError, load_items, summarize
-from kit.analysis.labels import load_labels
+from kit.analysis.labels.files import load_labels
 from kit.analysis.results import complete
 from kit.media.writing import write_video
 from kit.widgets.cutter import Cutter, suggest_inflection

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.leaderboards import BROKEN, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
+from kit.analysis.report.tables import Table, estimates, number
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete, passes
-from kit.analysis.statistics import means
-from kit.analysis.tables import Table, estimates, number
+from kit.analysis.statistics.leaderboards import BROKEN, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
+from kit.analysis.statistics.means import means
 from kit.common.files import safe_name
 from kit.errors import KitError
 

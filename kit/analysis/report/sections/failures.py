@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from kit.analysis.boards import NAMES, named
 from kit.analysis.evidence import Evidence
-from kit.analysis.plots import NO_CAUSE, cause_counts, plot_causes
+from kit.analysis.figures.plots import NO_CAUSE, cause_counts, plot_causes
+from kit.analysis.report.boards import NAMES, named
+from kit.analysis.report.sections.parts import Example, Figure, Gallery, Parts, Sources, folded
+from kit.analysis.report.tables import Table, estimates, listing
 from kit.analysis.results import CLIP, SCRIPTED, passes
-from kit.analysis.sections.parts import Example, Figure, Gallery, Parts, Sources, folded
-from kit.analysis.tables import Table, estimates, listing
 from kit.common.files import relative
 from kit.common.notices import some
 from kit.errors import KitError

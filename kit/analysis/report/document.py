@@ -11,15 +11,15 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from kit.analysis import findings
-from kit.analysis.boards import judge_name, split
-from kit.analysis.labels import load_labels, match_labels
-from kit.analysis.latex import latex
-from kit.analysis.leaderboards import TOO_FEW, TOO_PARTIAL
+from kit.analysis.labels.files import load_labels, match_labels
+from kit.analysis.report import findings
+from kit.analysis.report.boards import judge_name, split
+from kit.analysis.report.latex import latex
+from kit.analysis.report.sections import checks, contents, differences, failures, gaps, scores
+from kit.analysis.report.sections.parts import Figure, Part, Parts, Sources
+from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markdown
 from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, load_results, load_run
-from kit.analysis.sections import checks, contents, differences, failures, gaps, scores
-from kit.analysis.sections.parts import Figure, Part, Parts, Sources
-from kit.analysis.tables import REWRITES_NOTE, Table, cell, legend, markdown
+from kit.analysis.statistics.leaderboards import TOO_FEW, TOO_PARTIAL
 from kit.common.files import read_text, write
 from kit.common.notices import with_progress
 from kit.common.tabular import write_csv

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from kit.analysis import annotations
-from kit.analysis.annotations import NAMING, ClipIndex, Row, text
+from kit.analysis.labels import annotations
+from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, text
 from kit.analysis.results import CLIP
 from kit.errors import KitError, refuse
 

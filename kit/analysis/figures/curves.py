@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kit.analysis.figures.style import COLUMN, axes, colours, legend_below
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
-from kit.analysis.statistics import item_scores, means, paired, valued, with_holm
-from kit.analysis.style import COLUMN, axes, colours, legend_below
+from kit.analysis.statistics.means import item_scores, means, paired, valued, with_holm
 from kit.errors import KitError, unknown
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis import intervals
-from kit.analysis.boards import NAMES, Board, first_board, judge_name
+from kit.analysis.figures.style import COLUMN, GREY, Looks, axes, drawable_names, looks, warn_if_broken
+from kit.analysis.report.boards import NAMES, Board, first_board, judge_name
 from kit.analysis.results import SCRIPTED, complete
-from kit.analysis.statistics import item_scores
-from kit.analysis.style import COLUMN, GREY, Looks, axes, drawable_names, looks, warn_if_broken
+from kit.analysis.statistics import intervals
+from kit.analysis.statistics.means import item_scores
 from kit.errors import KitError
 
 ENDS = ("control/frozen", "control/oracle")  # prediction is rescaled to run from the one to the other

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.intervals import UNKNOWN, Codes, Estimate, Values, Z, mean_interval
 from kit.analysis.results import passes
+from kit.analysis.statistics.intervals import UNKNOWN, Codes, Estimate, Values, Z, mean_interval
 
 
 def kappa(first: Values, second: Values) -> float:

@@ -10,8 +10,8 @@ import pandas as pd
 from PIL import Image, ImageOps
 
 from kit.analysis.evidence import Evidence
+from kit.analysis.figures.style import PAGE, axes, drawable, paper_style
 from kit.analysis.results import CLIP, complete
-from kit.analysis.style import PAGE, axes, drawable, paper_style
 from kit.common.files import atomic, digest, safe_name
 from kit.common.notices import notify
 from kit.errors import KitError

@@ -5,13 +5,13 @@ from itertools import product
 
 import pandas as pd
 
-from kit.analysis.boards import NAMES, Board, measure
-from kit.analysis.gap import draw_gap, gap_between
-from kit.analysis.plots import plot_said_shown, said_and_shown
+from kit.analysis.figures.gap import draw_gap, gap_between
+from kit.analysis.figures.plots import plot_said_shown, said_and_shown
+from kit.analysis.report.boards import NAMES, Board, measure
+from kit.analysis.report.sections.parts import Figure, Parts, Sources, pair_judged, pair_name
+from kit.analysis.report.tables import Table, estimates, number
 from kit.analysis.results import passes
-from kit.analysis.sections.parts import Figure, Parts, Sources, pair_judged, pair_name
-from kit.analysis.statistics import paired
-from kit.analysis.tables import Table, estimates, number
+from kit.analysis.statistics.means import paired
 
 
 def gap(sources: Sources) -> Parts:

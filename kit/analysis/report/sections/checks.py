@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.agreement import alignment, labels_needed
-from kit.analysis.boards import NAMES, Board, audit_errors, judge_name, measure
-from kit.analysis.plots import plot_estimates
+from kit.analysis.figures.plots import plot_estimates
+from kit.analysis.labels.sampling import with_random_labels
+from kit.analysis.report.boards import NAMES, Board, audit_errors, judge_name, measure
+from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
+from kit.analysis.report.tables import estimates, number
 from kit.analysis.results import CLIP, JUDGE, SCRIPTED, passes
-from kit.analysis.sampling import with_random_labels
-from kit.analysis.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.statistics import ESTIMATE, item_scores, means, paired, with_coverage
-from kit.analysis.tables import estimates, number
+from kit.analysis.statistics.agreement import alignment, labels_needed
+from kit.analysis.statistics.means import ESTIMATE, item_scores, means, paired, with_coverage
 from kit.common.notices import some
 
 

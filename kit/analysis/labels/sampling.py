@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from kit.analysis.intervals import Values
-from kit.analysis.labels import Labels, match_labels
+from kit.analysis.labels.files import Labels, match_labels
 from kit.analysis.results import CLIP, complete
 from kit.common.files import digest
 
@@ -42,7 +42,7 @@ def with_random_labels(results: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     return both.assign(label=both.label.astype(float), draw=both.draw.fillna(""))
 
 
-def speaking_for(rows: pd.DataFrame) -> Values:
+def speaking_for(rows: pd.DataFrame) -> NDArray[np.float64]:
     """The labels that are a random sample of these scored rows, and NaN for the rest.
 
     A sample that was drawn before some of them were scored is none, until it has been topped up.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis import intervals
-from kit.analysis.labels import Labels
+from kit.analysis.labels.files import Labels
+from kit.analysis.labels.sampling import speaking_for, with_random_labels
 from kit.analysis.results import CLIP, JUDGE, LEAKS, SCRIPTED, complete, passes
-from kit.analysis.sampling import speaking_for, with_random_labels
+from kit.analysis.statistics import intervals
 from kit.common.settings import whole_number
 from kit.errors import KitError, unknown
 

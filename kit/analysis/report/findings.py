@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from kit.analysis.boards import NAMES, REWRITES, Board, audit_counts, audit_errors, judge_name
-from kit.analysis.gap import gap_between
-from kit.analysis.leaderboards import TOO_FEW, real_leads
-from kit.analysis.plots import NO_CAUSE, cause_counts
+from kit.analysis.figures.gap import gap_between
+from kit.analysis.figures.plots import NO_CAUSE, cause_counts
+from kit.analysis.labels.sampling import with_random_labels
+from kit.analysis.report.boards import NAMES, REWRITES, Board, audit_counts, audit_errors, judge_name
+from kit.analysis.report.sections.checks import partial_samples
+from kit.analysis.report.sections.differences import real_gains
+from kit.analysis.report.sections.gaps import said_against_shown
+from kit.analysis.report.sections.parts import Sources
+from kit.analysis.report.tables import number
 from kit.analysis.results import SCRIPTED
-from kit.analysis.sampling import with_random_labels
-from kit.analysis.sections.checks import partial_samples
-from kit.analysis.sections.differences import real_gains
-from kit.analysis.sections.gaps import said_against_shown
-from kit.analysis.sections.parts import Sources
-from kit.analysis.statistics import compare_variants, means
-from kit.analysis.tables import number
+from kit.analysis.statistics.leaderboards import TOO_FEW, real_leads
+from kit.analysis.statistics.means import compare_variants, means
 from kit.common.notices import some
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.statistics import summarize
-from kit.analysis.style import COLUMN, axes, colours, legend_below, paper_style
+from kit.analysis.figures.style import COLUMN, axes, colours, legend_below, paper_style
+from kit.analysis.statistics.means import summarize
 from kit.common.files import atomic, safe_name
 from kit.common.tabular import write_csv
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import pandas as pd
 
-from kit.analysis.boards import named
-from kit.analysis.plots import plot_items
-from kit.analysis.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.tables import listing
+from kit.analysis.figures.plots import plot_items
+from kit.analysis.report.boards import named
+from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
+from kit.analysis.report.tables import listing
 
 
 def data(sources: Sources) -> Parts:

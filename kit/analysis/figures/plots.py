@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.boards import Board, breakdown, first_board, judge_name, measure, named, split
-from kit.analysis.results import complete, passes
-from kit.analysis.style import (
+from kit.analysis.figures.style import (
     COLUMN,
     GREY,
     PAGE,
@@ -22,6 +20,8 @@ from kit.analysis.style import (
     looks,
     warn_if_broken,
 )
+from kit.analysis.report.boards import Board, breakdown, first_board, judge_name, measure, named, split
+from kit.analysis.results import complete, passes
 from kit.errors import KitError, unknown
 
 NO_CAUSE = "not recorded"

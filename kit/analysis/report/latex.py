@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from kit.analysis.tables import Table
+from kit.analysis.report.tables import Table
 
 COLUMN, PAGE = 225, 465  # points: the narrowest of the usual two-column styles
 LETTER, PADDING = 4.15, 6  # points that a footnote-sized character takes, and a column

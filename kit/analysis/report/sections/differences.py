@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from kit.analysis.boards import NAMES, Board, named, score_table
-from kit.analysis.curves import learning_curve, plot_learning
+from kit.analysis.figures.curves import learning_curve, plot_learning
+from kit.analysis.report.boards import NAMES, Board, named, score_table
+from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
+from kit.analysis.report.tables import Table, cell, estimates
 from kit.analysis.results import JUDGE, SCRIPTED, passes
-from kit.analysis.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.statistics import best_of_repeats, compare, compare_variants, means
-from kit.analysis.tables import Table, cell, estimates
+from kit.analysis.statistics.means import best_of_repeats, compare, compare_variants, means
 
 MOST_PAIRS = 15  # more than this are shown as a grid
 

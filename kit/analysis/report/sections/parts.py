@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from kit.analysis.boards import Board
-from kit.analysis.style import Looks, looks, paper_style
-from kit.analysis.tables import Table
+from kit.analysis.figures.style import Looks, looks, paper_style
+from kit.analysis.report.boards import Board
+from kit.analysis.report.tables import Table
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis import annotations
-from kit.analysis.annotations import NAMING, ClipIndex, Row, number, text
+from kit.analysis.labels import annotations
+from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, number, text
 from kit.analysis.results import CLIP, load_results
 from kit.common.tabular import Rows
 from kit.errors import KitError, refuse

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kit.analysis.style import axes, drawable
+from kit.analysis.figures.style import axes, drawable
 from kit.errors import KitError
 from kit.media.images import read_image
 from kit.variants import Variant

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from kit.analysis.boards import NAMES, Board, breakdown, measure, score_table
-from kit.analysis.physics_iq import official_scores
-from kit.analysis.plots import plot_estimates, plot_heatmap, plot_scores
+from kit.analysis.figures.plots import plot_estimates, plot_heatmap, plot_scores
+from kit.analysis.report.boards import NAMES, Board, breakdown, measure, score_table
+from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
+from kit.analysis.report.tables import listing
 from kit.analysis.results import AUDITOR, PHYSICS_IQ, TAKE_2, passes
-from kit.analysis.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.tables import listing
+from kit.analysis.statistics.physics_iq import official_scores
 
 
 def _headline(sources: Sources, board: Board, *extra: pd.DataFrame) -> Parts:

@@ -1,0 +1,1 @@
+"""Figures for a notebook or a paper."""

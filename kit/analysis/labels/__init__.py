@@ -1,0 +1,1 @@
+"""What people say about clips: labels, tags, and the sample to label."""

@@ -1,0 +1,1 @@
+"""The report: findings, tables and figures as HTML, Markdown and LaTeX."""

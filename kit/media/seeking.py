@@ -41,7 +41,7 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
     def work() -> None:
         with opened(source.path) as container:
             stream, scaler = picture_stream(container, source.path), VideoReformatter()
-            stream.thread_type, stream.thread_count = "AUTO", 1 if threads > 1 else 0  # 0 lets FFmpeg choose
+            stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 1 if threads > 1 else 0  # 0 lets FFmpeg choose
             while True:
                 with turn:
                     if (done := len(chosen)) == len(targets):
@@ -66,7 +66,7 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
 
 def _decode_group(stream: VideoStream, group: list[Packet], wanted: set[int]) -> Iterator[tuple[int, VideoFrame]]:
     needed = max(index for index, packet in enumerate(group) if packet.pts in wanted) + 1
-    codec = stream.codec_context
+    codec = stream.cctx
     # With several temporal layers, an HEVC frame marked as unreferenced may still be needed by a higher one.
     header = codec.extradata or b""
     one_layer = len(header) > 21 and header[0] == 1 and header[21] >> 3 & 7 == 1

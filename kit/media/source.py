@@ -56,17 +56,17 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise unreadable(path, "it has no video stream")
-    if not (streams := [stream for stream in streams if stream.codec_context]):
+    if not (streams := [stream for stream in streams if stream.cctx]):
         raise unreadable(path, "its video codec is not supported")
-    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
-    width, height = stream.width, stream.height
+    stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.width * s.cctx.height))
+    width, height = stream.cctx.width, stream.cctx.height
     if not width:  # some decoders forget a size that they refuse
         with opened(path, limited=False) as again:
             same = again.streams.video[list(container.streams.video).index(stream)]
             width, height = same.width, same.height
     if width * height > MAX_PIXELS:
         raise KitError(f"{path} is {width}×{height}, over the limit of 8192×8192. Scale it down.")
-    stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+    stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
 
 
@@ -96,7 +96,7 @@ def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
     """Every frame with its time. Where timestamps are missing or start again, the frame rate stands in."""
     with opened(path) as container:
         stream = picture_stream(container, path)
-        stream.thread_type = "AUTO"
+        stream.cctx.thread_type = "AUTO"
         tick, step = float(stream.time_base or 0), 1 / _rate(stream)
         stored_order = container.format.name == "avi"  # AVI has no display times
         origin, time = None, -step
@@ -113,7 +113,7 @@ def decode_from(source: Source, start: float) -> Iterator[tuple[float, VideoFram
     if start > 0 and not source.times:
         with suppress(CannotSeek), opened(source.path) as container:
             stream = picture_stream(container, source.path)
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             frames = decode(stream, _from_keyframe(container, stream, source.timestamp(start - SLACK)))
             timed = ((source.time(frame.pts or 0), frame) for frame in frames)
             if (first := next(timed, None)) and first[0] < start:
@@ -188,7 +188,7 @@ def _read_source(path: Path, seek: bool, _version: Version) -> Source:
     """Lengths come from the frames themselves: headers are often wrong about them."""
     with opened(path) as container:
         stream = picture_stream(container, path)
-        stream.thread_count = 1
+        stream.cctx.thread_count = 1
         first = next(decode(stream, packets(container, stream)), None)
         if first is None:
             raise unreadable(path, "none of its frames can be decoded")
@@ -212,7 +212,7 @@ def _read_source(path: Path, seek: bool, _version: Version) -> Source:
         if hold < SLACK or abs(hold - 1 / fps) < SLACK:  # not given, or only rounded
             hold = 1 / fps
         duration = round(last + hold, 6)
-        codec, has_audio = stream.codec_context.codec.canonical_name, bool(container.streams.audio)
+        codec, has_audio = stream.cctx.codec.canonical_name, bool(container.streams.audio)
         return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, times)
 
 

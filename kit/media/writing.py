@@ -96,9 +96,9 @@ def _plays_as_it_is(source: Source, end: float | None) -> bool:
         stream, display = picture_stream(container, source.path), source.display
         return (
             container.metadata.get("major_brand", "").startswith(("iso", "mp4", "avc1"))
-            and (source.codec, stream.pix_fmt, len(container.streams.video)) == ("h264", "yuv420p", 1)
-            and all(sound.codec_context and sound.name == "aac" for sound in container.streams.audio)
-            and display.size == (stream.width, stream.height)
+            and (source.codec, stream.cctx.pix_fmt, len(container.streams.video)) == ("h264", "yuv420p", 1)
+            and all(sound.cctx and sound.name == "aac" for sound in container.streams.audio)
+            and display.size == (stream.cctx.width, stream.cctx.height)
             and not (display.transposed or display.flip_x or display.flip_y or display.transfer in (PQ, HLG))
             and source.origin * source.tick < 0.1
             and (end is None or (container.duration or math.inf) / av.time_base <= end)
@@ -138,8 +138,8 @@ def _encode(
         options = {"crf": str(crf), "preset": "superfast", "bf": "0"}
         video = output.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         assert isinstance(video, av.VideoStream)
-        video.height, video.width = shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
-        video.thread_type, codec = "FRAME", video.codec_context
+        video.cctx.height, video.cctx.width = shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
+        video.cctx.thread_type, codec = "FRAME", video.cctx
         codec.time_base = video.time_base = CLOCK
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         codec.color_range = ColorRange.MPEG
@@ -164,7 +164,7 @@ def _encode(
                     f"Cannot write {name}: the frame at {since:.2f} s is {pixels.dtype} {pixels.shape}. "
                     f"Every frame must be uint8 {shape}."
                 )
-            if shape[:2] != (video.height, video.width):
+            if shape[:2] != (video.cctx.height, video.cctx.width):
                 pixels = np.pad(pixels, [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)], "edge")
             if (content := pixels.tobytes()) != converted:  # a held picture is converted once
                 rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
@@ -173,7 +173,7 @@ def _encode(
             lengths[frame.pts] = round(until / CLOCK) - frame.pts
             put(frame)
             while heard < since and (spoken := next(voice, None)) is not None:
-                heard = (spoken.pts or 0) / audio.rate
+                heard = (spoken.pts or 0) / audio.cctx.rate
                 output.mux(spoken)
         put(None)
         output.mux(list(voice))
@@ -183,9 +183,9 @@ def _encode_sound(stream: av.AudioStream, sound: Iterable[Samples], rate: int) -
     position = 0
     for piece in sound:
         samples = np.clip(np.nan_to_num(np.atleast_2d(piece)), -1, 1)
-        if len(samples) != stream.layout.nb_channels:
+        if len(samples) != stream.cctx.layout.nb_channels:
             samples = samples.mean(axis=0, keepdims=True)
-        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", stream.layout.name)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", stream.cctx.layout.name)
         frame.rate, frame.pts, frame.time_base = rate, position, Fraction(1, rate)
         position += frame.samples
         yield from stream.encode(frame)

@@ -29,8 +29,8 @@ class Numbered:
         path, clock = self.folder / name, Fraction(1, fps if name.endswith((".avi", ".mpg")) else 30000)
         with av.open(f"file:{path}", "w", container_options=muxer or {}) as output:
             stream = output.add_stream(codec, fps, options or {})
-            stream.width, stream.height, stream.pix_fmt = 160, 96, pix_fmt
-            stream.codec_context.time_base, stream.thread_count = clock, 1
+            stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 160, 96, pix_fmt
+            stream.cctx.time_base, stream.cctx.thread_count = clock, 1
             for number, time in enumerate(times):
                 frame = av.VideoFrame.from_ndarray(self.picture(number), "rgb24")
                 frame.pts, frame.time_base = round(time / clock), clock

@@ -201,8 +201,8 @@ def test_hdr_reference_levels_look_like_their_sdr_counterparts(tmp_path, transfe
     """The signal levels of an 18% grey card and of white paper are those of ITU-R BT.2408."""
     with av.open(str(tmp_path / "hdr.mkv"), "w") as output:
         stream = output.add_stream("libx264", 10)
-        stream.width, stream.height, stream.pix_fmt = 64, 64, "yuv420p10le"
-        stream.codec_context.color_trc = transfer
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 64, 64, "yuv420p10le"
+        stream.cctx.color_trc = transfer
         for level in (0, grey, white, 1):
             frame = av.VideoFrame.from_ndarray(np.full((64, 64, 3), round(255 * level), np.uint8), "rgb24")
             output.mux(stream.encode(frame))

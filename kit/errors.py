@@ -6,6 +6,15 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 API_KEYS_IN_USE: set[str] = set()
+_SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD)S?(?![a-z])(?!.*_(PATH|FILE|DIR|ENV|NAME)$)")
+_CREDENTIALS = [
+    re.compile(r"(://)[^/\s@]+(?=@)"),
+    re.compile(r"(?i)([?&][\w.-]*(?:key|token|secret|sig|signature|credential|password)=)[^&\s'\"]+"),
+    re.compile(r"(\b(?:Bearer|Basic|Key) )(?=[\w.:=+/~-]*[\d=])[\w.:=+/~-]{12,}"),
+    re.compile(
+        r"(?i)((?:api[_-]?key|authorization|token|secret|password)['\"]?\s*[:=]\s*b?['\"]?)(?!Bearer|Basic)[\w.:=+/~-]{12,}"
+    ),
+]
 
 
 class KitError(Exception):
@@ -13,6 +22,7 @@ class KitError(Exception):
 
     status = "error"
     usd = 0.0  # spent on the work that failed
+    is_final = False  # trying again would not help, or needs `kit release`
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback through the kit."""
@@ -22,7 +32,7 @@ class KitError(Exception):
 class Refused(KitError):
     """A provider's filter declined to generate or to judge."""
 
-    status = "refused"
+    status, is_final = "refused", True
 
 
 class Missing(KitError):
@@ -34,20 +44,7 @@ class Missing(KitError):
 class Unreadable(KitError):
     """A method cannot read an item, so it gives none of its clips a score."""
 
-    status = "unreadable"
-
-
-class NotStored(Missing):
-    """The store lacks a piece of work, and the session was told not to do it."""
-
-    def __init__(self, stage: str, key: str) -> None:
-        super().__init__(f"not reached: waits at the {stage} stage")
-        self.stage, self.key = stage, key
-        self.held = False  # trying again would not help, or needs `kit release`
-
-    def explain(self, status: str, detail: str, *, held: bool) -> None:
-        """Say what became of the last attempt."""
-        self.status, self.args, self.held = status, (detail,), held
+    status, is_final = "unreadable", True
 
 
 class Stopped(Missing):
@@ -57,7 +54,7 @@ class Stopped(Missing):
 class Unconfirmed(KitError):
     """A paid request may have arrived, but its job id never came back."""
 
-    status = "unconfirmed"
+    status, is_final = "unconfirmed", True
 
 
 class JobFailed(KitError):
@@ -88,7 +85,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 
 def secrets() -> set[str]:
     """The API keys that the kit has read, and any that a user's function might read."""
-    named = (value for name, value in os.environ.items() if re.search(r"(KEY|TOKEN|SECRET)$", name))
+    named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
     return API_KEYS_IN_USE | {value for value in named if len(value) >= 8}
 
 
@@ -97,6 +94,8 @@ def describe(error: BaseException) -> str:
     text = str(error) if isinstance(error, KitError) else f"{type(error).__name__}: {error}"
     if type(error).__name__ == "HTTPStatusError":  # httpx leaves out the service's own words
         text = f"HTTP {error.response.status_code}: {error.response.text}"  # type: ignore[attr-defined]
-    for secret in secrets():
+    for secret in sorted(secrets(), key=len, reverse=True):
         text = text.replace(secret, "<key>")
+    for form in _CREDENTIALS:
+        text = form.sub(r"\1<key>", text)
     return text[:2000]

@@ -10,14 +10,15 @@ from kit.clips import Clip
 from kit.common.files import anchored, atomic
 from kit.conditions import Condition
 from kit.errors import KitError
-from kit.generation import Order
+from kit.generation import ClipRecipe
 from kit.items import Span
 from kit.judges.context import Context, Judge, make_judge
 from kit.judges.route import numbered_rules, references
-from kit.models.base import Generator, Part, Video
+from kit.models.backends import Diffusion
+from kit.models.base import Part, Video
 from kit.models.entries import make_model
 from kit.models.loading import one_local_call
-from kit.services.asking import Asker
+from kit.services.asking import VLMCalls
 from kit.session import Session
 from kit.store import keys
 from kit.tracks.procedure import Task
@@ -35,20 +36,20 @@ def denoise(
     from kit.denoising.trace import trace
 
     model, session = make_model(model), session or Session()
-    if not isinstance(model, Generator) or model.backend != "diffusion":
+    if not isinstance(model, Diffusion):
         raise KitError(f"{model.name} is not a local diffusers model, so its denoising cannot be traced.")
     if len(set(steps)) < 2:
         raise KitError(f"`steps` needs at least two steps to compare, not {steps}.")
-    store, order = session.store, Order.of(model, condition, session.store)
-    folder = store.path("traces", order.key, "")
+    store, recipe = session.store, ClipRecipe.of(model, condition, session.store)
+    folder = store.path("traces", recipe.key, "")
     paths = {step: folder / f"step-{step:02}.mp4" for step in sorted(steps)}
 
     def make() -> None:
-        target = folder / "final.mp4" if store.file("clips", order.key) else order.target(store)
+        target = folder / "final.mp4" if store.file("clips", recipe.key) else recipe.target(store)
         with atomic(target) as scratch, one_local_call:
-            trace(session.load(model), order.request(store), scratch, steps, folder)
+            trace(session.load(model), recipe.request(store), scratch, steps, folder)
 
-    session.once("generate", order.key, lambda: all(path.is_file() for path in paths.values()) or None, make)
+    session.once(recipe.key, lambda: all(path.is_file() for path in paths.values()) or None, make)
     return {step: Clip(path, condition=condition) for step, path in paths.items()}
 
 
@@ -70,7 +71,7 @@ def label_denoising(
         if not (condition and isinstance(task := condition.item, Task)):
             raise KitError("Only the estimates of a procedure item can be labelled.")
         assert judge.model
-        context = Context(judge, condition.variant, condition.replace, Asker(session, judge.model))
+        context = Context(judge, condition, VLMCalls(session, judge.model))
         row = {"item": task.id, "pair": f"{first}→{second}", "label": "", "detail": ""}
         try:
             row["label"] = _label(earlier, later, task, context, session)
@@ -92,7 +93,7 @@ def _label(earlier: Clip, later: Clip, task: Task, context: Context, session: Se
         parts: list[Part] = [*references(task, context), "The first video:", first, "The second:", second, prompt]
         store.put("pairs", key, {"label": _change(context.ask.json(parts, "Pair")), "calls": context.ask.calls})
 
-    return str(session.once("judge", key, lambda: store.get("pairs", key), ask)["label"])
+    return str(session.once(key, lambda: store.get("pairs", key), ask)["label"])
 
 
 def _change(reply: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from kit.errors import KitError
 from kit.media.writing import write_video
 from kit.models.base import GeneratorBackend, Request
-from kit.models.diffusion import Diffusion, parameters
+from kit.models.diffusion import Pipeline, parameters
 from kit.models.diffusion_options import explained
 
 FAMILIES = ("WanImageToVideoPipeline", "HunyuanVideo15ImageToVideoPipeline")
@@ -20,7 +20,7 @@ def trace(
     """Generate `target` as usual, and write the clean estimate at each of `steps` (from 1) into `folder`."""
     import torch
 
-    if not isinstance(generator, Diffusion) or type(generator.pipe).__name__ not in FAMILIES:
+    if not isinstance(generator, Pipeline) or type(generator.pipe).__name__ not in FAMILIES:
         raise KitError("Denoising can be traced only in local Wan and HunyuanVideo 1.5 models. Choose one of those.")
     _check(generator, request, steps)
     pipe, model = generator.pipe, generator.model
@@ -46,7 +46,7 @@ def trace(
     return paths
 
 
-def _check(generator: Diffusion, request: Request, steps: Sequence[int]) -> None:
+def _check(generator: Pipeline, request: Request, steps: Sequence[int]) -> None:
     name, scheduler = generator.model.name, generator.pipe.scheduler
     settings = parameters(generator.pipe) | request.arguments
     total = len(settings.get("sigmas") or ()) or settings["num_inference_steps"]

@@ -1,21 +1,36 @@
 """The two types of model, and what their back ends implement. docs/models.md describes each field."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kit.common.settings import Settings
 from kit.items import Item, Span
-from kit.models.backends import BACKENDS, Lane
 from kit.variants import Variant
+
+Lane = Literal["cpu", "gpu", "service"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a piece of work would cost, where it would run, and the model that would do it."""
+
+    usd: float = 0
+    lane: Lane = "cpu"
+    worker: "Model | None" = None
 
 
 class Model(Settings):
-    """A catalog entry, with the user's overrides."""
+    """A catalog entry, with the user's overrides. Each back end adds the settings that it takes, in backends.py."""
+
+    module: ClassVar[str]  # in this package
+    runs_on: ClassVar[Lane] = "cpu"
+    fixed: ClassVar[tuple[str, ...]] = ()  # fields that would not reach this back end, so only the catalog sets them
 
     name: str
     backend: str
@@ -24,13 +39,6 @@ class Model(Settings):
     arguments: dict[str, Any] = Field(default_factory=dict)
     setting: str = ""
     tracks: tuple[str, ...] | None = None
-
-    base_url: str = ""
-    key_env: str = ""
-    concurrency: PositiveInt = 8
-    poll_s: PositiveFloat = 10
-    deadline_s: PositiveFloat = 1800
-    gpu_gb: NonNegativeFloat = 0
 
     display_name: str = ""
     series: str = ""
@@ -52,16 +60,54 @@ class Model(Settings):
 
     @property
     def is_paid(self) -> bool:
-        raise NotImplementedError
+        return False
 
     @property
     def lane(self) -> Lane:
-        """Paid work always runs as a service does, in the process that holds the budget."""
-        return "service" if self.is_paid else BACKENDS[self.backend].lane
+        return self.runs_on
+
+    def local_files(self) -> list[Path]:
+        """The weights that it reads from this machine."""
+        return []
+
+    def problems(self) -> Iterator[str]:
+        """What is wrong with its settings, whatever the machine."""
+        return iter(()) if self.id else iter(["give its `id`"])
+
+
+class Limited(Model):
+    """Takes several calls at once, and may keep one waiting."""
+
+    concurrency: PositiveInt = 8
+    poll_s: PositiveFloat = 10
+    deadline_s: PositiveFloat = 1800
+
+    @property
+    def service(self) -> tuple[str, ...]:
+        """Models of one service share its limits."""
+        return (self.backend,)
+
+
+class Hosted(Limited):
+    runs_on = "service"
+
+    base_url: str = ""
+    key_env: str = ""
+
+    @property
+    def service(self) -> tuple[str, ...]:
+        return self.backend, self.base_url, self.key_env
+
+    @property
+    def is_own_server(self) -> bool:
+        """Such a model needs no price."""
+        return bool(re.match(r"https?://(localhost|127\.|\[::1\])", self.base_url))
 
 
 class Generator(Model):
     """Makes a video, or an image, from a picture and a prompt."""
+
+    fixed: ClassVar[tuple[str, ...]] = ("pipeline",)
 
     output: Literal["video", "image"] = "video"
     width: PositiveInt = 1280
@@ -70,35 +116,29 @@ class Generator(Model):
     fps: PositiveFloat = 24
     frames: PositiveInt | None = None
     audio: bool = False
+    pipeline: str = ""
     track_arguments: dict[str, dict[str, Any]] = Field(default_factory=dict)
     rewrites_prompt: bool = False
 
-    # A service's
+    @property
+    def kind(self) -> str:
+        return self.output
+
+    def for_track(self, track: str) -> Self:
+        """With the arguments that this track's items are given."""
+        if track not in self.track_arguments:
+            return self
+        return self.model_copy(update={"arguments": self.arguments | self.track_arguments[track]})
+
+
+class Priced(Generator, Limited):
+    """A generator whose clips may cost money."""
+
     usd_per_second: NonNegativeFloat | None = None
     usd_per_image: NonNegativeFloat | None = None
     allowed_seconds: tuple[int, ...] = ()
     max_prompt_bytes: PositiveInt | None = None
     filter_retries: NonNegativeInt = 0
-    image_key: str = "image_url"
-
-    # A diffusers pipeline's
-    pipeline: str = ""
-    lora: tuple[str, ...] = ()
-    lora_strength: float = 1
-    scheduler: dict[str, Any] = Field(default_factory=dict)
-    step_cache: NonNegativeFloat = 0
-    attention: str = ""
-    compile: bool = False
-
-    # The user's own
-    folder: str = ""  # holds the clips, or the function's module
-    function: str = ""
-    callable: Callable[..., Any] | None = Field(default=None, exclude=True)  # a function that was passed as it is
-    weights: tuple[str, ...] = ()
-
-    @property
-    def kind(self) -> str:
-        return self.id.partition("/")[0] if self.backend == "control" else self.output
 
     @property
     def clip_usd(self) -> float:
@@ -108,29 +148,31 @@ class Generator(Model):
     def is_paid(self) -> bool:
         return self.clip_usd > 0
 
-    def for_track(self, track: str) -> "Generator":
-        """With the arguments that this track's items are given."""
-        if track not in self.track_arguments:
-            return self
-        return self.model_copy(update={"arguments": self.arguments | self.track_arguments[track]})
-
 
 class VLM(Model):
     """A vision-language model: a judge, a describer or a baseline."""
 
+    takes_video_files: ClassVar[bool] = False
+
     output: Literal["text"] = "text"
     max_frames: PositiveInt = 64
-    video_pixels: PositiveInt | None = None
     writes_json: bool = True
     max_tokens: PositiveInt = 8192
-    thinking_tokens: NonNegativeInt = 0
-    tokens_per_image: PositiveInt = 1120
-    usd_per_m_input: NonNegativeFloat | None = None
-    usd_per_m_output: NonNegativeFloat | None = None
 
     @property
     def kind(self) -> str:
         return "baseline"
+
+    @property
+    def output_limit(self) -> int:
+        return self.max_tokens
+
+
+class HostedVLM(VLM, Hosted):
+    thinking_tokens: NonNegativeInt = 0
+    tokens_per_image: PositiveInt = 1120
+    usd_per_m_input: NonNegativeFloat | None = None
+    usd_per_m_output: NonNegativeFloat | None = None
 
     @property
     def output_limit(self) -> int:
@@ -153,18 +195,20 @@ class Request:
     item: Item  # it holds the answer, so only controls read it
     arguments: dict[str, Any] = field(default_factory=dict)
     variant: Variant = field(default_factory=Variant)
-    other: Item | None = None  # an item with another solution, for the audit
+
+
+# `prepare` builds a request, and returns the function that sends it. So a fault in building one is never charged.
 
 
 class GeneratorBackend(Protocol):
-    def generate(self, request: Request, target: Path) -> None:
-        """Write an .mp4 at `target`, or a .png for a model whose output is an image."""
+    def prepare(self, request: Request) -> Callable[[Path], None]:
+        """The function writes an .mp4 at its path, or a .png for a model whose output is an image."""
 
 
 @runtime_checkable
 class JobBackend(Protocol):
-    def submit(self, request: Request) -> str:
-        """Send the paid request exactly once, and return the job's id."""
+    def prepare(self, request: Request) -> Callable[[], str]:
+        """The function sends the paid request exactly once, and returns the job's id."""
 
     def collect(self, job: str, target: Path) -> dict[str, str] | None:
         """None while the job runs. Then write its clip at `target`, and return what else to record about it."""
@@ -210,4 +254,4 @@ class Reply:
 
 
 class VLMBackend(Protocol):
-    def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply: ...
+    def prepare(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Callable[[], Reply]: ...

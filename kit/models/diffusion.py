@@ -5,7 +5,9 @@ import json
 import math
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +19,7 @@ from kit.common.files import read_text, write
 from kit.errors import KitError
 from kit.media.images import encode, letterbox, read_image
 from kit.media.writing import write_video
+from kit.models.backends import Diffusion
 from kit.models.base import Generator, Request
 from kit.models.diffusion_options import add_loras, explained, lora_file, networks, set_scheduler, set_speed
 
@@ -35,11 +38,14 @@ class Gpu:
 
 
 @dataclass(frozen=True)
-class Diffusion:
-    model: Generator
+class Pipeline:
+    model: Diffusion
     pipe: Any
     size: tuple[int, int]  # the nearest to the model's width and height that the pipeline can make
     lock: threading.RLock = field(default_factory=threading.RLock)  # a scheduler holds one clip's state
+
+    def prepare(self, request: Request) -> Callable[[Path], None]:
+        return partial(self.generate, request)
 
     def generate(self, request: Request, target: Path) -> None:
         import torch
@@ -87,7 +93,7 @@ class Diffusion:
         return values
 
 
-def check(model: Generator) -> None:
+def check(model: Diffusion) -> None:
     """Downloads nothing, so a hub model that names no `pipeline` has its class checked by `load`."""
     gpu = find_gpu()
     if round(gpu.gb if gpu else 0) < model.gpu_gb:
@@ -100,10 +106,12 @@ def check(model: Generator) -> None:
         if not Path(source).exists() and not re.fullmatch(r"\w[\w.-]*/\w.*", source):
             raise KitError(f"{model.name}: '{source}' is neither on disk nor a hub id (owner/name). Fix the path.")
     if model.pipeline or Path(model.id).exists():
-        pipeline_class(model)
+        cls = pipeline_class(model)
+        if problem := next(model.model_copy(update={"pipeline": cls.__name__}).problems(), ""):
+            raise KitError(f"{model.name}: {problem}.")
 
 
-def load(model: Generator) -> Diffusion:
+def load(model: Diffusion) -> Pipeline:
     import torch
 
     gpu = find_gpu()
@@ -134,7 +142,7 @@ def load(model: Generator) -> Diffusion:
         if tiling and getattr(pipe.vae, "use_tiling", None) is False:
             pipe.vae.enable_tiling()
     pipe.set_progress_bar_config(leave=False, disable=None)
-    return Diffusion(model, pipe, size)
+    return Pipeline(model, pipe, size)
 
 
 def find_gpu() -> Gpu | None:
@@ -184,7 +192,7 @@ def parameters(pipeline: Any) -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(pipeline.__call__).parameters.items()}
 
 
-def pipeline_class(model: Generator) -> Any:
+def pipeline_class(model: Diffusion) -> Any:
     """The class named, or the declared one's image-to-video sibling: TI2V-5B declares a text-only class."""
     import diffusers
 
@@ -208,7 +216,7 @@ def pipeline_class(model: Generator) -> Any:
     )
 
 
-def _declared(model: Generator) -> str:
+def _declared(model: Diffusion) -> str:
     import diffusers
 
     index = Path(model.id) / "model_index.json"
@@ -220,7 +228,7 @@ def _declared(model: Generator) -> str:
         return str(diffusers.DiffusionPipeline.load_config(model.id, revision=model.revision)["_class_name"])
 
 
-def _check_settings(model: Generator, cls: Any) -> None:
+def _check_settings(model: Diffusion, cls: Any) -> None:
     allowed = set(parameters(cls)) - {"self", *OURS, *FRAME_COUNTS}
     if _guided(cls):
         allowed.add("guidance_scale")

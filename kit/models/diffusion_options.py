@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kit.errors import KitError
-from kit.models.base import Generator
+from kit.models.backends import Diffusion
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def networks(pipe: Any) -> list[Any]:
     return [component for component in pipe.components.values() if hasattr(component, "parameters")]
 
 
-def set_scheduler(pipe: Any, model: Generator) -> None:
+def set_scheduler(pipe: Any, model: Diffusion) -> None:
     """`scheduler` holds changes to the scheduler's configuration, and perhaps another `class`."""
     import diffusers
 
@@ -40,7 +40,7 @@ def set_scheduler(pipe: Any, model: Generator) -> None:
     pipe.scheduler = scheduler
 
 
-def set_speed(pipe: Any, model: Generator) -> None:
+def set_speed(pipe: Any, model: Diffusion) -> None:
     from diffusers import FirstBlockCacheConfig
 
     for transformer in filter(None, (getattr(pipe, name, None) for name in ("transformer", "transformer_2"))):
@@ -91,8 +91,15 @@ def _experts(file: Path) -> list[bool]:
     return [False, True]
 
 
+def _as_diffusers_reads(name: str) -> str:
+    """DiffSynth-Studio saves blocks.0.self_attn.q.lora_A.default.weight."""
+    if re.match(r"(pipe\.dit\.)?blocks\.\d+\.(self_attn|cross_attn|ffn\.\d)\.", name):
+        return f"diffusion_model.{name.removeprefix('pipe.dit.').replace('.default.', '.')}"
+    return name
+
+
 def add_loras(pipe: Any, files: list[Path], strength: float) -> None:
-    from safetensors import safe_open
+    from safetensors.torch import load_file
 
     def layers() -> list[Any]:
         return [layer for network in networks(pipe) for layer in network.modules() if hasattr(layer, "lora_A")]
@@ -101,11 +108,16 @@ def add_loras(pipe: Any, files: list[Path], strength: float) -> None:
     for file in files:
         for second in _experts(file) if getattr(pipe, "transformer_2", None) else [False]:
             adapters.append(adapter := f"adapter{len(adapters)}")
-            with explained(f"Cannot load LoRA {file}"), safe_open(file, "pt") as tensors:
-                wanted = len(re.findall(r"lora[._](?:A|down)\.", " ".join(tensors.keys())))
+            with explained(f"Cannot load LoRA {file}"):
+                saved = load_file(file)
+                tensors = {_as_diffusers_reads(name): tensor for name, tensor in saved.items()}
+                wanted = len(re.findall(r"lora[._](?:A|down)\.", " ".join(tensors)))
                 add = getattr(pipe, "load_lora_weights", None) or pipe.transformer.load_lora_adapter
                 expert = {"load_into_transformer_2": True} if second else {}
-                add(str(file.parent), weight_name=file.name, adapter_name=adapter, **expert)
+                if set(tensors) == set(saved):  # from its file, whose metadata may hold its scale
+                    add(str(file.parent), weight_name=file.name, adapter_name=adapter, **expert)
+                else:
+                    add(tensors, adapter_name=adapter, **expert)
             matched = sum(adapter in layer.lora_A for layer in layers())
             if matched < max(1, wanted):  # diffusers only logs this
                 raise KitError(

@@ -11,8 +11,8 @@ import yaml
 from kit.common.files import anchored, read_text
 from kit.common.settings import located, mapping, validate
 from kit.errors import KitError, secrets, unknown
-from kit.models.backends import BACKENDS
-from kit.models.base import VLM, Generator, Model
+from kit.models.backends import BACKENDS, Control, Diffusion, Fal, Function, HostedGenerator, LocalVLM, SavedClips
+from kit.models.base import VLM, Generator, Hosted, HostedVLM
 from kit.tracks import TRACKS
 
 _SECRET_NAME = re.compile(
@@ -29,6 +29,10 @@ _PRICES = {
 }
 _PRICED_ARGUMENTS = ("resolution", "generate_audio", "image_config")
 _REWRITING_ARGUMENTS = ("enable_prompt_expansion", "prompt_expansion_mode", "enable_prompt_enhancement")
+_NOT_THE_USERS_OWN = (
+    *("usd_per_second", "usd_per_image", "arguments", "track_arguments"),
+    *("allowed_seconds", "max_prompt_bytes", "concurrency"),
+)
 _OFF = (False, "disabled")
 
 
@@ -57,14 +61,33 @@ def make_model(entry: Any, base: Path | None = None) -> Generator | VLM:
         advice = "For your own, add `folder:`, `function:` or `backend:`."
         raise KitError(f"{unknown('model', like, catalog())} {advice}")
     listed = catalog().get(like, {})
-    fields = _merged(listed, given, own)
-    if fields["backend"] not in BACKENDS or (fields["backend"] == "control" and "backend" in given):
-        raise KitError(f"{name}: " + unknown("backend", fields["backend"], set(BACKENDS) - {"control"}))
-    place = f"the model {name}"
-    model = validate(VLM, fields, place) if BACKENDS[fields["backend"]].vlm else validate(Generator, fields, place)
+    backend = own or given.get("backend") or listed["backend"]
+    if backend not in BACKENDS or (backend == "control" and "backend" in given):
+        raise KitError(f"{name}: " + unknown("backend", backend, set(BACKENDS) - {"control"}))
+    shape = BACKENDS[backend]
+    _refuse_other_settings(name, backend, given, listed)
+    inherited = {field: value for field, value in listed.items() if field in shape.model_fields}
+    if own:  # it keeps only what describes the entry, and costs nothing unless the study says so
+        inherited = {field: value for field, value in inherited.items() if field not in _NOT_THE_USERS_OWN}
+    if like != name.lower():  # a model that is only `like` one in the catalog must not pass for it
+        inherited.pop("display_name", None)
+    model: Generator | VLM = validate(shape, _merged(inherited, given) | {"backend": backend}, f"the model {name}")
     if problem := next(_problems(model, given, listed), None):
         raise KitError(f"{model.name}: {problem}.")
     return _with_paths(model, base or anchored("."))
+
+
+def _refuse_other_settings(name: str, backend: str, given: Mapping[str, Any], listed: Mapping[str, Any]) -> None:
+    """A setting that never reached the model would pass one model's clips off as another's."""
+    shape = BACKENDS[backend]
+    taken = {field for field, about in shape.model_fields.items() if not about.exclude}
+    anywhere = {field for each in BACKENDS.values() for field in each.model_fields}
+    for field, value in given.items():
+        is_changed = field in shape.fixed and value != listed.get(field, getattr(shape.model_construct(), field))
+        if is_changed or field in anywhere - taken:
+            raise KitError(
+                f"{name}: the back end `{backend}` does not take `{field}`, so it would have no effect. Remove it."
+            )
 
 
 def make_vlm(entry: Any, base: Path | None = None) -> VLM:
@@ -73,38 +96,24 @@ def make_vlm(entry: Any, base: Path | None = None) -> VLM:
     return model
 
 
-def _merged(listed: Mapping[str, Any], given: dict[str, Any], own: str | None) -> dict[str, Any]:
-    fields = {**listed, **given}
-    if listed is not catalog().get(str(given.get("name")).lower()) and "display_name" not in given:
-        fields.pop("display_name", None)  # a model that is only `like` one in the catalog must not pass for it
-    if own:  # it keeps only what describes the entry, and costs nothing unless the study says so
-        free: dict[str, Any] = {
-            "usd_per_second": None,
-            "usd_per_image": None,
-            "arguments": {},
-            "track_arguments": {},
-            "scheduler": {},
+def _merged(listed: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    fields, written, usual = {**listed, **given}, given.get("arguments", {}), listed.get("arguments", {})
+    mapping(written, "arguments")
+    # `null` takes one of the catalog's arguments away.
+    fields["arguments"] = {
+        name: value for name, value in (usual | written).items() if value is not None or name not in usual
+    }
+    if "track_arguments" in listed and "track_arguments" not in given:
+        fields["track_arguments"] = {
+            track: {name: value for name, value in arguments.items() if name not in written}
+            for track, arguments in listed["track_arguments"].items()
         }
-        fields |= free | {"allowed_seconds": (), "max_prompt_bytes": None} | given | {"backend": own}
-    else:
-        written = given.get("arguments", {})
-        mapping(written, "arguments")
-        usual = listed.get("arguments", {})
-        # `null` takes one of the catalog's arguments away.
-        fields["arguments"] = {
-            name: value for name, value in (usual | written).items() if value is not None or name not in usual
-        }
-        if "track_arguments" in listed and "track_arguments" not in given:
-            fields["track_arguments"] = {
-                track: {name: value for name, value in arguments.items() if name not in written}
-                for track, arguments in listed["track_arguments"].items()
-            }
-        for_tracks = mapping(given.get("track_arguments", {}), "track_arguments").values()
-        for switch in _REWRITING_ARGUMENTS if "rewrites_prompt" not in given else ():
-            if switch in written:
-                fields["rewrites_prompt"] = written[switch] not in _OFF
-            if any(mapping(each, "track_arguments").get(switch, False) not in _OFF for each in for_tracks):
-                fields["rewrites_prompt"] = True
+    for_tracks = mapping(given.get("track_arguments", {}), "track_arguments").values()
+    for switch in _REWRITING_ARGUMENTS if "rewrites_prompt" not in given else ():
+        if switch in written:
+            fields["rewrites_prompt"] = written[switch] not in _OFF
+        if any(mapping(each, "track_arguments").get(switch, False) not in _OFF for each in for_tracks):
+            fields["rewrites_prompt"] = True
     if callable(fields.get("function")):
         fields["callable"] = fields.pop("function")
     for name in ("lora", "weights", "tracks"):
@@ -119,37 +128,35 @@ def _with_paths(model: Generator | VLM, base: Path) -> Generator | VLM:
         return located(base, written) if is_local else written
 
     paths: dict[str, Any] = {}
-    if BACKENDS[model.backend].lane == "gpu":
+    if isinstance(model, Diffusion | LocalVLM | Function):
         paths["id"] = local_or_hub(model.id)
-    if isinstance(model, Generator):
+    if isinstance(model, Diffusion):
         paths["lora"] = tuple(map(local_or_hub, model.lora))
+    if isinstance(model, Function):
         paths["weights"] = tuple(located(base, file) for file in model.weights)
+    if isinstance(model, Function | SavedClips):
         paths["folder"] = located(base, model.folder)
     return model.model_copy(update=paths)
 
 
 def _problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[str, Any]) -> Iterator[str]:
     """`given` is what the user wrote, and `listed` the catalog's entry."""
-    if model.backend == "folder" and "folder" not in given:
-        ended = f"the service ended on {model.retired}, with no successor. " if model.retired else ""
-        yield f"{ended}To judge saved clips, write {{name: {model.name}, folder: <their folder>}}"
-    if model.backend not in ("folder", "function") and not model.id:
-        yield "give its `id`"
-    if model.name.lower().startswith(("control/", "probe/")) != (model.backend == "control"):
+    yield from model.problems()
+    if model.name.lower().startswith(("control/", "probe/")) != isinstance(model, Control):
         yield "controls, and only controls, have names that start with control/"
     for track in [*(model.tracks or ()), *getattr(model, "track_arguments", ())]:
         if track not in TRACKS:
             yield unknown("track", track, TRACKS).rstrip(".")
     if bool(model.series) != (model.step is not None):
         yield "a checkpoint needs both `series` and `step`"
-    if not re.fullmatch(r"[A-Z_][A-Z\d_]*|[A-Za-z_]*\d{0,2}", model.key_env):
+    if isinstance(model, Hosted) and not re.fullmatch(r"[A-Z_][A-Z\d_]*|[A-Za-z_]*\d{0,2}", model.key_env):
         yield "`key_env` is the name of an environment variable, such as MY_KEY, and never the key itself"
     for place in _secrets_in("", given):
         yield (
             f"{place} holds a secret, which would reach run.json and the report. "
             "Read it from the environment, and name its variable with `key_env`"
         )
-    if BACKENDS[model.backend].lane == "service":
+    if isinstance(model, HostedGenerator | HostedVLM):
         yield from _service_problems(model, given, listed)
 
 
@@ -172,7 +179,9 @@ def _secrets_in(place: str, value: Any) -> Iterator[str]:
             yield place
 
 
-def _service_problems(model: Generator | VLM, given: Mapping[str, Any], listed: Mapping[str, Any]) -> Iterator[str]:
+def _service_problems(
+    model: HostedGenerator | HostedVLM, given: Mapping[str, Any], listed: Mapping[str, Any]
+) -> Iterator[str]:
     # A price is for one id, size and sound. Keeping it for another would let a run pass its budget.
     usual = {"id": "", "height": 720, "audio": False} | dict(listed)
     changed = {name for name in ("id", "height", "audio") if name in given and given[name] != usual[name]}
@@ -182,19 +191,20 @@ def _service_problems(model: Generator | VLM, given: Mapping[str, Any], listed: 
         changed |= {
             name for name in _PRICED_ARGUMENTS if arguments.get(name, ...) not in (..., usual_arguments.get(name))
         }
-    if model.backend == "fal" and model.base_url:
-        yield "fal takes no `base_url`. Its SDK reads the variable FAL_QUEUE_RUN_HOST"
-    if model.backend == "fal" and "height" in changed and not changed & {"id", "resolution"}:
+    if isinstance(model, Fal) and "height" in changed and not changed & {"id", "resolution"}:
         yield "`height` alone does not reach fal. Also set `resolution` in `arguments`"
-    if model.backend == "openai_videos" and not model.base_url:
-        yield "give the server's `base_url`, such as http://localhost:8091/v1"
+    if (
+        isinstance(model, Fal)
+        and "audio" in changed
+        and "id" not in changed
+        and "$audio" not in model.arguments.values()
+    ):
+        yield "this endpoint has no switch for `audio`"
     prices = _PRICES[model.output]
     unpriced = any(getattr(model, price) is None or (changed and price not in given) for price in prices)
-    if unpriced and not _is_own_server(model) and not model.retired:
+    if unpriced and not model.is_own_server and not model.retired:
         yield f"the budget needs its price. Add {' and '.join(prices)} (0 if it is free)"
-    if isinstance(model, Generator) and model.output == "video":
-        if model.seconds % 1:
-            yield "services take whole `seconds`"
+    if isinstance(model, HostedGenerator) and model.output == "video":
         if model.allowed_seconds and model.seconds not in model.allowed_seconds and "id" not in changed:
             yield f"it makes clips of {', '.join(map(str, model.allowed_seconds))} `seconds`, not {model.seconds:g}"
         lengths = [
@@ -202,9 +212,3 @@ def _service_problems(model: Generator | VLM, given: Mapping[str, Any], listed: 
         ]
         if any(not str(length).startswith("$") for length in lengths):
             yield "set its length with `seconds`, which the budget counts, not in `arguments`"
-
-
-def _is_own_server(model: Model) -> bool:
-    if re.match(r"https?://(localhost|127\.|\[::1\])", model.base_url):
-        return True
-    return bool(model.base_url) and not model.key_env and model.backend in ("openai_chat", "openai_videos")

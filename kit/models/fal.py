@@ -1,5 +1,6 @@
 """Models hosted on fal's queue."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -7,26 +8,27 @@ from typing import Any
 import httpx
 
 from kit.errors import JobGone, KitError
-from kit.models.base import Generator, Request
+from kit.models import backends
+from kit.models.base import Request
 from kit.models.loading import api_key
 from kit.services.faults import ended
 
 
-def check(model: Generator) -> None:
+def check(model: backends.Fal) -> None:
     if not find_spec("fal_client"):
         raise KitError('it needs the `fal` extra. In the kit\'s folder: pip install ".[fal]"')
     api_key(model, "FAL_KEY")
 
 
 class Fal:
-    def __init__(self, model: Generator) -> None:
+    def __init__(self, model: backends.Fal) -> None:
         import fal_client.client
 
         self.model, self.key, self.sdk = model, api_key(model, "FAL_KEY"), fal_client.client
         self.api = self.sdk.SyncClient(self.key)
         self.http = httpx.Client(timeout=min(model.deadline_s, 120))
 
-    def submit(self, request: Request) -> str:
+    def prepare(self, request: Request) -> Callable[[], str]:
         # Endpoints differ in the type of `duration` and in which fields they take, so the catalog has placeholders.
         seconds = f"{self.model.seconds:g}"
         filled = {
@@ -41,11 +43,9 @@ class Fal:
             self.model.image_key: self.sdk.encode(request.image.read_bytes(), "image/png"),
         }
         # Not the SDK's submit, which sends a paid request up to ten times and has no switch for that.
-        response = self.http.post(
-            self.sdk.QUEUE_URL_FORMAT + self.model.id, json=body, headers={"Authorization": f"Key {self.key}"}
-        )
-        job: str = response.raise_for_status().json()["request_id"]
-        return job
+        headers = {"Authorization": f"Key {self.key}"}
+        built = self.http.build_request("POST", self.sdk.QUEUE_URL_FORMAT + self.model.id, json=body, headers=headers)
+        return lambda: str(self.http.send(built).raise_for_status().json()["request_id"])
 
     def collect(self, job: str, target: Path) -> dict[str, str] | None:
         handle = self.api.get_handle(self.model.id, job)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,19 +16,21 @@ from kit.items import Item
 from kit.media.arrays import frame_files
 from kit.media.images import IMAGE_SUFFIXES
 from kit.media.opening import VIDEO_SUFFIXES
-from kit.models.base import Generator
+from kit.models.backends import SavedClips
 from kit.models.entries import catalog
 from kit.tracks import TRACKS
 
 # What other tools add to an id. Several numbered clips of one item are its repeats, in order.
 _ENDINGS = [
-    r"_(?P<number>\d{5})_(?:-audio)?",  # ComfyUI
+    r"_(?P<number>\d{5})_?(?:-audio)?",  # ComfyUI
     r"-(?P<number>\d{1,2})",  # VBench
     r"(?:_(?P<tag>.+?))?_seed[_-]?(?P<number>\d+)",
 ]
 
+_REFERENCES = {"ground_truth", "first_frame", "final_frame", "input_video", "target_video", "gold", "gold_video"}
 
-def check(model: Generator) -> None:
+
+def check(model: SavedClips) -> None:
     """The study indexes the folder, and reports one that matches nothing."""
 
 
@@ -59,7 +62,7 @@ class Folder:
     """
 
     def __init__(
-        self, model: Generator, items: Sequence[Item], variants: Collection[str] = (), rivals: Collection[str] = ()
+        self, model: SavedClips, items: Sequence[Item], variants: Collection[str] = (), rivals: Collection[str] = ()
     ) -> None:
         self.model, self.root, self.names = model, Path(model.folder), file_names(items)
         self._by_stem: dict[str, list[Item]] = defaultdict(list)
@@ -67,9 +70,9 @@ class Folder:
             stems = {item.id, item.id.rpartition("/")[2], self.names[item.track, item.id]}
             if re.match(r"\d{4}_perspective-", item.id):  # Physics-IQ asks only for the number
                 stems.add(f"{item.id[:4]}_*")
-            for stem in stems:
+            for stem in map(_composed, stems):
                 self._by_stem[stem].append(item)
-        self._id_folders = {part for item in items for part in item.id.split("/")[:-1]}
+        self._id_folders = {part for item in items for part in _composed(item.id).split("/")[:-1]}
         self._other_folders = {*TRACKS, *variants} if len(items) == 1 else None
         self.found = list(self._walk())
         claims = [claim for path in self.found if (claim := self._claim(path))]
@@ -98,6 +101,8 @@ class Folder:
             return KitError(f"{claims[0].path} and {claims[1].path} both claim this item. Remove one.")
         if len(claims[0].items) > 1:
             return KitError(f"{claims[0].path} fits several items. If it is for this one, move it to {expected}.")
+        if claims[0].path.resolve() in item.files():
+            return KitError(f"{claims[0].path} is the item's own file, and no attempt at it. Name the model's folder.")
         return claims[0].path
 
     def expected(self, item: Item, variant: str, repeat: int) -> Path:
@@ -116,12 +121,20 @@ class Folder:
             visited.add(folder.resolve())
             folders[:] = sorted(each for each in folders if not each.startswith("."))
             clips = [folder / file for file in sorted(files) if file[0] != "." and file.lower().endswith(suffixes)]
+            # ComfyUI saves a clip a second time with its sound.
+            clips = [clip for clip in clips if f"{clip.stem}-audio{clip.suffix}" not in files]
+            clips = [clip for clip in clips if not self._is_reference(clip)]
             has_video = any(clip.suffix.lower() in VIDEO_SUFFIXES for clip in clips)
             numbered = [file for file in frame_files(folder) if re.search(r"\d", file.stem)] if is_video else []
             if len(numbered) > 1 and not has_video and self._named(folder.name, folder):
                 yield folder
             else:
                 yield from clips
+
+    def _is_reference(self, path: Path) -> bool:
+        """Tools copy an item's own input and solution beside the attempts, and those are never attempts."""
+        is_named_as_one = path.stem.lower() in _REFERENCES or path.parent.name == "question"
+        return is_named_as_one and not self._by_stem.get(path.stem)
 
     def _folders(self, path: Path) -> tuple[str, ...]:
         return path.relative_to(self.root).parts[:-1]
@@ -154,14 +167,14 @@ class Folder:
 
     def _owners(self, stem: str, path: Path) -> list[Item]:
         """The items of this name that the file's folders do not contradict."""
-        if not (items := self._by_stem.get(stem, [])):
+        if not (items := self._by_stem.get(_composed(stem), [])):
             return []
-        folders = set(self._folders(path))
+        folders = set(map(_composed, self._folders(path)))
         if tracks := folders.intersection(TRACKS) or {self.root.name}.intersection(TRACKS):
             items = [item for item in items if item.track in tracks]
         # With one item, any other folder may be another item's.
         placed = folders - self._other_folders if self._other_folders else folders & self._id_folders
-        return [item for item in items if "/" not in item.id or placed <= set(item.id.split("/"))]
+        return [item for item in items if "/" not in item.id or placed <= set(_composed(item.id).split("/"))]
 
     def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:
         """Of the model names that the files carry, those that are this model's."""
@@ -186,6 +199,11 @@ def _endings(stem: str, cuts: Sequence[int], path: Path) -> Iterator[tuple[int, 
         # VBench counts from 0. Without that first file, maze-2 is another item and no repeat of maze.
         if found and (stem[cut] != "-" or path.with_name(f"{stem[:cut]}-0{path.name[len(stem) :]}").exists()):
             yield cut, int(found["number"]), found.groupdict().get("tag") or ""
+
+
+def _composed(text: str) -> str:
+    """macOS spells an accent in a file's name as a character of its own."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _family(name: str) -> str:

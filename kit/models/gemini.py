@@ -6,8 +6,9 @@ import tempfile
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ from kit.errors import KitError
 from kit.items import Span
 from kit.media.frames import frames_at
 from kit.media.writing import playable, write_video
-from kit.models.base import CUT_OFF, VLM, Model, Part, Picture, Reply, Video
+from kit.models import backends
+from kit.models.base import CUT_OFF, Hosted, Part, Picture, Reply, Video
 from kit.models.loading import api_key
 from kit.models.watching import rate_and_length
 
@@ -30,7 +32,7 @@ UPLOADS_KEPT = 4  # per concurrent call: a project's file quota is far smaller t
 _FILTERS = ("SAFETY", "PROHIBITED", "BLOCKLIST", "SPII", "RECITATION", "ARMOR")
 
 
-def options(model: Model, api_version: str | None = None) -> types.HttpOptions:
+def options(model: Hosted, api_version: str | None = None) -> types.HttpOptions:
     """One attempt: the kit retries, because only it knows which requests are safe to send again."""
     return types.HttpOptions(
         base_url=model.base_url or None,
@@ -40,13 +42,13 @@ def options(model: Model, api_version: str | None = None) -> types.HttpOptions:
     )
 
 
-def client(model: Model) -> genai.Client:
+def client(model: Hosted) -> genai.Client:
     version = "v1beta" if model.id.endswith(("-preview", "-latest")) else None
     key = api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
     return genai.Client(enterprise=False, api_key=key, http_options=options(model, version))
 
 
-def check(model: Model) -> None:
+def check(model: Hosted) -> None:
     api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
     try:
         types.GenerateContentConfig(**model.arguments)
@@ -66,7 +68,7 @@ def obstacle(response: types.GenerateContentResponse) -> tuple[str, bool]:
     return f"Gemini stopped with {finish.name}", any(word in finish.name for word in _FILTERS)
 
 
-def wait_until_active(api: genai.Client, name: str, model: Model) -> None:
+def wait_until_active(api: genai.Client, name: str, model: Hosted) -> None:
     deadline = time.monotonic() + model.deadline_s
     while (state := api.files.get(name=name).state) != types.FileState.ACTIVE:
         if state == types.FileState.FAILED:
@@ -77,12 +79,12 @@ def wait_until_active(api: genai.Client, name: str, model: Model) -> None:
 
 
 class Gemini:
-    def __init__(self, model: VLM) -> None:
+    def __init__(self, model: backends.Gemini) -> None:
         self.model, self.api = model, client(model)
         self.uploads: OrderedDict[tuple[Video, Version], types.File] = OrderedDict()
         self.lock = threading.Lock()
 
-    def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
+    def prepare(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Callable[[], Reply]:
         config = types.GenerateContentConfig(
             max_output_tokens=self.model.output_limit,
             response_mime_type="application/json" if schema else None,
@@ -91,6 +93,9 @@ class Gemini:
             **self.model.arguments,
         )
         content = types.Content(role="user", parts=[self._part(part) for part in parts])
+        return partial(self._read, content, config)
+
+    def _read(self, content: types.Content, config: types.GenerateContentConfig) -> Reply:
         response = self.api.models.generate_content(model=self.model.id, contents=content, config=config)
         usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
         received = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)

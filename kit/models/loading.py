@@ -6,15 +6,14 @@ import sys
 import threading
 from datetime import date
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from kit.common.files import file_version, files_below
 from kit.errors import API_KEYS_IN_USE, KitError
 from kit.models import speech
-from kit.models.backends import BACKENDS
-from kit.models.base import VLM, Generator, Model
+from kit.models.backends import SavedClips
+from kit.models.base import VLM, Generator, Hosted, Model
 
 VLM_GB = 20  # free GPU memory below which a generator is unloaded to make room for a VLM
 _NOT_WEIGHTS = {"name", "display_name", "setting", "tracks", "note", "series", "step"}
@@ -24,11 +23,11 @@ _loaded: dict[str, tuple[Model, Any]] = {}
 
 
 def backend(model: Model) -> ModuleType:
-    return import_module(f"kit.models.{BACKENDS[model.backend].module}")
+    return import_module(f"kit.models.{model.module}")
 
 
 def check_not_retired(model: Model) -> None:
-    if model.retired and model.retired <= date.today() and model.backend != "folder":
+    if model.retired and model.retired <= date.today() and not isinstance(model, SavedClips):
         advice = f"Its successor is {model.successor}" if model.successor else "It has no successor"
         if isinstance(model, Generator):
             advice += f"; to judge saved clips, write {{name: {model.name}, folder: <their folder>}}"
@@ -45,7 +44,7 @@ def obstacle(model: Model) -> str:
     return ""
 
 
-def api_key(model: Model, *variables: str) -> str:
+def api_key(model: Hosted, *variables: str) -> str:
     names = [model.key_env] if model.key_env else variables
     key = next((os.environ[name].strip() for name in names if os.environ.get(name, "").strip()), None)
     if key is None:
@@ -59,8 +58,7 @@ def api_key(model: Model, *variables: str) -> str:
 
 def identity(model: Model) -> str:
     """Equal for entries that one loaded model serves, until a local file of theirs changes."""
-    sources = [Path(name) for name in (model.id, *getattr(model, "lora", ())) if Path(name).is_absolute()]
-    versions = [file_version(file) for source in sources for file in files_below(source).values()]
+    versions = [file_version(file) for source in model.local_files() for file in files_below(source).values()]
     return f"{model.model_dump_json(exclude=_NOT_WEIGHTS)} {versions}"
 
 

@@ -1,7 +1,8 @@
 """Vision-language models run here through transformers: Qwen3-VL, SmolVLM2, or any with a chat template."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ import numpy as np
 from PIL import Image
 
 from kit.errors import KitError
-from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames
+from kit.models import backends
+from kit.models.base import CUT_OFF, Part, Picture, Reply, TimedFrames
 
 
-def check(model: VLM) -> None:
+def check(model: backends.LocalVLM) -> None:
     if Path(model.id).is_absolute() and not Path(model.id, "config.json").is_file():
         raise KitError(f"{model.id} holds no config.json. Give a hub id, or a folder written by save_pretrained.")
 
@@ -22,7 +24,7 @@ def _image(picture: Picture) -> Image.Image:
 
 
 class LocalVLM:
-    def __init__(self, model: VLM) -> None:
+    def __init__(self, model: backends.LocalVLM) -> None:
         import torch
         import transformers
 
@@ -76,6 +78,9 @@ class LocalVLM:
                 sampling["size"] = {"shortest_edge": min(4096, budget), "longest_edge": budget}
             media |= {"videos": [arrays], "videos_kwargs": sampling}
         return self.processor(text=[text], return_tensors="pt", **media)
+
+    def prepare(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Callable[[], Reply]:
+        return partial(self.read, parts, schema)
 
     def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
         inputs = self.inputs(parts).to(self.network.device, dtype=self.network.dtype)

@@ -1,26 +1,29 @@
 """Gemini Omni, through the Interactions API."""
 
 import base64
+import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from kit.errors import KitError
-from kit.models.base import Generator, Request
+from kit.models import backends
+from kit.models.base import Request
 from kit.models.gemini import client, wait_until_active
 from kit.models.loading import api_key
 from kit.services.faults import ended
 
 
-def check(model: Generator) -> None:
+def check(model: backends.Omni) -> None:
     api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
 class Omni:
-    def __init__(self, model: Generator) -> None:
+    def __init__(self, model: backends.Omni) -> None:
         self.model, self.api = model, client(model)
 
-    def submit(self, request: Request) -> str:
+    def prepare(self, request: Request) -> Callable[[], str]:
         image = base64.b64encode(request.image.read_bytes()).decode()
         content = [
             {"type": "image", "data": image, "mime_type": "image/png"},
@@ -40,8 +43,8 @@ class Omni:
             },
             "generation_config": {"video_config": {"task": "image_to_video"}},
         }
-        job: str = self.api.interactions.create(**body).id
-        return job
+        json.dumps(body)  # the SDK would meet an argument that is no JSON only while sending
+        return lambda: self.api.interactions.create(**body).id
 
     def collect(self, job: str, target: Path) -> dict[str, str] | None:
         interaction: Any = self.api.interactions.get(job)

@@ -1,20 +1,23 @@
 """Any endpoint that speaks OpenAI's Chat Completions: OpenAI, vLLM, OpenRouter."""
 
 import base64
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from openai import OpenAI
 
-from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames
+from kit.models import backends
+from kit.models.base import CUT_OFF, Part, Picture, Reply, TimedFrames
 from kit.models.loading import api_key
 
 
-def check(model: VLM) -> None:
+def check(model: backends.OpenAIChat) -> None:
     _key(model)
 
 
-def _key(model: VLM) -> str:
+def _key(model: backends.OpenAIChat) -> str:
     # OpenAI's key never goes to a server that a study names, unless the study says so with `key_env`.
     return "none" if model.base_url and not model.key_env else api_key(model, "OPENAI_API_KEY")
 
@@ -34,7 +37,7 @@ def _content(part: Part) -> Iterator[dict[str, Any]]:
 
 
 class OpenAIChat:
-    def __init__(self, model: VLM) -> None:
+    def __init__(self, model: backends.OpenAIChat) -> None:
         self.model = model
         self.api = OpenAI(
             api_key=_key(model),
@@ -43,7 +46,7 @@ class OpenAIChat:
             timeout=min(model.deadline_s, 600),
         )
 
-    def read(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Reply:
+    def prepare(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> Callable[[], Reply]:
         request: dict[str, Any] = {
             "model": self.model.id,
             "messages": [{"role": "user", "content": [piece for part in parts for piece in _content(part)]}],
@@ -55,6 +58,10 @@ class OpenAIChat:
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "schema": schema},
             }
+        json.dumps(self.model.arguments)  # the SDK would meet an argument that is no JSON only while sending
+        return partial(self._read, request)
+
+    def _read(self, request: dict[str, Any]) -> Reply:
         response = self.api.chat.completions.create(**request)
         usage = response.usage
         sent, received = (usage.prompt_tokens, usage.completion_tokens) if usage else (None, None)

@@ -4,32 +4,35 @@ The openai SDK marks its own client for this API as deprecated, so these are pla
 """
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import httpx
 
 from kit.media.images import encode, letterbox, read_image
-from kit.models.base import Generator, Request
+from kit.models import backends
+from kit.models.base import Request
 from kit.models.diffusion import arguments_of, frame_count
 from kit.models.loading import api_key
 from kit.services.faults import ended
 
 
-def check(model: Generator) -> None:
+def check(model: backends.VideoServer) -> None:
     _headers(model)
 
 
-def _headers(model: Generator) -> dict[str, str]:
+def _headers(model: backends.VideoServer) -> dict[str, str]:
     return {"Authorization": f"Bearer {api_key(model)}"} if model.key_env else {}
 
 
 class OpenAIVideos:
-    def __init__(self, model: Generator) -> None:
+    def __init__(self, model: backends.VideoServer) -> None:
         self.model = model
         self.http = httpx.Client(base_url=model.base_url, headers=_headers(model), timeout=min(model.deadline_s, 600))
 
-    def submit(self, request: Request) -> str:
-        model = self.model
+    def prepare(self, request: Request) -> Callable[[], str]:
+        model, arguments = self.model, arguments_of(request)
+        extra = {name: arguments.pop(name) for name in model.extra_arguments(arguments)}
         fields = {
             "model": model.id,
             "prompt": request.prompt,
@@ -38,14 +41,15 @@ class OpenAIVideos:
             "fps": round(model.fps),
             "num_frames": frame_count(model),
             "seed": request.seed,
-            **{name: value for name, value in model.scheduler.items() if name == "flow_shift"},
-            **arguments_of(request),
+            **model.scheduler,
+            **arguments,
         }
+        if extra:
+            fields["extra_params"] = arguments.get("extra_params", {}) | extra
         form = {name: value if isinstance(value, str) else json.dumps(value) for name, value in fields.items()}
         image = encode(letterbox(read_image(request.image), (model.width, model.height)))  # or the server crops it
-        response = self.http.post("videos", data=form, files={"input_reference": ("input.png", image, "image/png")})
-        job: str = response.raise_for_status().json()["id"]
-        return job
+        files = {"input_reference": ("input.png", image, "image/png")}
+        return lambda: str(self.http.post("videos", data=form, files=files).raise_for_status().json()["id"])
 
     def collect(self, job: str, target: Path) -> dict[str, str] | None:
         response = self.http.get(f"videos/{job}")
@@ -56,7 +60,10 @@ class OpenAIVideos:
         response.raise_for_status()
         if record.get("status") != "completed":
             return None
-        target.write_bytes(self.http.get(f"videos/{job}/content", follow_redirects=True).raise_for_status().content)
+        download = self.http.get(f"videos/{job}/content", follow_redirects=True)
+        if download.is_error and str(record.get("url")).startswith("http"):  # SGLang's cloud storage, which gets no key
+            download = httpx.get(record["url"], follow_redirects=True, timeout=self.http.timeout)
+        target.write_bytes(download.raise_for_status().content)
         return {}
 
 

@@ -1,6 +1,7 @@
 """Veo, on Vertex AI."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from google.genai import types
 from pydantic import ValidationError
 
 from kit.errors import KitError, Refused
-from kit.models.base import Generator, Request
+from kit.models import backends
+from kit.models.base import Request
 from kit.models.gemini import options
 from kit.services.faults import ended
 
 
-def _config(model: Generator, seed: int, arguments: dict[str, Any]) -> types.GenerateVideosConfig:
+def _config(model: backends.Veo, seed: int, arguments: dict[str, Any]) -> types.GenerateVideosConfig:
     settings: dict[str, Any] = {
         "duration_seconds": model.seconds,
         "resolution": f"{model.height}p",
@@ -27,7 +29,7 @@ def _config(model: Generator, seed: int, arguments: dict[str, Any]) -> types.Gen
     return types.GenerateVideosConfig(**settings | arguments, number_of_videos=1)
 
 
-def check(model: Generator) -> None:
+def check(model: backends.Veo) -> None:
     if not os.environ.get("GOOGLE_CLOUD_PROJECT"):
         raise KitError("Veo runs on Vertex AI. Set GOOGLE_CLOUD_PROJECT, or use gemini-omni, which takes an API key.")
     if "output_gcs_uri" in model.arguments:
@@ -44,7 +46,7 @@ def check(model: Generator) -> None:
 
 
 class Veo:
-    def __init__(self, model: Generator) -> None:
+    def __init__(self, model: backends.Veo) -> None:
         self.model = model
         project, location = (
             os.environ["GOOGLE_CLOUD_PROJECT"],
@@ -52,11 +54,11 @@ class Veo:
         )
         self.api = genai.Client(enterprise=True, project=project, location=location, http_options=options(model))
 
-    def submit(self, request: Request) -> str:
+    def prepare(self, request: Request) -> Callable[[], str]:
         image = types.Image(image_bytes=request.image.read_bytes(), mime_type="image/png")
         source = types.GenerateVideosSource(prompt=request.prompt, image=image)
         config = _config(self.model, request.seed, request.arguments)
-        return self.api.models.generate_videos(model=self.model.id, source=source, config=config).name or ""
+        return lambda: self.api.models.generate_videos(model=self.model.id, source=source, config=config).name or ""
 
     def collect(self, job: str, target: Path) -> dict[str, str] | None:
         operation = self.api.operations.get(types.GenerateVideosOperation.model_validate({"name": job}))

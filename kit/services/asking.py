@@ -5,13 +5,13 @@ import re
 import uuid
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 from kit.common.files import atomic, read_text
 from kit.errors import KitError, Refused, UnusableReply, describe
-from kit.models.backends import BACKENDS
-from kit.models.base import CUT_OFF, VLM, Part, Picture, Reply, TimedFrames, Video, VLMBackend
+from kit.models.base import CUT_OFF, VLM, Cost, HostedVLM, Part, Picture, Reply, TimedFrames, Video, VLMBackend
 from kit.models.loading import one_local_call
 from kit.models.watching import frame_count, rate_and_length, timed_frames
 from kit.services.faults import classify, ended
@@ -24,6 +24,8 @@ T = TypeVar("T")
 Call = dict[str, Any]
 TRIES = 2  # for a service's malformed reply; a local model would only repeat itself
 MOST_TRIES = 4  # over all runs
+TEXT_TOKENS, REPLY_TOKENS = 700, 300  # typical for one call
+THINKING_SHARE = 0.2  # of a model's `thinking_tokens`, that a call typically uses
 VIDEO_TOKENS = (280, 32)  # Gemini's most for a frame, and for a second of sound
 
 
@@ -34,13 +36,13 @@ def reply_schemas() -> dict[str, dict[str, Any]]:
     return schemas
 
 
-def input_tokens(parts: Sequence[Part], model: VLM) -> float:
+def input_tokens(parts: Sequence[Part], model: HostedVLM) -> float:
     """An upper bound: no tokenizer makes more than a token of a byte."""
     tokens = 100.0
     for part in parts:
         if isinstance(part, str):
             tokens += len(part.encode())
-        elif isinstance(part, Video) and BACKENDS[model.backend].takes_video_files:
+        elif isinstance(part, Video) and model.takes_video_files:
             fps, seconds = rate_and_length(part, model)
             tokens += (fps * seconds + 1) * VIDEO_TOKENS[0] + seconds * VIDEO_TOKENS[1]
         else:
@@ -48,7 +50,19 @@ def input_tokens(parts: Sequence[Part], model: VLM) -> float:
     return tokens
 
 
-class Asker:
+def typical_cost(model: VLM, calls: float, pictures: float, video: Video | None = None) -> Cost:
+    """An estimate, for the plan. A `video` is counted in place of the pictures."""
+    if not (isinstance(model, HostedVLM) and model.is_paid):
+        return Cost(0, model.lane, model)
+    sent = calls * TEXT_TOKENS + pictures * model.tokens_per_image
+    with suppress(KitError):
+        sent = input_tokens([video], model) if video else sent
+    return Cost(
+        model.tokens_usd(sent, calls * (REPLY_TOKENS + THINKING_SHARE * model.thinking_tokens)), model.lane, model
+    )
+
+
+class VLMCalls:
     """Asks for one verdict, answer or description, and keeps the calls behind it.
 
     `take` above 0 asks afresh, as the audit does. Without `stored`, the store is neither read nor written.
@@ -144,28 +158,31 @@ class Asker:
             "problem": problem,
             "refused": reply.refused,
             "usd": earlier_usd + usd,
+            "ledger": self.session.ledger.name,
         }
 
     def _send(self, parts: Sequence[Part], schema: dict[str, Any] | None) -> tuple[Reply, float]:
         session, model = self.session, self.model
-        limiter = session.rate_limiter(model)
+        sent = parts
+        if not model.takes_video_files:
+            sent = [self._frames(part) if isinstance(part, Video) else part for part in parts]
+        if not isinstance(model, HostedVLM):
+            local: VLMBackend = session.load(model)
+            with one_local_call:
+                return local.prepare(sent, schema)(), 0.0
+        limiter, costs = session.rate_limiter(model), []
         limiter.check_open(model)
         highest = model.tokens_usd(input_tokens(parts, model), model.output_limit) if model.is_paid else 0
-        if not BACKENDS[model.backend].takes_video_files:
-            parts = [self._frames(part) if isinstance(part, Video) else part for part in parts]
         client: VLMBackend = session.load(model)
-        if model.lane != "service":
-            with one_local_call:
-                return client.read(parts, schema), 0.0
-        costs = []
 
         def attempt() -> Reply:
             limiter.check_open(model)
+            read = client.prepare(sent, schema)
             ticket, cost = uuid.uuid4().hex, highest
             if highest:
                 session.ledger.reserve(ticket, highest, model.name, shrinks=True)
             try:
-                reply = client.read(parts, schema)
+                reply = read()
                 if reply.input_tokens is not None:
                     cost = model.tokens_usd(reply.input_tokens, reply.output_tokens or 0)
                 return reply

@@ -8,6 +8,7 @@ ticket. `sending` and `gone`, found by a later run, are unconfirmed until `kit r
 import json
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from filelock import FileLock, Timeout
 
 from kit.clips import Clip
 from kit.common.files import atomic, write
-from kit.errors import JobFailed, JobGone, KitError, Refused, Stopped, Unconfirmed, describe
-from kit.models.base import Generator, JobBackend, Request
+from kit.errors import JobFailed, JobGone, KitError, Missing, Refused, Stopped, Unconfirmed, describe
+from kit.models.base import JobBackend, Priced, Request
 from kit.services.faults import classify, ended
 from kit.services.rate_limiter import ATTEMPTS, NOT_SENT, NOTICE_EVERY_S, PASSING
 from kit.services.signals import deferred_signals
@@ -45,7 +46,7 @@ def has_id(job: Job) -> bool:
     return job.get("state") in ("accepted", "gone")
 
 
-def obstacle(job: Job, model: Generator) -> KitError | None:
+def _hindrance(job: Job, model: Priced) -> KitError | None:
     """What forbids a new request for this clip, if anything does."""
     if job.get("state") in ("sending", "gone"):
         return Unconfirmed(f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}")
@@ -54,6 +55,22 @@ def obstacle(job: Job, model: Generator) -> KitError | None:
     if job.get("state") == "failed" and job.get("failures", 1) >= MOST_FAILURES:
         return KitError(f"{job['detail']} It failed {job['failures']} times. {RELEASE}")
     return None
+
+
+def failure(store: Store, key: str, model: Priced, recorded: KitError | None) -> KitError | None:
+    """Why a clip is not there, if it was ever asked for, with what that has cost so far."""
+    job = read_job(store, key)
+    hindrance = _hindrance(job, model)
+    if not (error := hindrance or recorded or (Missing("its job is not collected yet") if has_id(job) else None)):
+        return None
+    error.usd, error.is_final = job.get("usd", 0.0), bool(hindrance) and not has_id(job)
+    return error
+
+
+def left_to_pay(session: Session, key: str, model: Priced) -> float:
+    job = read_job(session.store, key) if model.is_paid else {}
+    reserved = session.ledger.costs.get(job["ticket"], 0) if job.get("state") == "ready" else 0
+    return 0 if has_id(job) else max(model.clip_usd - reserved, 0)
 
 
 def release(store: Store, key: str) -> bool:
@@ -85,20 +102,29 @@ class _BrokenDownload(KitError):
 class Purchase:
     """Call `make` with the key's lock held."""
 
-    def __init__(self, session: Session, model: Generator, key: str, target: Path) -> None:
+    def __init__(self, session: Session, model: Priced, key: str, target: Path) -> None:
         self.session, self.model, self.key, self.target = session, model, key, target
         self.limiter, self.client = session.rate_limiter(model), session.load(model)
         self.job = read_job(session.store, key)
         self.slot = ExitStack()  # this job's place among those that the service has at once
         self.facts: dict[str, Any] = {}  # to record about the clip
 
-    def make(self, request: Request) -> dict[str, Any]:
+    def make(self, request: Request, record: Callable[[], None]) -> dict[str, Any]:
+        """`record` writes what is known of the clip before it is bought."""
+        most, given = self.model.max_prompt_bytes, len(request.prompt.encode())
+        if most and given > most:
+            raise KitError(
+                f"The prompt for {request.item.id} has {given:,} bytes, and {self.model.name} takes {most:,}. "
+                "Shorten it. Nothing was sent."
+            )
+        if not self.target.parent.exists():
+            record()
         with deferred_signals(self.session.interrupted):
             if self.job.get("ask_once_more"):
                 with suppress(Exception):  # it was released because this failed, so a failure is no news
                     self._download(self.client)
             while not self.target.exists():
-                if not has_id(self.job) and (problem := obstacle(self.job, self.model)):
+                if not has_id(self.job) and (problem := _hindrance(self.job, self.model)):
                     raise problem
                 with ExitStack() as stack, self.slot:
                     if not has_id(self.job):
@@ -118,10 +144,13 @@ class Purchase:
                 self._send(request)
             if isinstance(self.client, JobBackend):
                 self._collect(self.client)
-        except (Refused, JobFailed) as error:
+        except Stopped:
+            raise
+        except Exception as error:
+            self.limiter.job_failed(self.model, error)
+            if not isinstance(error, Refused | JobFailed):
+                raise
             was_charged = self.job["state"] != "ready"
-            if was_charged:
-                self.limiter.job_failed(self.model, error)
             if isinstance(error, Refused):
                 self._note("refused", detail=describe(error), refusals=self.job.get("refusals", 0) + 1)
                 return
@@ -133,6 +162,7 @@ class Purchase:
 
     def _send(self, request: Request) -> None:
         self.limiter.check_open(self.model)
+        send = self.client.prepare(request)
         if self.job.get("state") != "ready":
             earlier = self.job.get("usd", 0)  # an earlier ticket stays charged: the provider may have billed it
             self._note("ready", ticket=uuid.uuid4().hex, earlier_usd=earlier, usd=earlier, detail="", stuck=False)
@@ -142,15 +172,15 @@ class Purchase:
 
         def attempt() -> None:
             self.limiter.check_open(self.model)
-            self._note("sending", usd=self.job["earlier_usd"] + usd)
+            self._note("sending", usd=self.job["earlier_usd"] + usd, ledger=ledger.name)
             try:
                 if not isinstance(self.client, JobBackend):
                     with atomic(self.target) as scratch:
-                        self.client.generate(request, scratch)
+                        send(scratch)
                         Clip(scratch).check()
                     self._note("done")
                     return
-                if not (job := self.client.submit(request)):
+                if (job := send()) in ("", "None", None):
                     raise ValueError("the reply held no job id")
             except Exception as error:
                 if classify(error) in (*NOT_SENT, "account", "unknown-name", "rejected"):
@@ -180,7 +210,6 @@ class Purchase:
         except (Refused, JobFailed, Stopped):
             raise
         except Exception as error:
-            self.limiter.job_failed(self.model, error)
             if isinstance(error, JobGone) or classify(error) == "unknown-name":
                 detail = f"The service does not know job {self.job['id']}. {describe(error)}"
                 if not self.model.is_paid:  # the user's own server forgets its jobs when it restarts
@@ -195,7 +224,8 @@ class Purchase:
 
     def _wait_for_clip(self, service: JobBackend) -> None:
         began, broken = time.monotonic(), 0
-        while (waited := time.monotonic() - began) < self.model.deadline_s:
+        # While the service delivers other clips, this job may only be waiting for its turn.
+        while (waited := time.monotonic() - max(began, self.limiter.delivered_at)) < self.model.deadline_s:
             try:
                 self._download(service)
                 return

@@ -1,5 +1,6 @@
 """The way to one service: a limit on calls at once, back-off, and a stop when nothing can succeed."""
 
+import os
 import threading
 import time
 from collections import Counter, defaultdict
@@ -9,9 +10,10 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
+from kit.common.files import digest
 from kit.common.notices import notify
 from kit.errors import KitError, Refused, Stopped, Unconfirmed, describe
-from kit.models.base import Model
+from kit.models.base import Limited
 from kit.services.faults import Fault, classify
 
 T = TypeVar("T")
@@ -24,8 +26,9 @@ PASSING: tuple[Fault, ...] = (*NOT_SENT, "server", "dropped")
 _ADVICE = {"account": "Check the API key and the account's credit.", "unknown-name": "Check its id; it may be retired."}
 
 
-def service_of(model: Model) -> tuple[str, ...]:
-    return model.backend, model.base_url, model.key_env
+def credentials() -> str:
+    """Differs once an API key or an account has been corrected."""
+    return digest(dict(os.environ))
 
 
 class RateLimiter:
@@ -36,10 +39,14 @@ class RateLimiter:
         self._failed_jobs: Counter[str] = Counter()
         self._delivered: set[str] = set()
         self._first_job: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._noticed = -float("inf")
+        self._noticed = self.delivered_at = -float("inf")
+        self._refused_credentials = ""
 
-    def check_open(self, model: Model) -> None:
+    def check_open(self, model: Limited) -> None:
         self.pause(0)
+        if self._refused_credentials and self._refused_credentials != credentials():
+            self._refused_credentials = ""
+            self._stops.pop(None, None)
         if reason := self._stops.get(None) or self._stops.get(model.name):
             raise Stopped(reason)
 
@@ -52,7 +59,7 @@ class RateLimiter:
             self._noticed = time.monotonic()
             notify(reason)
 
-    def retry(self, model: Model, call: Callable[[], T], faults: Collection[Fault]) -> T:
+    def retry(self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
         def exhausted(state: RetryCallState) -> bool:
             error = state.outcome and state.outcome.exception()
             assert error
@@ -70,7 +77,7 @@ class RateLimiter:
             reraise=True,
         )(call)
 
-    def send(self, model: Model, call: Callable[[], T], faults: Collection[Fault]) -> T:
+    def send(self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
         """A new request. A failure that every other request would meet too stops the service."""
         try:
             result = self.retry(model, call, faults)
@@ -81,6 +88,7 @@ class RateLimiter:
             if fault in _ADVICE:
                 reason = f"{model.name} is stopped. {_ADVICE[fault]} {describe(error)}"
                 self._stops.setdefault(None if fault == "account" else model.name, reason)
+                self._refused_credentials = credentials() if fault == "account" else self._refused_credentials
                 self.check_open(model)
             if fault in PASSING or isinstance(error, Unconfirmed):
                 self._failed_requests += 1
@@ -92,7 +100,7 @@ class RateLimiter:
         return result
 
     @contextmanager
-    def new_job(self, model: Model) -> Iterator[None]:
+    def new_job(self, model: Limited) -> Iterator[None]:
         """A model's jobs go one at a time until one delivers: services report a bad argument only in the result."""
         with self._first_job[model.name]:
             if model.name not in self._delivered:
@@ -100,17 +108,17 @@ class RateLimiter:
                 return
         yield
 
-    def job_delivered(self, model: Model) -> None:
+    def job_delivered(self, model: Limited) -> None:
         self._delivered.add(model.name)
-        self._failed_jobs[model.name] = 0
+        self._failed_jobs[model.name], self.delivered_at = 0, time.monotonic()
 
-    def job_failed(self, model: Model, error: Exception) -> None:
-        """For a job that was charged and gave no clip. A filter counts only while it has let nothing through."""
-        has_delivered, is_refusal = model.name in self._delivered, isinstance(error, Refused)
-        if is_refusal and has_delivered:
+    def job_failed(self, model: Limited, error: Exception) -> None:
+        """For any request that gave no clip. A filter counts only while it has let nothing through."""
+        has_delivered = model.name in self._delivered
+        if isinstance(error, Refused) and has_delivered:
             return
         self._failed_jobs[model.name] += 1
         failed = self._failed_jobs[model.name]
-        if failed >= (FAILURES_IN_A_ROW if has_delivered or is_refusal else FAILURES_BEFORE_A_FIRST_CLIP):
+        if failed >= (FAILURES_IN_A_ROW if has_delivered else FAILURES_BEFORE_A_FIRST_CLIP):
             reason = f"{model.name} is stopped after {failed} jobs in a row gave no clip. {describe(error)}"
             self._stops.setdefault(model.name, reason)

@@ -16,7 +16,8 @@ from kit.items import Item
 from kit.media.frames import iter_frames
 from kit.media.images import read_image
 from kit.models import diffusion
-from kit.models.base import Generator, Request
+from kit.models.backends import Diffusion
+from kit.models.base import Request
 from kit.models.diffusion import Gpu
 from kit.models.entries import make_model
 from kit.store import Store, keys
@@ -26,7 +27,7 @@ from tests.models import tiny
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     saved = cache(lambda kind: tiny.build(kind, tmp_path_factory.mktemp(kind)))
-    return lambda kind, **changes: Generator(name=kind, **saved(kind) | changes)
+    return lambda kind, **changes: Diffusion(name=kind, **saved(kind) | changes)
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +57,7 @@ def watch(path):
 
 def generate(generator, request):
     target = request.image.with_name("out.png" if generator.model.output == "image" else "out.mp4")
-    generator.generate(replace(request, arguments=generator.model.arguments), target)
+    generator.prepare(replace(request, arguments=generator.model.arguments))(target)
     return target
 
 
@@ -198,6 +199,23 @@ def test_a_lora_that_does_not_wholly_fit_is_refused(model, tmp_path):
     for lora, message in faults.items():
         with pytest.raises(KitError, match=message):
             diffusion.load(model("wan-14b", lora=[lora]))
+
+
+def test_a_lora_as_diffsynth_saves_it_is_loaded(model, tmp_path):
+    shapes = {"A": (2, 24), "B": (24, 2)}
+    tensors = {
+        f"blocks.0.{layer}.lora_{half}.default.weight": torch.ones(shape)
+        for layer in (f"{attention}_attn.{part}" for attention in ("self", "cross") for part in "qkvo")
+        for half, shape in shapes.items()
+    }
+    save_file(tensors, lora := tmp_path / "epoch-4.safetensors")
+    pipe = diffusion.load(model("wan-5b", lora=[str(lora)])).pipe
+    assert len(pipe.transformer.blocks[0].attn1.to_q.lora_A) == 1
+
+
+def test_an_attention_that_ltx_cannot_use_is_refused_with_its_entry():
+    with pytest.raises(KitError, match="passes a mask"):
+        make_model({"name": "ltx-2", "attention": "flash"})
 
 
 def test_a_lora_on_the_hub_is_named_by_repository_or_by_file(model, tmp_path, monkeypatch):

@@ -10,7 +10,6 @@ import pytest
 
 from kit import KitError
 from kit.media.frames import check_whole
-from kit.runner import running
 from tests.fake_service import FILTERED, KEY
 from tests.lab import QUICK, moving_square
 from tests.models import tiny
@@ -41,7 +40,7 @@ def release(lab):
 
 @pytest.mark.parametrize("name", [*SERVICES, *ALL_FAL, *PIPELINES, "function", "folder", "control/oracle"])
 def test_a_generator_delivers_a_whole_clip_once(name, lab, service):
-    entry = {"name": name, **QUICK}
+    entry = {"name": name, **(QUICK if name in SERVICES + ALL_FAL else {})}
     if name in PIPELINES:
         entry |= tiny.build(name, lab.folder / "weights") | {"name": "tiny"}
     elif name == "function":
@@ -188,7 +187,7 @@ def test_a_server_that_cannot_be_reached_costs_nothing(name, lab, service):
 def test_an_outage_stops_the_service_before_every_item_is_unconfirmed(lab, service):
     service.chaos = lambda route: 503
     results = lab.events(30, models=[{"name": "gemini-omni", "concurrency": 1, **QUICK}]).run()
-    assert results.status.value_counts().to_dict() == {"missing": 20, "unconfirmed": 10}
+    assert results.status.value_counts().to_dict() == {"missing": 27, "unconfirmed": 3}
 
 
 @pytest.mark.parametrize(
@@ -203,7 +202,7 @@ def test_a_missing_key_is_reported_before_any_work(name, variable, lab):
 
 def test_fal_follows_its_sdks_host_variable():
     code = (
-        "from kit.models import fal, base; model = base.Generator(name='x', backend='fal');"
+        "from kit.models import fal, backends; model = backends.Fal(name='x', backend='fal');"
         "print(fal.load(model).sdk.QUEUE_URL_FORMAT)"
     )
     environment = os.environ | {"FAL_KEY": KEY, "FAL_QUEUE_RUN_HOST": "localhost:1"}
@@ -266,13 +265,13 @@ def test_a_prompt_that_is_too_long_is_never_sent(lab, service):
     assert ("Shorten it" in results.detail[0], lab.spent(), dict(service.calls)) == (True, 0, {})
 
 
-def test_a_spending_cap_stops_at_once_and_a_long_wait_says_why(lab, service, capsys):
+def test_a_spending_cap_stops_at_once_and_a_long_wait_says_why(lab, service):
     service.faults["submit"].append((429, "Your project has exceeded its monthly spending cap."))
     lab.events(5, models=[{"name": "gemini-omni", **QUICK}]).run()
     assert (len(service.calls["submit"]), "spending cap" in lab.notices[0]) == (1, True)
     service.faults["submit"] += [(429, "slow down")] * 3
     assert set(lab.run().status) == {"scored"}
-    assert "slow down" in capsys.readouterr().err
+    assert "slow down" in "".join(lab.notices)
 
 
 def test_a_rewritten_prompt_is_stored_and_its_model_marked(lab, service):
@@ -295,8 +294,7 @@ def test_an_own_server_gets_the_size_frames_and_seed_and_its_clips_are_timed(lab
         "5.0",
     ]
     assert row.generation_s >= 0.2
-    opened = lab.opened()
-    assert any("left for 2 clips" in line for line in running.describe_plan(opened, opened.cases, False))
+    assert "left for 2 clips" in lab.printed("plan")
 
 
 def test_an_own_server_gets_the_negative_prompt_that_the_catalog_names(lab, service):

@@ -185,9 +185,9 @@ def test_thinking_has_room_of_its_own_and_a_price(audited, reader, service):
         audited.write(judges={"prediction": {"model": reader | {"thinking_tokens": thinking, "max_tokens": 1000}}})
         return audited.plan().usd.sum()
 
-    assert planned(0) < planned(9000)
+    assert planned(0) < planned(90_000)
     audited.run()
-    assert "10000" in json.dumps(service.calls["read"][0]["body"])
+    assert "91000" in json.dumps(service.calls["read"][0]["body"])
 
 
 def test_a_judge_that_says_incorrect_or_a_baseline_that_is_wrong_scores_0(lab, service):

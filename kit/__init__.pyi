@@ -23,6 +23,7 @@ from .analysis.statistics.means import compare_variants as compare_variants
 from .analysis.statistics.means import summarize as summarize
 from .clips import Clip as Clip
 from .common.markup import show as show
+from .common.notices import going_on as going_on
 from .conditions import Condition as Condition
 from .conditions import make_condition as make_condition
 from .denoising import denoise as denoise

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from kit.common import markup
-from kit.common.files import write
+from kit.common.files import anchored, write
 from kit.errors import KitError
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
 from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stills, stretched_at
@@ -40,15 +40,15 @@ class Clip:
     """
 
     def __init__(self, source: Any, fps: float | None = None, *, condition: "Condition | None" = None) -> None:
-        self.path = Path(source).expanduser().absolute() if isinstance(source, str | Path) else None
+        self.path = anchored(source, resolves=False) if isinstance(source, str | Path) else None
         self.condition, self._fps = condition, fps
-        self.record: Mapping[str, Any] = {}  # of a clip that the kit made: its prompt, seed, seconds and cost
+        self.record: dict[str, Any] = {}  # of a clip that the kit made: its prompt, seed, seconds and cost
         if self.path and not self.path.exists():
             raise KitError(f"Cannot read {self.path}: there is no such file. Check the path.")
-        if (not self.path or self.path.is_dir()) and not (fps and 0 < fps <= 1000):
-            raise KitError("Frames need their rate, above 0 and up to 1000: kit.Clip(frames, fps=24).")
         if not self.path:
             self._held = as_frames(source)
+        if (not self.path or self.path.is_dir()) and not (fps and 0 < fps <= 1000):
+            raise KitError("Frames need their rate, above 0 and up to 1000: kit.Clip(frames, fps=24).")
 
     @cached_property
     def _held(self) -> list[Pixels] | None:
@@ -132,7 +132,7 @@ class Clip:
 
     def save(self, path: str | Path) -> None:
         """As an MP4 that every browser plays."""
-        write(Path(path), playable(self.video, size=self.size))
+        write(anchored(path), playable(self.video, size=self.size))
 
     def __repr__(self) -> str:
         return f"Clip({str(self.path)!r})" if self.path else f"Clip({self.seconds:.2f} s in memory)"
@@ -149,6 +149,7 @@ class Answer:
     was_cut_off: bool
     calls: Sequence[Mapping[str, Any]]
     path: Path  # its record in the store
+    condition: "Condition"
 
     def _repr_html_(self) -> str:
         return markup.facts({"Asked": self.calls[0]["prompt"], "Reply": self.text})

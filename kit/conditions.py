@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,14 +11,15 @@ from PIL import Image
 
 from kit.common import markup
 from kit.common.files import digest, file_version, safe_name, write
-from kit.errors import KitError, NotStored
+from kit.errors import KitError
 from kit.items import CANVAS, Item, Span
 from kit.media.images import encode, letterbox, read_image
-from kit.models.base import VLM, Picture, Video
+from kit.models.base import VLM, Cost, Part, Picture, Video
 from kit.models.entries import make_vlm
-from kit.services.asking import Asker
-from kit.session import Session
+from kit.services.asking import VLMCalls, typical_cost
+from kit.session import Session, Stored
 from kit.store import Store, keys
+from kit.tracks import unheeded
 from kit.variants import Variant, make_variant
 
 DEFAULT_DESCRIBER = "gemini-3.1-pro-preview"
@@ -27,14 +28,15 @@ DESCRIBER_FPS = 4
 
 @dataclass(frozen=True)
 class Drawing:
-    """A picture as the kit drew it. One that is in the store is read only if someone looks at it."""
+    """A picture as the kit draws it. It is read or drawn only if someone looks at it."""
 
     recipe: Callable[[Store], keys.Recipe]
-    source: Path | Image.Image
+    draw: Callable[[], Image.Image]
+    file: Path | None = None  # in the store
 
     @cached_property
     def image(self) -> Image.Image:
-        return read_image(self.source) if isinstance(self.source, Path) else self.source
+        return self.draw()
 
 
 class _CopiedWhenSeen:
@@ -64,6 +66,11 @@ class Condition:
     description: str = ""  # made by a describer, for an item that has none
     drawing: Drawing | None = None
 
+    @classmethod
+    def of(cls, item: Item, variant: Variant, description: str = "", drawing: Drawing | None = None) -> "Condition":
+        drawing = drawing or Drawing(partial(keys.picture_recipe, item, variant), partial(item.draw, variant))
+        return cls(None, item.prompt_for(variant, description), item, variant, description, drawing)
+
     def replace(self, **changes: Any) -> "Condition":
         """A copy with another `image` or `prompt`."""
         return replace(self, **{"image": vars(self)["_image"], **changes})
@@ -84,6 +91,8 @@ class Condition:
 
     def file(self, store: Store) -> Path:
         """The picture in the store, where it is put if it is not there."""
+        if self.drawing and self.drawing.file and self.is_as_drawn and self.drawing.file.is_relative_to(store.root):
+            return self.drawing.file
         key = digest(self.recipe(store))
         return store.file("conditions", key) or _save(store, key, self.item, self.image)
 
@@ -95,7 +104,7 @@ class Condition:
 
     def blank(self) -> "Condition":
         """The same prompt with nothing to see, for a leak check."""
-        return self.replace(image=None, drawing=Drawing(lambda _: keys.BLANK_PICTURE, _GREY))
+        return self.replace(image=None, drawing=Drawing(lambda _: keys.BLANK_PICTURE, _grey))
 
     def __repr__(self) -> str:
         return f"Condition({self.item.id!r}, prompt={self.prompt[:60]!r})"
@@ -104,7 +113,8 @@ class Condition:
         return f"{markup.image(self.image)}<p>{markup.text(self.prompt)}</p>"
 
 
-_GREY = Image.new("RGB", CANVAS, "gray")
+def _grey() -> Image.Image:
+    return Image.new("RGB", CANVAS, "gray")
 
 
 def make_condition(
@@ -136,41 +146,45 @@ def make_condition(
         raise KitError(f"A condition is made from an item, not a {type(item).__name__}. See kit.make_item.")
     if settings or not variant:
         variant = make_variant((variant.model_dump() if variant else {}) | settings, "the condition's settings")
-    return _with_prompt(item, variant, _draw(item, variant, session), describer, session)
-
-
-def condition_without_picture(item: Item, variant: Variant, describer: Any, session: Session) -> Condition:
-    """For a model that is not shown the picture, and to find a clip's key without drawing anything."""
-    drawing = Drawing(lambda store: keys.picture_recipe(item, variant, store), Path("not drawn"))
-    return _with_prompt(item, variant, drawing, describer, session)
-
-
-def _with_prompt(item: Item, variant: Variant, drawing: Drawing, describer: Any, session: Session | None) -> Condition:
+    if idle := unheeded(settings, [item.track]):
+        raise KitError(f"`{idle[0]}` has no effect on a {item.track} item. Remove it.")
+    drawing = _stored_picture(item, variant, session) if session else _picture_in_memory(item, variant)
     description = ""
-    if (seen := item.to_describe()) and describer not in (None, "none"):
+    if item.to_describe() and describer not in (None, "none"):
         if describer != "default":
-            description = _describe(seen, variant, make_vlm(describer), session or Session())
+            description = _describe(item, variant, make_vlm(describer), session or Session())
         elif session:
-            description = _default_description(seen, variant, session)
-    return Condition(None, item.prompt_for(variant, description), item, variant, description, drawing)
+            description = _default_description(item, variant, session)
+    return Condition.of(item, variant, description, drawing)
 
 
-def _draw(item: Item, variant: Variant, session: Session | None) -> Drawing:
-    if not session:
-        image, versions = item.draw(variant), list(map(file_version, item.files()))
+# The picture
 
-        def recipe(store: Store) -> keys.Recipe:
-            if list(map(file_version, item.files())) != versions:
-                raise KitError(f"A file of {item.id} has changed since its condition was made. Make it again.")
-            return keys.picture_recipe(item, variant, store)
 
-        return Drawing(recipe, image)
-    store, spelled = session.store, keys.picture_recipe(item, variant, session.store)
-    key = digest(spelled)
-    path = session.once(
-        "flatten", key, lambda: store.file("conditions", key), lambda: _save(store, key, item, item.draw(variant))
+def find_picture(item: Item, variant: Variant, session: Session) -> Stored[Drawing]:
+    recipe = keys.picture_recipe(item, variant, session.store)
+    path = session.store.file("conditions", key := digest(recipe))
+    return session.find(key, Drawing(lambda _: recipe, partial(read_image, path), path) if path else None)
+
+
+def _stored_picture(item: Item, variant: Variant, session: Session) -> Drawing:
+    key = find_picture(item, variant, session).key
+    return session.once(
+        key,
+        lambda: find_picture(item, variant, session).result,
+        lambda: _save(session.store, key, item, item.draw(variant)),
     )
-    return Drawing(lambda _: spelled, path)
+
+
+def _picture_in_memory(item: Item, variant: Variant) -> Drawing:
+    image, versions = item.draw(variant), list(map(file_version, item.files()))
+
+    def recipe(store: Store) -> keys.Recipe:
+        if list(map(file_version, item.files())) != versions:
+            raise KitError(f"A file of {item.id} has changed since its condition was made. Make it again.")
+        return keys.picture_recipe(item, variant, store)
+
+    return Drawing(recipe, lambda: image)
 
 
 def _save(store: Store, key: str, item: Item, image: Image.Image) -> Path:
@@ -183,26 +197,42 @@ def _pixels_hash(image: Image.Image) -> str:
     return hashlib.sha256(f"{image.size}".encode() + image.convert("RGB").tobytes()).hexdigest()[:20]
 
 
-def _default_description(seen: Span | Path, variant: Variant, session: Session) -> str:
+# The description, of a prediction item that has none
+
+
+def find_description(item: Item, variant: Variant, describer: VLM, session: Session) -> Stored[str]:
+    seen = item.to_describe()
+    assert seen
+    key = keys.description(seen, variant.prompt("describe"), describer, session.store)
+    record = session.store.get("descriptions", key)
+    return session.find(key, record["text"] if record else None)
+
+
+def description_cost(describer: VLM) -> Cost:
+    return typical_cost(describer, calls=1, pictures=5)
+
+
+def _default_description(item: Item, variant: Variant, session: Session) -> str:
     describer = make_vlm(DEFAULT_DESCRIBER)
+    if session.stored_only or not session.budget_usd:
+        return find_description(item, variant, describer, session).result or ""
     try:
-        return _describe(seen, variant, describer, session if session.budget_usd else session.only())
-    except NotStored:
-        return ""
+        return _describe(item, variant, describer, session)
     except KitError as error:
         raise KitError(f'{error} To go without a description, pass describer="none".') from error
 
 
-def _describe(seen: Span | Path, variant: Variant, describer: VLM, session: Session) -> str:
-    prompt, store = variant.prompt("describe"), session.store
-    key = keys.description(seen, prompt, describer, store)
+def _describe(item: Item, variant: Variant, describer: VLM, session: Session) -> str:
+    key, seen = find_description(item, variant, describer, session).key, item.to_describe()
 
     def ask() -> None:
-        asker = Asker(session, describer)
+        vlm = VLMCalls(session, describer)
         if isinstance(seen, Span):
-            text = asker.text([Video(seen, DESCRIBER_FPS), prompt])
+            shown: Part = Video(seen, DESCRIBER_FPS)
         else:
-            text = asker.text([Picture(encode(letterbox(read_image(seen), CANVAS), "JPEG")), prompt])
-        store.put("descriptions", key, {"text": text, "calls": asker.calls})
+            shown = Picture(encode(letterbox(read_image(str(seen)), CANVAS), "JPEG"))
+        session.store.put(
+            "descriptions", key, {"text": vlm.text([shown, variant.prompt("describe")]), "calls": vlm.calls}
+        )
 
-    return str(session.once("describe", key, lambda: store.get("descriptions", key), ask)["text"])
+    return session.once(key, lambda: find_description(item, variant, describer, session).result, ask)

@@ -1,7 +1,7 @@
 """What every track's item has. Each track adds its own fields, in kit/tracks."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from string import ascii_uppercase
@@ -40,6 +40,10 @@ class Item:
     labels: Mapping[str, str] = field(default_factory=dict)  # copied into the results table
     extra: Mapping[str, str] = field(default_factory=dict)  # a manifest's other columns, for the user's own judge
     origin: str = field(default="", compare=False, repr=False)  # the file and line, for error messages
+
+    @property
+    def is_built_in(self) -> bool:
+        return False
 
     def ready_picture(self, variant: Variant) -> Path | None:
         """A picture that needs only to be fitted to the canvas."""
@@ -101,24 +105,6 @@ class Item:
     def _repr_html_(self) -> str:
         media, facts = self.card()
         return markup.beside(*media, markup.facts({"Item": f"{self.id} ({self.domain})", **facts}))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Undrawn(Item):
-    """A built-in item that has its name and labels. Drawing it is slow, so a study does so only when it must."""
-
-    drawn: Callable[[], Item]
-    on_disk: bool  # whether an earlier run drew it
-
-    def solution(self) -> object:
-        return self.drawn().solution()
-
-    def prompt_for_images(self) -> str:
-        return "every built-in task has one"
-
-
-def drawn(item: Item) -> Item:
-    return item.drawn() if isinstance(item, Undrawn) else item
 
 
 def unlettered(options: Sequence[str]) -> Sequence[str]:

@@ -1,29 +1,27 @@
 """The last step: a clip gets its verdict."""
 
 from contextlib import suppress
-from dataclasses import replace
-from importlib import import_module
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kit.clips import Answer, Clip
-from kit.common.files import anchored, file_version
-from kit.conditions import Condition, make_condition
-from kit.errors import KitError, Unreadable
+from kit.common.files import anchored
+from kit.conditions import Condition
+from kit.errors import KitError
 from kit.items import Item
 from kit.judges import blind
 from kit.judges.context import Context, Judge, make_judge
-from kit.media.images import read_image
+from kit.judges.self_check import check_item
+from kit.models.base import VLM, Cost, Generator, Hosted
 from kit.models.speech import Transcript
-from kit.services.asking import Asker
-from kit.session import Session
-from kit.store import keys
+from kit.services.asking import VLMCalls, typical_cost
+from kit.session import Session, Stored
+from kit.store import Store, keys
 from kit.tracks.perception import Question
 from kit.transcription import transcribe
 from kit.variants import Variant
 from kit.verdicts import Verdict, pass_mark
-
-_checked: dict[object, str] = {}  # what `check_item` found without a session
 
 
 def judge(
@@ -36,7 +34,6 @@ def judge(
     condition: Condition | None = None,
     session: Session | None = None,
     whisper: str = "large-v2",
-    take: int = 0,
     **settings: Any,
 ) -> Verdict:
     """Score a clip against its item.
@@ -48,11 +45,12 @@ def judge(
     item
         From `make_item` or `load_items`.
     method
-        "paper", or one of the track's own: "blind", "motion", "outcome" or "rules". Your own judge is a function
-        `(clip, item)` that returns a number or a `Verdict`, or its name as "module:function". One of a study's
-        judges stands for its method, model and settings.
+        "paper", or one of the track's own: "blind", "motion", "outcome", "rules" or "ending". Your own judge is a
+        function `(clip, item)` that returns a number or a `Verdict`, or its name as "module:function". One of a
+        study's judges stands for its method, model and settings, which `model` and `settings` change further.
     model
-        The VLM that `paper` or `blind` asks: a catalog name or a study's entry. Each method has a default.
+        The VLM that `paper` or `blind` asks: a catalog name or a study's entry. `paper` has a default, and `blind`
+        reads by OCR without one.
     transcript
         From `transcribe`. A method that needs one and has none transcribes the clip with `whisper`.
     condition
@@ -60,146 +58,157 @@ def judge(
     session
         Holds the store and the budget. Paid calls are always stored. Other work is stored only if there is a
         session and the clip is a file.
-    take
-        Above 0, the judge is asked afresh. The audit uses this to count verdicts that flip.
     **settings
         `fps`; for procedure's `paper`, `sampling`, `batching`, `rubric` and `completeness`; for `motion`, `physics_iq`.
     """
     if not isinstance(item, Item):
         raise KitError(f"A clip is judged against an item, not a {type(item).__name__}. See kit.make_item.")
-    if not isinstance(method, Judge):
-        method = make_judge({"method": method, "model": model, **settings}, item.track, anchored("."))
+    changes = settings if model is None else settings | {"model": model}
+    if not isinstance(method, Judge) or changes:
+        entry = method.entry if isinstance(method, Judge) else {"method": method}
+        method = make_judge(entry | changes, item.track, Path(getattr(method, "folder", "") or anchored(".")))
     if isinstance(clip, Answer):
-        verdict = _read_answer(clip, item, method, session or Session())
-    else:
-        clip = clip if isinstance(clip, Clip) else Clip(clip)
-        if not condition and clip.condition and clip.condition.item == item:
-            condition = clip.condition
-        if not method.method_in(item.track).hears:
-            transcript = ""
-        elif transcript is None:
-            transcript = transcribe(clip, whisper, session=session)
-        text = transcript.text if isinstance(transcript, Transcript) else transcript
-        verdict = _judge_clip(clip, item, method, text, condition, session, take)
-    failed = verdict.score < pass_mark(item.track) and not verdict.columns.get("likeness_only")
-    cause = (verdict.columns.get("cause") or "low score") if failed else ""
-    return replace(verdict, item=item, columns={**verdict.columns, "cause": cause})
+        return _read_answer(clip, item, method, session or Session())
+    clip = clip if isinstance(clip, Clip) else Clip(clip)
+    if not condition and clip.condition and clip.condition.item == item:
+        condition = clip.condition
+    if not method.method_in(item.track).hears:
+        transcript = ""
+    elif transcript is None:
+        transcript = transcribe(clip, whisper, session=session)
+    judging = _Judging(
+        clip, item, method, transcript.text if isinstance(transcript, Transcript) else transcript, condition
+    )
+    if method.callable or not (isinstance(method.model, Hosted) or (session and clip.path)):
+        return judging.finished(judging.make(session, is_stored=False))
+    return judging.once(session or Session())
 
 
-def check_item(item: Item, judge: Judge, session: Session | None = None) -> None:
-    """Raise KitError if this method cannot read the item. The outcome is kept, in the store if there is a session."""
+def find_verdict(
+    clip: Clip | Answer, item: Item, judge: Judge, transcript: str, condition: Condition, session: Session
+) -> Stored[Verdict]:
+    """What `judge` would return without doing any work."""
+    if isinstance(clip, Answer):
+        return _find_reading(clip, item, judge, session)
+    judging = _Judging(clip, item, judge, transcript, condition)
+    key = judging.key(session.store)
+    return session.find(key, judging.stored(key, session.store))
+
+
+def verdict_cost(judge: Judge, item: Item, model: Generator | VLM) -> Cost:
+    """For one of this model's clips."""
+    if not judge.model:
+        return Cost()
+    if not (isinstance(model, Generator) and model.output == "video"):
+        return typical_cost(judge.model, calls=1, pictures=1)
     method = judge.method_in(item.track)
-    if not method.checks_items:
-        return
-    if session:
-        store, key = session.store, keys.check(item, judge.method, method.version, session.store)
-        if not (record := store.get("checks", key)):
-            store.put("checks", key, record := {"problem": _why_unreadable(item, judge)})
-        problem = record["problem"]
-    else:
-        name = repr(item), judge.method, *(file_version(file) for file in item.files() if file.exists())
-        problem = _checked[name] if name in _checked else _checked.setdefault(name, _why_unreadable(item, judge))
-    if problem:
-        raise Unreadable(problem)
+    pictures = method.pictures * model.seconds / 5 * judge.fps / 4
+    if method.sends_video and not judge.model.takes_video_files:
+        pictures *= 4  # a frame then costs as much as a picture
+    return typical_cost(judge.model, method.calls, pictures)
 
 
-def _why_unreadable(item: Item, judge: Judge) -> str:
-    """Unless the item's own gold passes and its frozen input fails, no verdict on it could be trusted."""
-    module, passes = import_module(judge.method_in(item.track).module), pass_mark(item.track)
-    context = Context(judge, Variant(), lambda: make_condition(item))
-    try:
-        module.check_item(item)
-    except KitError as error:
-        return str(error)
-    if not (item.image and (gold := item.gold_to_check())):
-        return ""
-    lead = f"`{judge.method}` cannot read {item.id}, and gives it no score:"
-    try:
-        if (verdict := module.judge(Clip(gold), item, context)).score < passes:
-            return f"{lead} its own solution, {gold.name}, does not pass. {verdict.reason}"
-        if module.judge(Clip([read_image(item.image)] * 2, 2), item, context).score >= passes:
-            return f"{lead} a clip that only holds its input passes."
-    except KitError as error:
-        return f"{lead} {error}"
-    return ""
+@dataclass(frozen=True)
+class _Judging:
+    """All that one verdict rests on."""
 
+    clip: Clip
+    item: Item
+    judge: Judge
+    transcript: str
+    condition: Condition | None
 
-def _judge_clip(
-    clip: Clip,
-    item: Item,
-    judge: Judge,
-    transcript: str,
-    condition: Condition | None,
-    session: Session | None,
-    take: int,
-) -> Verdict:
-    method = judge.method_in(item.track)
-    module, variant = import_module(method.module), condition.variant if condition else Variant()
-    description = getattr(item, "description", "") or (condition.description if condition else "")
-    is_hosted = bool(judge.model and judge.model.lane == "service")
-    is_stored = not judge.callable and (is_hosted or bool(session and clip.path))
-    if judge.model:
-        session = session or Session()
+    @property
+    def variant(self) -> Variant:
+        return self.condition.variant if self.condition else Variant()
 
-    def make() -> Verdict:
+    @property
+    def description(self) -> str:
+        return getattr(self.item, "description", "") or (self.condition.description if self.condition else "")
+
+    def key(self, store: Store) -> str:
+        method, variant = self.judge.method_in(self.item.track), self.variant
+        return keys.verdict(
+            store,
+            self.item,
+            self.judge,
+            version=method.version,
+            prompts=[variant.prompt(name) for name in method.prompts],
+            clip=self.clip.path or self.clip.video,
+            fps=self.clip.given_fps,
+            transcript=self.transcript,
+            description=self.description,
+            picture=self.condition.departure(store) if self.condition and method.sees_condition else {},
+            read_reply=variant.prompts.get("read_reply", "") if method.hears else "",
+        )
+
+    def stored(self, key: str, store: Store) -> Verdict | None:
+        record = store.get("verdicts", key)
+        return self.finished(Verdict.from_record(record, store.path("verdicts", key))) if record else None
+
+    def once(self, session: Session) -> Verdict:
+        store, key = session.store, self.key(session.store)
+
+        def make_and_store() -> None:
+            record = self.make(session, is_stored=True).record()
+            if self.key(store) != key:
+                raise KitError(f"{self.clip.path} or its judge changed while it was judged. Run again.")
+            store.put("verdicts", key, record)
+
+        return session.once(key, lambda: self.stored(key, store), make_and_store)
+
+    def make(self, session: Session | None, is_stored: bool) -> Verdict:
+        clip, item, judge, method = self.clip, self.item, self.judge, self.judge.method_in(self.item.track)
         check_item(item, judge, session)
         if not (method.checks_clip or clip.record):  # a clip that the kit made was checked before it was stored
             clip.check()  # half a copy must not be scored as a short clip
-        asker = Asker(session, judge.model, take, is_stored) if session and judge.model else None
-        context = Context(judge, variant, lambda: condition or make_condition(item), asker, transcript, description)
-        verdict: Verdict = module.judge(clip, item, context)
+        vlm = VLMCalls(session or Session(), judge.model, judge.take, is_stored) if judge.model else None
+        condition = self.condition or Condition.of(item, self.variant)
+        verdict: Verdict = method.code.judge(
+            clip, item, Context(judge, condition, vlm, self.transcript, self.description)
+        )
         columns = dict(verdict.columns) if clip.is_image else {**verdict.columns, "has_audio": float(clip.has_audio)}
-        return replace(verdict, columns=columns, calls=asker.calls if asker else ())
+        return replace(verdict, columns=columns, calls=vlm.calls if vlm else ())
 
-    if not (is_stored and session):
-        verdict = make()
-    else:
-        store = session.store
+    def finished(self, verdict: Verdict) -> Verdict:
+        code = self.judge.method_in(self.item.track).code
+        verdict = code.revise(verdict, self.item, self.transcript) if hasattr(code, "revise") else verdict
+        has_failed = verdict.score < pass_mark(self.item.track) and not verdict.columns.get("likeness_only")
+        cause = (verdict.columns.get("cause") or "low score") if has_failed else ""
+        return replace(verdict, item=self.item, columns={**verdict.columns, "cause": cause})
 
-        def key_now() -> str:
-            return keys.verdict(
-                store,
-                item,
-                judge,
-                version=method.version,
-                prompts=[variant.prompt(name) for name in method.prompts],
-                clip=clip.path or clip.video,
-                fps=clip.given_fps,
-                transcript=transcript,
-                description=description,
-                picture=condition.departure(store) if condition and method.sees_condition else {},
-                take=take,
-            )
 
-        def make_and_store() -> None:
-            record = make().record()
-            if key_now() != key:
-                raise KitError(f"{clip.path} or its judge changed while it was judged. Run again.")
-            store.put("verdicts", key, record)
+# A baseline's answer is read by rules, or else by the judge's model
 
-        key = key_now()
-        record = session.once("judge", key, lambda: store.get("verdicts", key), make_and_store)
-        verdict = Verdict.from_record(record, store.path("verdicts", key))
-    return module.revise(verdict, item, transcript) if hasattr(module, "revise") else verdict
+
+def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) -> Stored[Verdict]:
+    """Until the judge's model has been asked, a reply that the rules cannot read stays unread."""
+    assert isinstance(item, Question)
+    key, columns, calls, is_provisional = "", blind.read_by_rules(answer.text, item), list(answer.calls), False
+    if not columns["said"] and answer.was_cut_off:
+        raise KitError(f"It was cut off before it answered. Raise its `max_tokens`. It wrote: {answer.text[:500]!r}")
+    if not columns["said"] and judge.model and judge.model.writes_json:
+        edited = [text for name, text in answer.condition.variant.prompts.items() if name in ("evidence", "read_reply")]
+        key = keys.reading(answer.text, item.options, judge.model, edited, session.store)
+        if record := session.store.get("verdicts", key):
+            columns, calls = record["columns"], calls + record["calls"]
+        is_provisional = not record
+    is_right = columns["said"] == item.answer
+    columns["cause"] = "" if is_right else "chose a wrong option" if columns["said"] else "gave no answer"
+    verdict = Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item)
+    return Stored(key, verdict, is_provisional=is_provisional)
 
 
 def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> Verdict:
-    """By rules, or else by the judge's model. If that cannot be asked now, the reply stays unread until it can."""
-    assert isinstance(item, Question)
-    columns, calls = blind.read_by_rules(answer.text, item), list(answer.calls)
-    if not columns["said"] and answer.was_cut_off:
-        raise KitError(f"It was cut off before it answered. Raise its `max_tokens`. It wrote: {answer.text[:500]!r}")
-    if not columns["said"] and (model := judge.model) and model.writes_json:
-        store = session.store
-        key = keys.reading(answer.text, item.options, model, store)
+    def ask() -> None:
+        assert judge.model and isinstance(item, Question)
+        vlm = VLMCalls(session, judge.model)
+        columns = blind.read_said(answer.text, item, Context(judge, answer.condition, vlm))
+        session.store.put("verdicts", found.key, {"columns": columns, "calls": vlm.calls})
 
-        def ask() -> None:
-            asker = Asker(session, model)
-            read = blind.read_said(answer.text, item, Context(judge, Variant(), lambda: make_condition(item), asker))
-            store.put("verdicts", key, {"columns": read, "calls": asker.calls})
-
+    if (found := _find_reading(answer, item, judge, session)).is_provisional:
         with suppress(KitError):
-            record = session.once("judge", key, lambda: store.get("verdicts", key), ask)
-            columns, calls = record["columns"], calls + record["calls"]
-    columns["cause"] = "chose a wrong option" if columns["said"] else "gave no answer"
-    return Verdict(float(columns["said"] == item.answer), answer.text, columns, calls=calls, file=answer.path)
+            session.once(found.key, lambda: session.store.get("verdicts", found.key), ask)
+        found = _find_reading(answer, item, judge, session)
+    assert found.result
+    return found.result

@@ -1,24 +1,32 @@
 """What the helpers share: the store, the budget, and the way to each service."""
 
-import copy
 import threading
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from filelock import FileLock, Timeout
 
-from kit.common.files import anchored, safe_name
-from kit.errors import KitError, Missing, NotStored, Stopped, describe
+from kit.common.files import anchored, safe_name, writing
+from kit.errors import KitError, Missing, Refused, Stopped, describe
 from kit.models import loading
-from kit.models.base import Model
-from kit.services.rate_limiter import RateLimiter, service_of
+from kit.models.backends import Control, Function
+from kit.models.base import Limited, Model
+from kit.services.rate_limiter import RateLimiter, credentials
 from kit.store import Store
 from kit.store.ledger import Ledger
 
 T = TypeVar("T")
-STAGES = ("flatten", "describe", "generate", "transcribe", "judge")
+
+
+class Stored(NamedTuple, Generic[T]):
+    """What the store holds under one key: a result, the failure of the last attempt, or neither."""
+
+    key: str
+    result: T | None = None
+    failure: KitError | None = None
+    is_provisional: bool = False  # more work could still improve the result
 
 
 class Session:
@@ -45,10 +53,9 @@ class Session:
         self.outputs, self.study = anchored(outputs), study
         self.store = Store(self.outputs / "store")
         self.records = self.store.root / (f"studies/{safe_name(study)}" if study else "sessions")
-        self.ledger = Ledger(self.records / "ledger.jsonl", budget_usd)
-        self.stages: Collection[str] = () if stored_only else STAGES
+        self.ledger = Ledger(self.records / "ledger.jsonl", budget_usd, self.store.root)
+        self.stored_only = stored_only
         self.interrupted = threading.Event()
-        self.clip_folders: dict[str, Any] = {}  # a study's, by model: each knows all of its items
         self._limiters: dict[tuple[str, ...], RateLimiter] = {}
         self._clients: dict[str, Any] = {}
         self._failed_loads: dict[str, str] = {}
@@ -69,22 +76,20 @@ class Session:
     def __repr__(self) -> str:
         return f"Session in {self.outputs}: ${self.spent_usd:,.2f} of ${self.budget_usd:,.2f} is spent or held"
 
-    def only(self, *stages: str) -> "Session":
-        """The same session, allowed to do only these stages."""
-        narrowed = copy.copy(self)
-        narrowed.stages = stages
-        return narrowed
+    def find(self, key: str, result: T | None) -> Stored[T]:
+        """The result that was found under a key; or without one, any failure that is recorded there."""
+        if result is not None or not (record := self.store.get("failures", key)):
+            return Stored(key, result)
+        failure = Refused(record["detail"]) if record["status"] == "refused" else KitError(record["detail"])
+        failure.status, failure.usd = record["status"], record.get("usd", 0.0)
+        return Stored(key, None, failure)
 
-    def once(self, stage: str, key: str, find: Callable[[], T | None], make: Callable[[], object]) -> T:
+    def once(self, key: str, find: Callable[[], T | None], make: Callable[[], object]) -> T:
         """The stored result, which is made first if there is none. A failure is recorded for the results table."""
         if (found := find()) is not None:
             return found
-        if stage not in self.stages:
-            absent = NotStored(stage, key)
-            if failure := self.store.get("failures", key):
-                absent.explain(failure["status"], failure["detail"], held=failure["status"] == "refused")
-                absent.usd = failure.get("usd", 0.0)
-            raise absent
+        if self.stored_only:
+            raise self.find(key, None).failure or Missing("This is not stored, and the session is `stored_only`.")
         with self.lock(key):
             try:
                 if find() is None:
@@ -112,26 +117,26 @@ class Session:
         """Keep other threads and runs off one piece of work. The system frees it if this process dies."""
         lock = FileLock(self.store.path("locks", key, ".lock"))
         while not lock.is_locked:
-            try:
+            with writing(self.store.root), suppress(Timeout):
                 lock.acquire(timeout=0.5)
-            except Timeout:
-                if self.interrupted.is_set():
-                    raise Stopped("The run was interrupted.") from None
+            if self.interrupted.is_set() and not lock.is_locked:
+                raise Stopped("The run was interrupted.")
         try:
             yield
         finally:
             lock.release()
 
-    def rate_limiter(self, model: Model) -> RateLimiter:
+    def rate_limiter(self, model: Limited) -> RateLimiter:
         """A service takes its limit from the first of its models to ask."""
-        return self._limiters.setdefault(service_of(model), RateLimiter(model.concurrency, self.interrupted))
+        return self._limiters.setdefault(model.service, RateLimiter(model.concurrency, self.interrupted))
 
     def load(self, model: Model) -> Any:
         """The model's back end. Weights that would not load are not tried again for every item."""
-        if model.backend in ("control", "function"):  # nothing to hold: user_code keeps a function's module
+        if isinstance(model, Control | Function):  # nothing to hold: user_code keeps a function's module
             return loading.load(model)
         name = loading.identity(model)
         if model.lane == "service":
+            name += credentials()  # a key that was corrected makes a new client
             with self._opening:
                 if name not in self._clients:
                     self._clients[name] = loading.load(model)

@@ -4,10 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kit.clips import Answer, Clip
+from kit.common.files import anchored
 from kit.errors import KitError
+from kit.media.images import IMAGE_SUFFIXES
+from kit.models.base import Cost
 from kit.models.speech import Transcript, transcribe_all
-from kit.session import Session
+from kit.session import Session, Stored
 from kit.store import keys
+
+TRANSCRIPT_COST = Cost(lane="gpu")
 
 
 def transcribe(
@@ -32,18 +37,30 @@ def transcribe(
     """
     if isinstance(clip, Answer):
         return Transcript(clip.text)
-    path = clip.path if isinstance(clip, Clip) else Path(clip)
-    if not path or path.is_dir() or path.suffix.lower() in (".webp", ".png"):  # pictures have no sound
+    if not isinstance(clip, Clip | str | Path):
+        raise KitError(f"Only a clip or a path can be transcribed, not {type(clip).__name__}. See kit.generate.")
+    if not (path := _with_sound(clip)):
         return Transcript("")
     if not session:
         return _raised(next(transcribe_all([path], model, language)))
-    store = session.store
-    key = keys.transcript(path, model, language, store)
+    key = keys.transcript(path, model, language, session.store)
 
     def listen() -> None:
-        store.put("transcripts", key, {"text": _raised(next(transcribe_all([path], model, language))).text})
+        session.store.put("transcripts", key, {"text": _raised(next(transcribe_all([path], model, language))).text})
 
-    return Transcript(session.once("transcribe", key, lambda: store.get("transcripts", key), listen)["text"])
+    return session.once(key, lambda: find_transcript(path, model, language, session).result, listen)
+
+
+def find_transcript(clip: Clip | Path, model: str, language: str | None, session: Session) -> Stored[Transcript]:
+    if not (path := _with_sound(clip)):
+        return Stored("", Transcript(""))
+    record = session.store.get("transcripts", key := keys.transcript(path, model, language, session.store))
+    return session.find(key, Transcript(record["text"]) if record else None)
+
+
+def _with_sound(clip: Clip | str | Path) -> Path | None:
+    path = clip.path if isinstance(clip, Clip) else anchored(clip, resolves=False)
+    return None if not path or path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else path
 
 
 def transcribe_together(paths: Sequence[Path], model: str, language: str | None, session: Session) -> None:

@@ -13,9 +13,12 @@ import yaml
 from typer.testing import CliRunner
 
 import kit
+from kit.conditions import Condition
+from kit.generation import ClipRecipe
 from kit.media.writing import write_video
 from kit.runner.cli import app
 from kit.runner.opened import OpenStudy
+from kit.store import Store
 
 QUICK = {"poll_s": 0.01}
 FLASH = {"name": "gemini-3-flash-preview", **QUICK}
@@ -63,6 +66,11 @@ class Lab:
 
     def opened(self):
         return OpenStudy(self.path, self.outputs)
+
+    def recipe(self, case):
+        return ClipRecipe.of(
+            case.model, Condition.of(case.item, case.variant), Store(self.outputs / "store"), case.repeat
+        )
 
     def run(self, models=None, **options):
         """All of results.csv. What the run told the user is kept in `notices`."""

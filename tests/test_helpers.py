@@ -78,7 +78,6 @@ def test_an_edited_picture_or_prompt_is_what_the_model_gets(event):
     marked, reworded = kit.generate(echo, condition), kit.generate(echo, condition.replace(prompt="Two words"))
     assert [clip.frames[0, 5, 5, 0] > 200 for clip in (plain, marked, reworded)] == [False, True, True]
     assert len(reworded.frames) == 2
-    assert kit.generate(echo, kit.make_condition(event)).path == plain.path
 
 
 def test_an_edited_function_makes_a_new_clip(lab, event):

@@ -13,7 +13,7 @@ from kit.models import speech
 from kit.models.speech import RATE, Transcript, check_model, transcribe_all
 
 MODEL = "tiny"
-VOICE = Path(speech.__file__).parent / "models" / "voice"  # "The answer is option A", and so on
+VOICE = Path(speech.__file__).parent / "voice"  # "The answer is option A", and so on
 
 
 def said(letter):

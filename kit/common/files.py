@@ -65,10 +65,19 @@ def safe_name(text: str) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         if error.errno is None or isinstance(error, ConnectionError | FileNotFoundError):
             raise  # the block's own trouble, not the disk's
@@ -76,8 +85,6 @@ def atomic(path: Path) -> Iterator[Path]:
             f"Cannot write {path}: {error.strerror}. Free some space or fix the folder's permissions, "
             "then run again; nothing stored is lost."
         ) from error
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write(path: Path, content: str | bytes, *, durable: bool = False) -> None:
@@ -99,14 +106,18 @@ def read_text(path: Path) -> str:
         raise KitError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def anchored(path: str | Path) -> Path:
+def anchored(path: str | Path, resolves: bool = True) -> Path:
     """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
-    here, path = Path.cwd(), Path(path).expanduser()
-    if here.name == "notebooks" and path.parts[:1] != ("..",):
-        above = here.parent / path
-        if above.exists() or not (here / path).exists():
-            return above.resolve()
-    return (here / path).resolve()
+    path = (path if isinstance(path, Path) else Path(path)).expanduser()
+    if not path.is_absolute():
+        here = Path.cwd()
+        is_above = here.name == "notebooks" and path.parts[:1] != ("..",)
+        path = (
+            here.parent / path
+            if is_above and ((here.parent / path).exists() or not (here / path).exists())
+            else here / path
+        )
+    return path.resolve() if resolves else path
 
 
 def template(name: str) -> Path:

@@ -28,8 +28,8 @@ class Html:
 
 def show(*things: Any, **captioned: Any) -> Html:
     """Items, conditions, clips or verdicts side by side in a notebook: `kit.show(generated=clip, gold=item.gold)`."""
-    parts = [thing._repr_html_() for thing in things]
-    parts += [f"<b>{text(name)}</b><br>{thing._repr_html_()}" for name, thing in captioned.items()]
+    parts = [thing._repr_html_() for thing in things if thing is not None]
+    parts += [f"<b>{text(name)}</b><br>{thing._repr_html_()}" for name, thing in captioned.items() if thing is not None]
     return Html(beside(*parts))
 
 

@@ -1,13 +1,18 @@
 """What the kit tells the user while it works."""
 
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from kit.errors import KitError
+
 T = TypeVar("T")
+Result = TypeVar("Result")
 
 
 def notify(message: str) -> None:
@@ -42,3 +47,18 @@ def some(names: Sequence[object], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_parallel(title: str, work: Callable[[T], Result], items: Sequence[T]) -> list[Result]:
+    """On every core, in order, with a progress bar."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(progress_bar(title, len(items), pool.map(work, items)))
+
+
+@contextmanager
+def going_on() -> Iterator[None]:
+    """Print a KitError from the `with` block instead of raising it, so that one item does not stop a notebook."""
+    try:
+        yield
+    except KitError as error:
+        notify(str(error))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +13,9 @@ from kit.conditions import Condition
 from kit.errors import KitError, refuse, unknown
 from kit.media.images import encode
 from kit.models import user_code
-from kit.models.base import VLM, Picture
+from kit.models.base import VLM, Hosted, Picture
 from kit.models.entries import make_vlm
-from kit.services.asking import Asker
+from kit.services.asking import VLMCalls
 from kit.store import keys
 from kit.tracks import TRACKS
 from kit.tracks.base import Method
@@ -42,6 +41,13 @@ class Judge(Settings):
     folder: str = ""  # holds the module of a "module:function"
     weights: tuple[str, ...] = ()  # files or folders that it reads
     callable: Callable[..., Any] | None = Field(default=None, exclude=True)
+    take: int = 0  # above 0, it is asked afresh, as the audit does to count verdicts that flip
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """As a study would write it."""
+        own = {"weights": list(self.weights)} if self.weights else {}
+        return {"method": self.callable or self.method, "model": self.model, **keys.judge_settings(self), **own}
 
     @property
     def name(self) -> str:
@@ -52,7 +58,7 @@ class Judge(Settings):
     @property
     def may_vary(self) -> bool:
         """Between two askings. The kit's own code does not, nor does a local model, which is decoded greedily."""
-        return ":" in self.method or bool(self.model and self.model.lane == "service")
+        return ":" in self.method or isinstance(self.model, Hosted)
 
     def method_in(self, track: str) -> Method:
         return OWN if ":" in self.method else TRACKS[track].methods[self.method]
@@ -96,20 +102,19 @@ class Context:
     """It never tells who made the clip."""
 
     settings: Judge
-    variant: Variant
-    get_condition: Callable[[], Condition]  # drawing one is slow, and most methods never look
-    asker: Asker | None = None
+    condition: Condition
+    vlm: VLMCalls | None = None
     transcript: str = ""
     description: str = ""
 
-    @cached_property
-    def condition(self) -> Condition:
-        return self.get_condition()
+    @property
+    def variant(self) -> Variant:
+        return self.condition.variant
 
     @property
-    def ask(self) -> Asker:
-        assert self.asker, "this method has no model"
-        return self.asker
+    def ask(self) -> VLMCalls:
+        assert self.vlm, "this method has no model"
+        return self.vlm
 
     def prompt(self, name: str, **values: object) -> str:
         return f"{self.variant.prompt('evidence')}\n\n{fill(self.variant.prompt(name), **values)}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from kit.clips import Clip
 from kit.common.files import Version, file_version
-from kit.errors import KitError
+from kit.errors import Unreadable
 from kit.judges.context import Context
 from kit.judges.vision.answers import Answer
 from kit.judges.vision.endings import Ending, Endings, Goal
@@ -35,10 +35,10 @@ REASONS = {
 
 def goal_of(task: Task) -> Goal:
     if not (task.image and (gold := task.gold_image or task.gold_video)):
-        raise KitError(f"`ending` needs a gold_image or a gold_video for {task.id}. Add one, or use `method: paper`.")
+        raise Unreadable(f"`ending` needs a gold_image or a gold_video for {task.id}. Add one, or use `method: paper`.")
     goal = _goal(task.image, gold, bool(task.gold_image), file_version(task.image), file_version(gold))
     if not goal.answer.area:
-        raise KitError(f"`ending` cannot read {task.id}: {gold.name} shows no change from its input.")
+        raise Unreadable(f"`ending` cannot read {task.id}: {gold.name} shows no change from its input.")
     return goal
 
 

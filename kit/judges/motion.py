@@ -14,7 +14,7 @@ import numpy as np
 
 from kit.clips import Clip
 from kit.common.files import Version, file_version
-from kit.errors import KitError
+from kit.errors import Unreadable
 from kit.items import Span
 from kit.judges.context import Context
 from kit.judges.vision import framing, physics_iq
@@ -81,7 +81,7 @@ class Fit:
 
 def check_item(event: Event) -> None:
     if not event.physics_iq and (problem := obstacle(event.gold)):  # its official score needs every item
-        raise KitError(
+        raise Unreadable(
             f"`motion` cannot score {event.id}: {problem}. Move its inflection point or its end, or use `paper`."
         )
 

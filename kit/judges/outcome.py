@@ -8,7 +8,7 @@ import numpy as np
 from pymunk import Body
 
 from kit.clips import Clip
-from kit.errors import KitError
+from kit.errors import Unreadable
 from kit.judges.context import Context
 from kit.judges.vision.masks import Array
 from kit.judges.vision.paths import PiecePath, follow, jumps, spells
@@ -27,7 +27,7 @@ _NAMES = {colour: name for name, colour in COLOURS.items()} | {RED: "red", WHITE
 
 def check_item(event: Event) -> None:
     if not event.scene:
-        raise KitError(f"`outcome` reads only the built-in scenes, and {event.id} is none. Use `motion` or `paper`.")
+        raise Unreadable(f"`outcome` reads only the built-in scenes, and {event.id} is none. Use `motion` or `paper`.")
 
 
 def judge(clip: Clip, event: Event, context: Context) -> Verdict:

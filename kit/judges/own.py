@@ -3,18 +3,18 @@
 from numbers import Real
 from typing import Any
 
-from kit.analysis.results import NUMERIC, RESERVED
 from kit.clips import Clip
 from kit.errors import KitError
 from kit.items import Item
 from kit.judges.context import Context
 from kit.models import user_code
+from kit.store.columns import NUMERIC, RESERVED
 from kit.verdicts import Verdict
 
 
 def judge(clip: Clip, item: Item, context: Context) -> Verdict:
     settings = context.settings
-    function = settings.callable or user_code.load(settings.method, settings.folder)
+    function = settings.callable or user_code.load(settings.method, settings.folder, settings.weights)
     try:
         given = function(clip, item)
     except Exception as error:

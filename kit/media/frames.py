@@ -16,6 +16,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from kit.common.files import anchored
 from kit.errors import KitError
 from kit.media.images import resized
 from kit.media.opening import unreadable
@@ -79,6 +80,7 @@ def sample_frames(
         raise KitError(f"Cannot sample {n!r} frames of {video}. Ask for a whole number from 1 to a million.")
     if decoder not in ("pyav", "decord"):
         raise KitError(f"There is no decoder called {decoder!r}. Use pyav or decord.")
+    video = anchored(video, resolves=False)
     frames = _stacked(_pick(video, lambda source: np.linspace(*_ends(source, start, end), n), size, stretch))
     if decoder == "decord":
         return Frames(decord_pixels(read_source(video), frames.times, frames.pixels), frames.times)

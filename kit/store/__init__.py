@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ class Damaged(KitError):
 def read_record(path: Path) -> dict[str, Any] | None:
     try:
         record = json.loads(path.read_bytes())
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError:
         record = None
@@ -57,25 +58,10 @@ class Store:
         folder = self.path(shelf, key, "")
         try:
             listed = os.listdir(folder)  # noqa: PTH208 (a Path for each name is slow)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         names = [name for name in listed if name.endswith((".mp4", ".png")) and name[0] != "."]
         return folder / min(names) if names else None
-
-    def clip_key(self, recipes: Sequence[Mapping[str, Any]]) -> str:
-        """The first recipe's key, unless release 0.1 made the clip under a later recipe's.
-
-        Such a clip goes to the first recipe that asks for it, so that an edit which 0.1 could not see is seen now.
-        """
-        key, *earlier_keys = map(digest, recipes)
-        for earlier in earlier_keys:
-            folder = self.path("clips", earlier, "")
-            if folder.is_dir() and not (folder / CLIP_RECORD).exists():
-                if not (folder / "claimed.txt").exists():
-                    write(folder / "claimed.txt", key)
-                if (folder / "claimed.txt").read_text() == key:
-                    return earlier
-        return key
 
     def _fact_key(self, path: Path, name: str) -> tuple[Any, ...]:
         try:
@@ -100,7 +86,8 @@ class Store:
                 record = None
             if record is None:
                 record = {"value": measure(path)}
-                self.put("facts", digest(version), record)
+                with suppress(KitError):  # a read-only store can still be read
+                    self.put("facts", digest(version), record)
             self._facts[version] = record["value"]
         value: T = self._facts[version]
         return value

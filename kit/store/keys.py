@@ -5,6 +5,7 @@ a module changes no key. Changing a recipe would make every user buy their clips
 """
 
 import hashlib
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from kit.common.files import digest
 from kit.items import Item, Span
 from kit.models import user_code
+from kit.models.backends import Diffusion, Fal, Function, HostedGenerator, LocalVLM, OpenAIChat, VideoServer
 from kit.models.base import VLM, Generator, Model, Part, Picture, Video
 from kit.store import Store
 from kit.variants import Variant
@@ -91,11 +93,13 @@ def layout(item: Item, variant: Variant) -> Recipe:
     """How the item's picture departs from the paper's."""
     if item.ready_picture(variant):
         return {}
+    decoder = _if_set(decoder=variant.decoder != "pyav" and variant.decoder)
     if item.track == "perception":
-        grid = variant.grid != (7, 10) and list(variant.grid)
-        return _if_set(grid=grid, question_position=variant.question_position != "top" and variant.question_position)
-    changed = variant.prediction_input == "strip" and variant.strip_frames != 7
-    return _if_set(strip_frames=changed and variant.strip_frames)
+        grid, position = variant.grid != (7, 10) and list(variant.grid), variant.question_position
+        return decoder | _if_set(grid=grid, question_position=position != "top" and position)
+    if variant.prediction_input != "strip":
+        return {}
+    return decoder | _if_set(strip_frames=variant.strip_frames != 7 and variant.strip_frames)
 
 
 _PICTURES: dict[str, Callable[[Any, Variant], Recipe]] = {
@@ -136,57 +140,38 @@ def _model(model: Model, store: Store) -> Recipe:
 
 def vlm_recipe(model: VLM, store: Store) -> Recipe:
     recipe = _model(model, store) | {"weights": [], "max_frames": model.max_frames, "writes_json": model.writes_json}
-    if model.backend == "local_reader":  # its text is read as far as it goes
-        recipe["max_tokens"] = model.max_tokens
-    if model.base_url and model.backend == "openai_chat":  # two servers may give different weights one id
+    if isinstance(model, LocalVLM):  # its text is read as far as it goes
+        recipe |= {"max_tokens": model.max_tokens} | _if_set(video_pixels=model.video_pixels)
+    if isinstance(model, OpenAIChat) and model.base_url:  # two servers may give different weights one id
         recipe["name"] = model.name
-    return recipe | _if_set(video_pixels=model.video_pixels)
+    return recipe
 
 
-def _generator_in_0_1(model: Generator, store: Store) -> Recipe:
-    recipe = _model(model, store) | {
-        "pipeline": model.pipeline,
-        "function": model.function,
-        "weights": [_weights(name, store) for name in (*model.lora, *model.weights)],
-        "width": model.width,
-        "height": model.height,
-    }
+def generator_recipe(model: Generator, store: Store) -> Recipe:
+    recipe = _model(model, store) | {"pipeline": model.pipeline, "function": "", "weights": []}
+    recipe |= {"width": model.width, "height": model.height}
     if model.output == "video":
-        recipe |= {
-            "seconds": float(model.seconds),
-            "fps": float(model.fps),
-            "frames": model.frames,
-            "audio": model.audio,
-        }
-    if model.callable:
-        recipe["code"] = [user_code.fingerprint(model.callable)]
-    elif model.function:
-        recipe["code"] = [store.hash(file) for file in user_code.own_files(model.function, model.folder)]
-    return recipe | _if_set(
-        lora_strength=model.lora_strength != 1 and [model.lora_strength],
-        scheduler=model.scheduler,
-        step_cache=model.step_cache,
-        attention=model.attention,
-        compile=model.compile,
-        name=model.backend == "openai_videos" and model.name,
-    )
-
-
-def generator_recipes(model: Generator, store: Store) -> list[Recipe]:
-    """The model's recipe, then the one that release 0.1 gave it."""
-    earlier = _generator_in_0_1(model, store)
-    recipe = dict(earlier)
-    if model.backend in ("veo", "omni", "fal", "gemini_image"):  # these three never reach the service
-        unsent = {"width": 1280, "fps": 24.0, "frames": None}
-        recipe |= {name: value for name, value in unsent.items() if name in recipe}
-        recipe |= _if_set(image_key=model.backend == "fal" and model.image_key != "image_url" and model.image_key)
-    if model.function:
-        recipe["code"] = [store.hash(file) for file in user_code.files(model.function, model.folder)]
-    return [recipe, earlier] if recipe != earlier else [recipe]
+        recipe |= {"seconds": float(model.seconds), "fps": float(model.fps)}
+        recipe |= {"frames": model.frames, "audio": model.audio}
+    if isinstance(model, Function):
+        # The kit cannot know what a function in memory reads, so no two of its calls have one key.
+        files = user_code.files(model.function, model.folder) if model.function else []
+        recipe |= {"function": model.function, "weights": [_weights(name, store) for name in model.weights]}
+        return recipe | {"code": [store.hash(file) for file in files] or uuid.uuid4().hex}
+    if isinstance(model, Diffusion):
+        recipe["weights"] = [_weights(name, store) for name in model.lora]
+        recipe |= _if_set(lora_strength=model.lora_strength != 1 and [model.lora_strength], scheduler=model.scheduler)
+        return recipe | _if_set(step_cache=model.step_cache, attention=model.attention, compile=model.compile)
+    if isinstance(model, VideoServer):
+        extra = model.extra_arguments(model.arguments)
+        return recipe | _if_set(scheduler=model.scheduler, name=model.name, extra_params=sorted(extra))
+    if isinstance(model, HostedGenerator):  # these three never reach the service
+        recipe |= {name: value for name, value in (("width", 1280), ("fps", 24.0), ("frames", None)) if name in recipe}
+    return recipe | _if_set(image_key=isinstance(model, Fal) and model.image_key != "image_url" and model.image_key)
 
 
 def model_recipe(model: Generator | VLM, store: Store) -> Recipe:
-    return vlm_recipe(model, store) if isinstance(model, VLM) else generator_recipes(model, store)[0]
+    return vlm_recipe(model, store) if isinstance(model, VLM) else generator_recipe(model, store)
 
 
 # Work
@@ -254,14 +239,14 @@ def verdict(
     transcript: str,
     description: str,
     picture: Mapping[str, Any],
-    take: int,
+    read_reply: str,
 ) -> str:
     """`picture` is the recipe of a condition that the method sees, if that is not the paper's.
 
-    `fps` is for a folder of frames, whose files do not hold it.
+    `fps` is for a folder of frames, whose files do not hold it. `read_reply` is that prompt, if the user edited it.
     """
     recipe = {
-        "method": [item.track, judge.method, version, judge_settings(judge), take],
+        "method": [item.track, judge.method, version, judge_settings(judge), judge.take],
         "model": judge.model and [vlm_recipe(judge.model, store), judge.model.setting],
         "prompts": list(prompts),
         "item": item_recipe(item, store),
@@ -274,7 +259,7 @@ def verdict(
         recipe |= {"item": content(_every_field(item), store), "code": code}
     elif judge.method != "paper" and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)
-    return digest(recipe | _if_set(picture=picture, fps=fps))
+    return digest(recipe | _if_set(picture=picture, fps=fps, read_reply=read_reply))
 
 
 def check(item: Item, method: str, version: int, store: Store) -> str:
@@ -300,6 +285,16 @@ def denoising_pair(clips: Sequence[Path], prompt: str, fps: float, model: VLM, s
     return digest([[store.hash(path) for path in clips], prompt, fps, vlm_recipe(model, store)])
 
 
-def reading(reply: str, options: Sequence[str], model: VLM, store: Store) -> str:
-    """A model's reading of a baseline's reply that the rules could not read."""
-    return digest(["reading", reply, list(options), vlm_recipe(model, store)])
+def reading(reply: str, options: Sequence[str], model: VLM, prompts: Sequence[str], store: Store) -> str:
+    """A model's reading of a baseline's reply that the rules could not read. `prompts` are the user's own."""
+    return digest(["reading", reply, list(options), vlm_recipe(model, store), *prompts])
+
+
+def awaited(earlier: str, step: str, *settings: Any) -> str:
+    """Stands for work that has no key yet, because it needs the result of the `earlier` work."""
+    return digest([earlier, step, *settings])
+
+
+def slot(track: str, owner: str, item: Any, repeat: int, variant: str | None) -> str:
+    """A place in a study, such as one model's clip of one item, whatever recipe fills it. The first variant is None."""
+    return digest([track, owner, item, repeat, *([] if variant is None else [variant])])

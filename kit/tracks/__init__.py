@@ -1,5 +1,7 @@
 """The table of tracks. A track is one file here: its item, its condition, its methods, its columns and its controls."""
 
+from collections.abc import Iterable
+
 from kit.errors import KitError, unknown
 from kit.tracks import perception, prediction, procedure
 from kit.tracks.base import Track
@@ -15,3 +17,10 @@ def track_name(written: object) -> str:
     if (name := str(written).strip().lower()) not in TRACKS:
         raise KitError(unknown("track", written, TRACKS))
     return name
+
+
+def unheeded(settings: Iterable[str], tracks: Iterable[str]) -> list[str]:
+    """Of a variant's settings, those that shape only other tracks' pictures."""
+    heeded = {name for track in tracks for name in TRACKS[track].variant_settings}
+    own = {name for track in TRACKS.values() for name in track.variant_settings}
+    return [name for name in settings if name in own - heeded - {"prediction_input"}]  # which a whole study may set

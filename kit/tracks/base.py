@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
 
 from kit.items import Item
 from kit.tracks.cells import Cells
@@ -14,7 +17,7 @@ PRO, FLASH = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
 class Method:
     """A way of judging. Its module has `judge(clip, item, context) -> Verdict`, and may have two more functions:
 
-    `check_item(item)` raises KitError for an item that the method cannot score.
+    `check_item(item)` raises Unreadable for an item that the method cannot score.
     `revise(verdict, item, transcript)` adds what code can derive from a stored verdict, which costs nothing.
     """
 
@@ -33,6 +36,10 @@ class Method:
     sends_video: bool = True  # as a file, not as frames
     calls: float = 0  # typical calls and pictures for a clip of 5 s, to estimate the cost
     pictures: float = 0
+
+    @cached_property
+    def code(self) -> ModuleType:
+        return import_module(self.module)
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,10 @@ class Event(Item):
     def to_describe(self) -> Span | Path | None:
         return None if self.description else self.before or self.image
 
+    @property
+    def is_built_in(self) -> bool:
+        return bool(self.scene)
+
     def solution(self) -> object:
         return self.labels.get("task") or self.gold.video
 

@@ -12,7 +12,6 @@ import yaml
 from kit import KitError, load_items
 from kit.common.files import digest
 from kit.media.images import read_image
-from kit.runner.edits import order_of
 from kit.store import keys
 from kit.suites.builtin import scene_items
 from kit.variants import default_prompts
@@ -35,7 +34,7 @@ def orders(tmp_path, models):
     named = {f"{case.item.track} {case.model.label} {case.repeat}": case for case in opened.cases}
     for name in named.keys() & RELEASED["clips"].keys():  # as if 0.1 had made them
         opened.session.store.path("clips", RELEASED["clips"][name], "").mkdir(parents=True, exist_ok=True)
-    return {name: order_of(opened, case) for name, case in named.items() if name in RELEASED["clips"]}
+    return {name: lab.recipe(case) for name, case in named.items() if name in RELEASED["clips"]}
 
 
 def test_every_clip_keeps_its_key_with_the_changelogs_lines(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from kit.common.files import Version, file_version
-from kit.errors import KitError
+from kit.errors import KitError, Unreadable
 from kit.judges.vision import colours
 from kit.judges.vision.floors import Floor, floor_colour, floors_by_colour, read_mask, without_texture
 from kit.judges.vision.masks import Array, square
@@ -47,7 +47,7 @@ class Board:
 
 def board_of(task: Task) -> Board:
     if not (task.image and (task.puzzle or task.piece)):
-        raise KitError(
+        raise Unreadable(
             f"`rules` needs the columns piece, target and floor for {task.id}. Add them, or use `method: paper`."
         )
     if not task.image.is_file():
@@ -93,7 +93,7 @@ def _board(
     try:
         return _from_points(picture, size, {"piece": piece, "box": box} if box else {"piece": piece}, target, floor)
     except KitError as error:
-        raise KitError(f"`rules` cannot read {image}: {error}") from None
+        raise Unreadable(f"`rules` cannot read {image}: {error}") from None
 
 
 def _without(picture: Array, mask: Array) -> Array:

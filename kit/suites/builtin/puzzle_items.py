@@ -17,13 +17,14 @@ from PIL import Image
 from kit.common.files import atomic, digest
 from kit.common.notices import notify
 from kit.errors import KitError, refuse, unknown
-from kit.items import Item, Undrawn
+from kit.items import Item
 from kit.suites.builtin import puzzles
 from kit.suites.builtin.puzzles.drawing import DRAWING_VERSION, LOOKS, draw_state
 from kit.suites.builtin.puzzles.kinds import FIRST_KINDS, KINDS
 from kit.suites.builtin.puzzles.model import Puzzle, State
 from kit.suites.builtin.splits import split_of
 from kit.suites.suite import Suite
+from kit.suites.undrawn import Undrawn
 from kit.tracks.procedure import Task
 
 MOST = 999 * 15

@@ -12,13 +12,14 @@ from typing import Any
 
 from kit.common.files import digest
 from kit.errors import KitError, refuse, unknown
-from kit.items import LETTERS, Item, Span, Undrawn
+from kit.items import LETTERS, Item, Span
 from kit.media.writing import write_video
 from kit.suites.builtin.scenes import CUT, KINDS, Scene, layout, simulate
 from kit.suites.builtin.scenes.drawing import frames
 from kit.suites.builtin.scenes.world import END_S, FPS
 from kit.suites.builtin.splits import split_of
 from kit.suites.suite import Suite
+from kit.suites.undrawn import Undrawn
 from kit.tracks.perception import Question
 from kit.tracks.prediction import Event
 

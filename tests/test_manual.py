@@ -17,7 +17,7 @@ import typer
 import yaml
 
 import kit
-from kit.models.base import VLM, Generator
+from kit.models.backends import BACKENDS
 from kit.models.entries import catalog
 from kit.runner import cli
 from kit.runner.study import StudyFile, load_study
@@ -123,7 +123,7 @@ def test_names_and_links_exist():
 def test_every_setting_and_function_is_documented():
     documented = {
         "studies": [*StudyFile.model_fields, *Suite.model_fields, *Variant.model_fields.keys() - {"name"}],
-        "models": {*Generator.model_fields, *VLM.model_fields} - {"callable"}
+        "models": {name for each in BACKENDS.values() for name, field in each.model_fields.items() if not field.exclude}
         | {name for name, entry in catalog().items() if "retired" not in entry},
         "reference": kit.__all__,
     }

@@ -1,1 +1,1 @@
-"""Running a study: a loop over the helpers. Start at attempts.py, which takes one case from item to verdict."""
+"""Running a study. Start at steps.py, which takes one case from its item to its verdict, and then running.py."""

@@ -3,27 +3,36 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from kit.common.files import digest
 from kit.common.settings import whole_number
 from kit.errors import KitError, refuse, unknown
 from kit.items import Item
 from kit.judges.context import Judge
+from kit.models.backends import Control, SavedClips
 from kit.models.base import VLM, Generator, Model
 from kit.models.folder import Folder, file_names
 from kit.runner.study import Study
 from kit.suites.loading import left_out
 from kit.tracks import TRACKS
+from kit.tracks.controls import OTHER_ITEM
 from kit.variants import Variant
 
 T = TypeVar("T")
+Names = str | Sequence[str] | None
 
 
-@dataclass(frozen=True, eq=False)
+@cache
+def _steps(is_shown_the_picture: bool, is_described: bool, is_heard: bool) -> tuple[str, ...]:
+    needed = {"flatten": is_shown_the_picture, "describe": is_described, "generate": True, "transcribe": is_heard}
+    return (*(step for step in needed if needed[step]), "judge")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Case:
     """One row of the results: a model's attempt at an item under a variant, as one judge sees it."""
 
@@ -37,48 +46,30 @@ class Case:
     file_name: str  # the item's id, made safe
     repeat: int = 0
     file: Path | KitError | None = None  # a folder model's clip, or why there is none
-    # The audit's
     is_audit: bool = False
-    take: int = 0  # 1 when a judge that may vary is asked again
-    other: Item | None = None
 
     @property
     def place(self) -> tuple[str, str]:
         """Names the item within the study."""
         return self.item.track, self.item.id
 
-    @cached_property
-    def stages(self) -> tuple[str, ...]:
+    @property
+    def steps(self) -> tuple[str, ...]:
         is_video = isinstance(self.model, Generator) and self.model.output == "video"
-        needed = {
-            "flatten": self.model.setting not in ("native", "no-video"),
-            "describe": bool(self.describer),
-            "generate": self.model.backend != "folder",
-            "transcribe": is_video and self.judge.method_in(self.item.track).hears,
-            "judge": True,
-        }
-        return tuple(stage for stage in needed if needed[stage])
+        is_heard = is_video and self.judge.method_in(self.item.track).hears
+        return _steps(self.model.setting not in ("native", "no-video"), bool(self.describer), is_heard)
 
     def __repr__(self) -> str:
         variant = f", variant {self.variant.name}" if self.variant.name else ""
         return f"{self.model.label} on {self.item.id} ({self.item.domain}){variant}, judged by {self.judge.method}"
 
 
-@dataclass(frozen=True)
-class Selection:
-    models: Sequence[str] = ()
-    domains: Sequence[str] = ()
-    variants: Sequence[str] = ()
-    tracks: Sequence[str] = ()
-    limit: int | None = None
-
-
 def index_folders(study: Study, suites: Mapping[str, Sequence[Item]]) -> dict[str, Folder]:
     """By the model's label. Each knows the items that a suite leaves out, or maze-2.mp4 could pass for maze's clip."""
-    models = [model for model in study.models if isinstance(model, Generator) and model.backend == "folder"]
+    models = [model for model in study.models if isinstance(model, SavedClips)]
     others = [left_out(study.suites[track], track, items) for track, items in suites.items() if models]
     items, variants = list(chain(*suites.values(), *others)), [variant.name for variant in study.variants]
-    rivals = [model.name for model in study.models if model.backend != "control"]
+    rivals = [model.name for model in study.models if not isinstance(model, Control)]
     return {model.label: Folder(model, items, variants, rivals) for model in models}
 
 
@@ -102,7 +93,7 @@ def all_cases(
         per_track.append(per_item)
     cases = list(chain(*_round_robin(per_track)))
     answering = {case.model.label for case in cases if not case.is_audit}
-    idle = [model.label for model in study.models if model.label not in answering and model.backend != "control"]
+    idle = [model.label for model in study.models if model.label not in answering and not isinstance(model, Control)]
     if with_clips or not folders:  # else the empty folder is the fault
         refuse(f"{study.path}: these models have no item in its suites:", idle)
     return cases
@@ -125,25 +116,30 @@ def _in_order(items: Sequence[Item], seed: int) -> list[Item]:
     return list(chain(*_round_robin(list(domain.values()) for domain in by_domain.values())))
 
 
-def _takes_part(model: Model, item: Item) -> bool:
+def _takes_part(model: Model, item: Item, judge: Judge) -> bool:
     track = TRACKS[item.track]
     if model.tracks is not None and item.track not in model.tracks:
         return False
     if model.setting == "blank" and "describe" not in track.prompts:  # the leak that it checks is the description's
         return False
-    if model.backend == "control":
+    if isinstance(model, Control):
         return track.has_control(model.id, item)
-    return model.kind in track.kinds and (model.kind != "image" or bool(item.prompt_for_images()))
+    # The other methods judge a picture only where the task has a form for one.
+    return model.kind in track.kinds and (
+        model.kind != "image" or bool(item.prompt_for_images()) or judge.method == "ending"
+    )
 
 
 def _describer(study: Study, item: Item, model: Model, judge: Judge) -> VLM | None:
     """The default describer costs money, so it runs only where something reads the description."""
     if not item.to_describe():
         return None
-    if model.backend == "control":  # it reads no prompt
+    if isinstance(model, Control):  # it reads no prompt
         return study.describer if judge.model else None
     # Models that are ranked together get one prompt, also those whose clips come in a folder.
-    is_prompted = any(other.backend not in ("control", "folder") and _takes_part(other, item) for other in study.models)
+    is_prompted = any(
+        not isinstance(other, Control | SavedClips) and _takes_part(other, item, judge) for other in study.models
+    )
     is_read = is_prompted or any(other.model for other in study.judges[item.track])
     return study.describer if is_read or study.settings.describer else None
 
@@ -154,16 +150,15 @@ def _case(study: Study, item: Item, model: Generator | VLM, variant: Variant, ju
 
 
 def _cases(study: Study, item: Item, name: str, folders: Mapping[str, Folder]) -> Iterator[Case]:
-    judges = study.judges[item.track]
     for variant, model in ((variant, model) for variant in study.variants for model in study.models):
-        if not _takes_part(model, item):
+        if not (judges := [judge for judge in study.judges[item.track] if _takes_part(model, item, judge)]):
             continue
         if isinstance(model, VLM):  # code reads its answer, and only where that fails does a judge's model
             reader = next((judge for judge in judges if judge.model and judge.model.writes_json), Judge())
             yield _case(study, item, model, variant, reader, name)
             continue
         folder = folders.get(model.label)
-        for repeat in range(1 if model.backend == "control" and not model.series else study.settings.repeats):
+        for repeat in range(1 if isinstance(model, Control) and not model.series else study.settings.repeats):
             file = folder.clip(item, variant.name, repeat) if folder else None
             for judge in judges:
                 case = _case(study, item, model, variant, judge, name)
@@ -178,35 +173,47 @@ def _audit_cases(study: Study, item: Item, name: str, others: Sequence[Item]) ->
         if each is not item and each.solution() != item.solution() and each.can_script("control/oracle")
     )
     for control, script in track.controls.items():
-        other = next(differing, None) if control == "probe/other-item" else None
-        if script.audits and track.has_control(control, item) and (other or control != "probe/other-item"):
-            model = Generator(name=control, backend="control", id=control)
-            for judge in study.judges[item.track]:
-                case = replace(_case(study, item, model, study.variants[0], judge, name), is_audit=True, other=other)
-                yield from [case, replace(case, take=1)] if judge.may_vary else [case]
+        other = next(differing, None) if control == OTHER_ITEM else None
+        if track.has_control(control, item) and (other or control != OTHER_ITEM):
+            model = Control(name=control, backend="control", id=control, other=other)
+            for judge in (judge for judge in study.judges[item.track] if script.audits(judge.method)):
+                case = replace(_case(study, item, model, study.variants[0], judge, name), is_audit=True)
+                yield from (
+                    [case, replace(case, judge=judge.model_copy(update={"take": 1}))] if judge.may_vary else [case]
+                )
 
 
-def select(cases: Sequence[Case], selection: Selection) -> list[Case]:
-    def matching(what: str, written: Sequence[str], known: Iterable[str]) -> set[str]:
-        """All that are known, if none is named."""
+def select(
+    cases: Sequence[Case],
+    model: Names = None,
+    domain: Names = None,
+    variant: Names = None,
+    track: Names = None,
+    limit: int | None = None,
+) -> list[Case]:
+    def matching(what: str, names: Any, known: Iterable[str]) -> set[str]:
+        """All that are known, if none is named. Papermill turns a name of digits into a number."""
+        written = [
+            str(name) for name in (names if isinstance(names, list | tuple) else [names]) if name not in (None, "")
+        ]
         known = set(known)
         spelled = {name.lower(): name for name in known} | {name: name for name in known}
         strays = [name for name in written if name not in spelled and name.lower() not in spelled]
         refuse("Nothing to run:", [unknown(what, name, sorted(known)) for name in strays])
         return {spelled.get(name) or spelled[name.lower()] for name in written} or known
 
-    tracks = matching("track", selection.tracks, (case.item.track for case in cases))
+    tracks = matching("track", track, (case.item.track for case in cases))
     cases = [case for case in cases if case.item.track in tracks]
-    domains = matching("domain", selection.domains, (case.item.domain for case in cases))
-    variants = matching("variant", selection.variants, (case.variant.name for case in cases))
-    models = matching("model", selection.models, (case.model.name for case in cases if not case.is_audit))
-    limit = len(cases) if selection.limit is None else whole_number("limit", selection.limit, 1)
+    domains = matching("domain", domain, (case.item.domain for case in cases))
+    variants = matching("variant", variant, (case.variant.name for case in cases))
+    models = matching("model", model, (case.model.name for case in cases if not case.is_audit))
+    limit = len(cases) if limit is None else whole_number("limit", limit, 1)
     # The limit counts items before models are chosen, so that runs of single models share their items.
     ranks: dict[str, dict[str, int]] = defaultdict(dict)
     chosen = []
     for case in (case for case in cases if case.item.domain in domains):
         rank = ranks[case.item.track].setdefault(case.item.id, len(ranks[case.item.track]))
-        is_wanted = not selection.models if case.is_audit else case.model.name in models
+        is_wanted = not model if case.is_audit else case.model.name in models
         if rank < limit and is_wanted and case.variant.name in variants:
             chosen.append(case)
     if not chosen:

@@ -55,9 +55,9 @@ def run(
     from kit.runner.opened import OpenStudy
 
     opened = OpenStudy(study, outputs)
-    cases = select(opened.cases, running.selection_of(model, domain, variant, None, limit))
+    cases = select(opened.cases, model, domain, variant, limit=limit)
     try:
-        found = running.work(opened, cases, regenerate, ray, is_default=outputs == Path("outputs"))
+        found = running.work(opened, cases, regenerate, ray)
     except KeyboardInterrupt:
         _finish(["Interrupted. Run the same command to go on."])
     from kit.analysis.report.document import Report
@@ -70,6 +70,8 @@ def run(
         found += execute_all(opened, report.results, chosen)
         print(f"\n{report.headline()}\n\nReport:  {page}")
         found += problems(chosen)
+        if (chosen.status == "unreadable").all():
+            found.append("No item could be read by its judge.")
         if any(case.is_audit for case in cases):
             found += problems(load_results(opened.folder, "audit.csv"))
     except KitError as error:  # work was done, so this is not status 2
@@ -97,7 +99,7 @@ def plan(
     from kit.runner.opened import OpenStudy
 
     opened = OpenStudy(study, outputs)
-    cases = select(opened.cases, running.selection_of(model, domain, variant, None, limit))
+    cases = select(opened.cases, model, domain, variant, limit=limit)
     print("\n".join(running.describe_plan(opened, cases, regenerate)))
 
 
@@ -114,14 +116,12 @@ def conditions(
     from kit.runner.opened import OpenStudy
 
     opened = OpenStudy(study, outputs)
-    found = running.work(opened, opened.cases, is_default=outputs == Path("outputs"), stages=("flatten", "describe"))
+    found = running.work(opened, opened.cases, only_conditions=True)
     results = load_results(opened.folder)
     count = len(results[results.condition != ""].drop_duplicates(["track", "variant", "item"]))
     print(f"{count:,} images and their prompts are in {opened.folder / 'conditions'}")
     if targets:
-        for manifest in export_targets(
-            opened, list(opened.look_up(opened.cases, (case.place for case in opened.cases)))
-        ):
+        for manifest in export_targets(opened):
             print(f"Targets: {manifest}")
     _finish(found + problems(results[results.condition == ""]))
 

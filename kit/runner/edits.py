@@ -3,31 +3,101 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kit.common.files import digest, read_text, relative, write
-from kit.common.tabular import read_csv
-from kit.conditions import condition_without_picture
-from kit.errors import KitError, NotStored
-from kit.generation import Order
+from kit.errors import KitError
+from kit.generation import ClipRecipe
+from kit.models.backends import Diffusion, Function
 from kit.models.base import Generator
-from kit.runner.attempts import Attempt
 from kit.runner.cases import Case
 from kit.runner.opened import OpenStudy
+from kit.runner.steps import Progress
 from kit.services import jobs
 from kit.store import Damaged, keys, read_record
+from kit.store import release_0_1 as older
 
 Change = tuple[Case, str, str]  # what changed, and an example of it
 
 
-def _record_path(opened: OpenStudy, case: Case, owner: str, name: Any, repeat: int) -> Path:
-    parts = [case.item.track, owner, name, repeat]
-    if case.variant is not opened.study.variants[0]:
-        parts.append(case.variant.name)
-    return opened.session.records / "recipes" / f"{digest(parts)}.json"
+class Edits:
+    """Compares each case with the recipe that last filled its place in the study."""
+
+    def __init__(self, opened: OpenStudy, accept: bool = False) -> None:
+        self._opened, self._accept = opened, accept
+        self._replaced: list[Change] = []
+        self._outdated: list[Change] = []
+        self._last_clip: object = None
+        self._has_clips_to_buy = False
+        self._made_earlier = older.clips_made(opened.folder, opened.session.records)
+
+    def add(self, progress: Progress) -> None:
+        case = progress.case
+        clip, self._last_clip = self._last_clip, (case.place, case.model.label, case.variant.name, case.repeat)
+        if clip == self._last_clip:  # the same clip, under its next judge
+            return
+        is_unmade = not progress.clip and not (progress.failure and progress.failure.is_final)
+        with suppress(KitError):  # the item's own row shows it
+            if isinstance(case.file, Path):
+                self._compare_input(progress, case.file)
+            elif _is_paid_clip(case):
+                self._has_clips_to_buy |= is_unmade
+                self._compare_recipe(progress)
+            # A local model's clips follow its entry without asking. They must not follow new defaults unasked.
+            elif is_unmade and isinstance(case.model, Diffusion | Function):
+                was_made = (*case.place, case.model.name) in self._made_earlier
+                self._replaced += [(case, older.OTHER_DEFAULTS, "")] if was_made else []
+
+    def replaced(self) -> list[str]:
+        """One line for each model and change that would replace clips which cost money or GPU time."""
+        return _lines(self._replaced) + (_other_items(self._opened) if self._has_clips_to_buy else [])
+
+    def outdated(self) -> list[str]:
+        """The same, for clips in a folder whose picture or prompt has changed since they were made."""
+        return _lines(self._outdated)
+
+    def _compare_recipe(self, progress: Progress) -> None:
+        opened, case = self._opened, progress.case
+        if not progress.stored:  # an item that no run has reached
+            return
+        recipe = _recipe(opened, progress)
+        if recipe and (progress.clip or _was_bought(opened, recipe)):
+            remember_recipe(opened, progress)
+            return
+        try:
+            earlier = [before for path in _recipe_paths(opened, case) if (before := read_record(path))]
+        except Damaged:
+            self._replaced.append((case, "its record of the earlier recipe is damaged", ""))
+            return
+        if not (progress.failure and progress.failure.is_final and not recipe):
+            self._replaced += [_difference(case, before, recipe) for before in earlier if _was_bought(opened, before)][
+                :1
+            ]
+
+    def _compare_input(self, progress: Progress, file: Path) -> None:
+        opened, case = self._opened, progress.case
+        if not progress.condition:
+            return
+        now, before = _exported(opened, progress), None
+        path = _slot(opened, case, case.model.label, [case.item.id, opened.session.store.hash(file)], case.repeat)
+        with suppress(Damaged):
+            if (before := read_record(path)) == now:
+                return
+            before = before or read_record(_export_path(opened, case))
+        before = now if self._accept or not before else {"prompt": now["prompt"]} | before  # which was not always kept
+        _remember(path, before)
+        if digest(before) != digest(now):
+            self._outdated.append(_difference(case, before, now))
+
+
+def _slot(opened: OpenStudy, case: Case, owner: str, name: Any, repeat: int) -> Path:
+    variant = None if case.variant is opened.study.variants[0] else case.variant.name
+    return opened.session.records.joinpath(
+        "recipes", f"{keys.slot(case.item.track, owner, name, repeat, variant)}.json"
+    )
 
 
 def _remember(path: Path, record: keys.Recipe) -> None:
@@ -54,95 +124,39 @@ def _lines(changes: Iterable[Change]) -> list[str]:
     return [f"{label}, {count} clips: {what}{examples[label, what]}" for (label, what), count in counts.items()]
 
 
-def _one_per_clip(attempts: Iterable[Attempt]) -> list[Attempt]:
-    return list(
-        {
-            (each.case.place, each.case.model.label, each.case.variant.name, each.case.repeat): each
-            for each in attempts
-        }.values()
-    )
-
-
 # Paid clips
 
 
 def _is_paid_clip(case: Case) -> bool:
-    return isinstance(case.model, Generator) and case.model.is_paid and not case.file
+    return isinstance(case.model, Generator) and case.model.is_paid
 
 
-def _order_paths(opened: OpenStudy, case: Case) -> list[Path]:
+def _recipe_paths(opened: OpenStudy, case: Case) -> list[Path]:
     """Where the recipe last used for this case is remembered."""
     names: list[Any] = [case.item.id]
     if (video := getattr(case.item, "video", None)) and opened.study.settings.questions == "one":
         names.append([video.name, opened.session.store.hash(video)])  # an edit may pick another of its questions
-    return [_record_path(opened, case, case.model.label, name, case.repeat) for name in names]
+    return [_slot(opened, case, case.model.label, name, case.repeat) for name in names]
 
 
-def order_of(opened: OpenStudy, case: Case) -> Order:
-    assert isinstance(case.model, Generator)
-    condition = condition_without_picture(case.item, case.variant, case.describer, opened.session.only())
-    return Order.of(case.model, condition, opened.session.store, case.repeat)
+def _recipe(opened: OpenStudy, progress: Progress) -> keys.Recipe:
+    """Empty while the clip awaits a description."""
+    if not (progress.condition and isinstance(model := progress.case.model, Generator)):
+        return {}
+    recipe = ClipRecipe.of(model, progress.condition, opened.session.store, progress.case.repeat)
+    return recipe.spelled if recipe.key == digest(recipe.spelled) else recipe.spelled | {"key": recipe.key}
 
 
-def remember_order(opened: OpenStudy, case: Case, order: Order | None = None) -> None:
-    if _is_paid_clip(case):
-        with suppress(KitError):  # the item's own row shows it
-            order = order or order_of(opened, case)
-            record = order.recipe if order.key == digest(order.recipe) else order.recipe | {"key": order.key}
-            for path in _order_paths(opened, case):
-                _remember(path, record)
+def remember_recipe(opened: OpenStudy, progress: Progress) -> None:
+    with suppress(KitError):  # the item's own row shows it
+        if _is_paid_clip(progress.case) and (recipe := _recipe(opened, progress)):
+            for path in _recipe_paths(opened, progress.case):
+                _remember(path, recipe)
 
 
-def _is_bought(opened: OpenStudy, key: str) -> bool:
-    store = opened.session.store
-    return bool(store.file("clips", key)) or jobs.read_job(store, key).get("state") in ("sending", "accepted", "gone")
-
-
-def _was_bought(opened: OpenStudy, record: keys.Recipe) -> bool:
-    return _is_bought(opened, record.get("key") or digest(record))
-
-
-def replaced(opened: OpenStudy, attempts: Sequence[Attempt]) -> list[str]:
-    """One line for each model and change that would replace clips which cost money or GPU time."""
-    clips = _one_per_clip(attempts)
-    changes = [change for each in clips if _is_paid_clip(each.case) and (change := _replaced(opened, each))]
-    unmade = [
-        each.case for each in clips if isinstance(each.error, NotStored) and not each.clip and not each.error.held
-    ]
-    lines = _lines([*changes, *_after_upgrade(opened, unmade)])
-    return lines + (_other_items(opened) if any(map(_is_paid_clip, unmade)) else [])
-
-
-def _replaced(opened: OpenStudy, attempt: Attempt) -> Change | None:
-    case, recipe = attempt.case, {}
-    if isinstance(attempt.error, NotStored) and not attempt.error.key:  # an item that no run has reached
-        return None
-    try:
-        order = order_of(opened, case)
-        if _is_bought(opened, order.key):
-            remember_order(opened, case, order)
-            return None
-        recipe = order.recipe
-    except NotStored:
-        pass  # it awaits a new description
-    except KitError:
-        return None  # the item's own row shows it
-    try:
-        earlier = [before for path in _order_paths(opened, case) if (before := read_record(path))]
-    except Damaged:
-        return case, "its record of the earlier recipe is damaged", ""
-    return next((_difference(case, before, recipe) for before in earlier if _was_bought(opened, before)), None)
-
-
-def _after_upgrade(opened: OpenStudy, unmade: Sequence[Case]) -> Iterator[Change]:
-    """A local model's clips follow its entry without asking. They must not follow a new release's defaults unasked."""
-    local = [case for case in unmade if case.model.backend in ("diffusion", "function") and not case.model.is_paid]
-    if not (local and (opened.folder / "results.csv").is_file()):
-        return
-    if "variant" not in (earlier := read_csv(opened.folder / "results.csv", {})):  # release 0.1 wrote it
-        made = {(row["track"], row["item"], row["model"]) for row in earlier.to_dict("records") if row.get("clip")}
-        advice = "release 0.1 made them with other defaults (CHANGELOG.md gives the lines that keep them)"
-        yield from ((case, advice, "") for case in local if (*case.place, case.model.name) in made)
+def _was_bought(opened: OpenStudy, recipe: keys.Recipe) -> bool:
+    store, key = opened.session.store, recipe.get("key") or digest(recipe)
+    return bool(store.file("clips", key)) or jobs.has_id(jobs.read_job(store, key))
 
 
 def _other_items(opened: OpenStudy) -> list[str]:
@@ -150,16 +164,14 @@ def _other_items(opened: OpenStudy) -> list[str]:
     before, now = _last_run(opened), _selection(opened)
     paid = [case for case in opened.cases if _is_paid_clip(case)]
     if before.get("seed") not in (None, now["seed"]):
-        current = {path for case in paid for path in _order_paths(opened, case)}
+        current = {path for case in paid for path in _recipe_paths(opened, case)}
         leaving = set(opened.session.records.glob("recipes/*.json")) - current
         cause = f"`seed` changed from {before['seed']} to {now['seed']}"
     else:
         gone = {track: set(before.get("half", {}).get(track, ())) - set(ids) for track, ids in now["half"].items()}
         models = {(case.item.track, case.model.label): case for case in reversed(paid)}
         leaving = {
-            _record_path(opened, case, label, id_, 0)
-            for (track, label), case in models.items()
-            for id_ in gone.get(track, ())
+            _slot(opened, case, label, id_, 0) for (track, label), case in models.items() for id_ in gone.get(track, ())
         }
         cause = "a suite with `subset: half` has changed"
     if any(_was_bought(opened, read_record(path) or {}) for path in leaving):
@@ -176,41 +188,19 @@ def _selection(opened: OpenStudy) -> dict[str, Any]:
 # Clips in a folder
 
 
-def export_record(attempt: Attempt, opened: OpenStudy) -> keys.Recipe:
-    assert attempt.condition
-    prompt = attempt.condition.prompt_for(attempt.case.model.kind)
-    return attempt.condition.recipe(opened.session.store) | {"prompt": prompt}
+def _exported(opened: OpenStudy, progress: Progress) -> keys.Recipe:
+    assert progress.condition
+    prompt = progress.condition.prompt_for(progress.case.model.kind)
+    return progress.condition.recipe(opened.session.store) | {"prompt": prompt}
 
 
 def _export_path(opened: OpenStudy, case: Case) -> Path:
-    return _record_path(
-        opened, case, "(exported, image)" if case.model.kind == "image" else "(exported)", case.item.id, 0
-    )
+    return _slot(opened, case, "(exported, image)" if case.model.kind == "image" else "(exported)", case.item.id, 0)
 
 
-def remember_export(opened: OpenStudy, attempt: Attempt) -> None:
+def remember_export(opened: OpenStudy, progress: Progress) -> None:
     """What `conditions/` holds for this item is what a clip that appears later was made from."""
-    _remember(_export_path(opened, attempt.case), export_record(attempt, opened))
-
-
-def outdated(opened: OpenStudy, cases: Iterable[Case], accept: bool) -> list[str]:
-    """The lines for folder clips whose picture or prompt has changed since it was exported or they were first seen."""
-    changes, store = [], opened.session.store
-    for case in {(case.file, case.variant.name): case for case in cases if isinstance(case.file, Path)}.values():
-        with suppress(KitError):  # the item's own row shows it
-            assert isinstance(case.file, Path)
-            condition = condition_without_picture(case.item, case.variant, case.describer, opened.session.only())
-            now = export_record(Attempt(case, condition), opened)
-            path = _record_path(opened, case, case.model.label, [case.item.id, store.hash(case.file)], case.repeat)
-            before = None
-            with suppress(Damaged):
-                before = read_record(path) or read_record(_export_path(opened, case))
-            # Release 0.1 recorded no prompt.
-            before = now if accept or not before else before | {"prompt": before.get("prompt", now["prompt"])}
-            _remember(path, before)
-            if digest(before) != digest(now):
-                changes.append(_difference(case, before, now))
-    return _lines(changes)
+    _remember(_export_path(opened, progress.case), _exported(opened, progress))
 
 
 # The study's place
@@ -246,11 +236,11 @@ def remember_study(opened: OpenStudy, *, accept: bool) -> None:
     _remember(opened.session.records / "study.json", record)
 
 
-def keep_to_one_store(opened: OpenStudy, is_default: bool) -> None:
+def keep_to_one_store(opened: OpenStudy) -> None:
     """The default `outputs` follows the working directory, and a new one would have no clips and a fresh budget."""
     study, session = opened.study.path, opened.session
     note = study.with_name(f".{study.stem}.outputs")
-    if note.is_file() and is_default and not session.spent_usd:
+    if note.is_file() and opened.has_default_outputs and not session.spent_usd:
         earlier = (study.parent / read_text(note)).resolve()
         if earlier != session.outputs and (earlier / session.records.relative_to(session.outputs)).is_dir():
             raise KitError(

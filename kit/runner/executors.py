@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from kit.common.files import write
 from kit.errors import KitError, refuse
-from kit.models.backends import Lane
+from kit.models.base import Lane
 from kit.session import Session
 
 T = TypeVar("T")
@@ -45,11 +45,11 @@ class Here:
 _sessions: dict[str, Session] = {}  # on a worker: the current run's
 
 
-def _on_worker(run: str, outputs: Path, stages: Sequence[str], work: Callable[..., T], *arguments: Any) -> T:
+def _on_worker(run: str, outputs: Path, work: Callable[..., T], *arguments: Any) -> T:
     if run not in _sessions:
         _sessions.clear()
         _sessions[run] = Session(outputs)
-    return work(_sessions[run].only(*stages), *arguments)
+    return work(_sessions[run], *arguments)
 
 
 class _Keeper:
@@ -120,7 +120,7 @@ class OnRay:
 
     def run(self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
         result: T
-        given = self._run_id, session.outputs, session.stages, work, *arguments
+        given = self._run_id, session.outputs, work, *arguments
         for _ in range(DEATHS):
             keeper = self._idle.get() if lane == "gpu" else None
             try:

@@ -1,168 +1,135 @@
 """What is stored, what is left, and what it would cost in money and time. Needs no API key and no network."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Literal
 
 import pandas as pd
 
 from kit.analysis.results import LEAKS, SCRIPTED
 from kit.analysis.statistics.means import detectable_difference
 from kit.clips import Clip
-from kit.common.notices import counted
-from kit.errors import KitError, NotStored
-from kit.generation import NATIVE_FPS
-from kit.items import Span
-from kit.judges.blind import UNREAD
-from kit.models.backends import BACKENDS, Lane
-from kit.models.base import VLM, Generator, Model, Video
+from kit.common.notices import counted, some
+from kit.errors import Unreadable
+from kit.models.backends import Control, Function
+from kit.models.base import VLM, Cost, Generator, Limited
 from kit.models.loading import obstacle
-from kit.runner.attempts import Attempt
 from kit.runner.cases import Case
-from kit.services import jobs
-from kit.services.asking import input_tokens
-from kit.session import Session
-from kit.tracks import TRACKS
-
-TEXT_TOKENS, REPLY_TOKENS = 700, 300  # typical for one call
-THINKING_SHARE = 0.2  # of a model's `thinking_tokens`, that a call typically uses
+from kit.runner.steps import OF_THE_ITEM, STEPS, Progress
+from kit.session import Session, Stored
+from kit.store import keys
 
 
-@dataclass(eq=False)
-class Step:
-    """One stage of a case. Cases that share a piece of work share its step."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Work:
+    """One step that is left. Cases that need the same work share it, and the first stands for them."""
 
-    stage: str
+    step: str
     case: Case
-    state: Literal["stored", "left", "held"]  # held: refused, unconfirmed, or with no clip or source to work on
-    usd: float = 0  # exact for generation, an estimate for a VLM
-    seconds: float | None = None  # that a stored clip took
-    is_optional: bool = False  # the row has its score without it
-
-    @property
-    def worker(self) -> Model | None:
-        case = self.case
-        return {"describe": case.describer, "generate": case.model, "judge": case.judge.model}.get(self.stage)
-
-    @property
-    def lane(self) -> Lane:
-        return self.worker.lane if self.worker else "gpu" if self.stage == "transcribe" else "cpu"
+    cost: Cost
 
     @property
     def name(self) -> str:
-        return "answer" if self.stage == "generate" and isinstance(self.case.model, VLM) else self.stage
+        return _name(self.step, self.case)
 
 
-def plan(session: Session, attempts: Iterable[Attempt]) -> list[Step]:
-    steps: dict[Hashable, Step] = {}
-    for attempt in attempts:
-        for stage, shared_by in _stages(attempt.case):
-            if shared_by not in steps and (step := _step(session, attempt, stage)):
-                steps[shared_by] = step
-    return list(steps.values())
+def _name(step: str, case: Case) -> str:
+    return "answer" if step == "generate" and isinstance(case.model, VLM) else step
 
 
-def _stages(case: Case) -> Iterator[tuple[str, Hashable]]:
-    """Each stage, with what cases must have in common to share it."""
-    track, variant, model = TRACKS[case.item.track], case.variant, case.model
-    picture = (*case.place, *(getattr(variant, name) for name in track.variant_settings))
-    clip: tuple[Hashable, ...]
-    if isinstance(model, VLM):
-        prompts = [text for name, text in variant.prompts.items() if name.startswith("baseline")]
-        clip = (picture if "flatten" in case.stages else case.place, model.label, *prompts)
-    else:
-        clip = (picture, model.label, case.repeat, case.file, *map(variant.prompts.get, track.prompts))
-    shared_by = {
-        "flatten": picture,
-        "describe": (case.place, variant.prompts.get("describe")),
-        "generate": clip,
-        "transcribe": clip,
-        "judge": (clip, case.judge.method, case.judge.name, case.take, *variant.prompts.items()),
-    }
-    return ((stage, (stage, shared_by[stage])) for stage in case.stages)
+class Plan:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.left: dict[str, Work] = {}  # by key
+        self._states: dict[str, tuple[tuple[str, str], str]] = {}  # by key: its row of the table, and its column
+        self._seconds: dict[str, list[float]] = defaultdict(list)  # that each model's stored clips took
+        self._unreadable: dict[str, dict[str, str]] = defaultdict(dict)  # by method and item: why
+
+    def add(self, progress: Progress) -> None:
+        """A step is stored; or held, because it was refused, is unconfirmed, or has nothing to work on; or left."""
+        case, is_held, key = progress.case, False, "/".join(progress.case.place)
+        for step in case.steps:
+            stored = progress.stored.get(step, _NOT_LOOKED_AT)
+            earlier, key = key, stored.key or keys.awaited(key, step, *STEPS[step].settings(case))
+            is_held |= bool(stored.failure and stored.failure.is_final)
+            is_held |= bool(progress.unreadable) and step not in OF_THE_ITEM
+            if step == "judge" and isinstance(case.model, VLM):
+                self._add_reading(key, case, stored, is_held)
+            elif step != "generate" or not case.file:
+                state = "stored" if stored.result is not None else "held" if is_held else "left"
+                self._add(key, step, case, state, stored)
+            key = earlier if step == "flatten" else key  # later steps do not wait for the picture to have their keys
+        if isinstance(progress.unreadable, Unreadable):
+            self._unreadable[case.judge.method][case.item.id] = str(progress.unreadable)
+
+    def _add(self, key: str, step: str, case: Case, state: str, stored: Stored[object]) -> None:
+        if key in self._states and not (state == "left" and self._states[key][1] == "held"):
+            return
+        owner = "(all)" if step in OF_THE_ITEM else "(audit)" if case.is_audit else case.model.label
+        self._states[key] = (owner, _name(step, case)), state
+        if state == "left":
+            self.left[key] = Work(step, case, STEPS[step].cost(case, self._session, stored.key or None))
+        elif isinstance(stored.result, Clip) and (seconds := stored.result.record.get("seconds")) is not None:
+            self._seconds[case.model.label].append(seconds)
+
+    def _add_reading(self, key: str, case: Case, stored: Stored[object], is_held: bool) -> None:
+        """Code reads a baseline's answer. Only one that it cannot read needs the judge's model, if that is at hand."""
+        may_be_needed = stored.is_provisional or (stored.result is None and not is_held)
+        if may_be_needed and (reader := case.judge.model) and not obstacle(reader):
+            self.left[key] = Work("judge", case, Cost(0, reader.lane, reader))
+
+    def table(self) -> pd.DataFrame:
+        rows: dict[tuple[str, str], dict[str, float]] = defaultdict(
+            lambda: {"stored": 0, "left": 0, "held": 0, "usd": 0.0}
+        )
+        for key, (row, state) in self._states.items():
+            rows[row][state] += 1
+            rows[row]["usd"] += self.left[key].cost.usd if key in self.left else 0
+        records = [{"model": owner, "stage": step, **row} for (owner, step), row in rows.items()]
+        return pd.DataFrame(records).sort_values("model", kind="stable")
+
+    def _clips_left(self) -> list[Case]:
+        cases = (work.case for work in self.left.values() if work.name == "generate")
+        return [case for case in cases if not isinstance(case.model, Control)]
+
+    def time_left(self, untimed: bool = True) -> list[str]:
+        """For each generator with clips left to make, from the seconds that its stored clips took."""
+        models, lines = {case.model.label: case.model for case in self._clips_left()}, []
+        for label, left in Counter(case.model.label for case in self._clips_left()).items():
+            model, clips = models[label], counted(left, "clip")
+            if taken := self._seconds.get(label):
+                at_once = min(model.concurrency, left) if isinstance(model, Limited) else 1
+                how = f"{at_once} at once" if at_once > 1 else "one at a time"
+                total, each = _duration(left * median(taken) / at_once), _duration(median(taken))
+                lines.append(f"{label}: about {total} left for {clips}, at {each} each, {how}.")
+            elif untimed and model.lane != "service":
+                lines.append(f"{label}: {clips} left, at a cost in time alone. Run `--limit 1` to time one.")
+        return lines
+
+    def too_short(self) -> list[str]:
+        """A line for each model that would make clips shorter than their items' solutions."""
+        short: dict[tuple[str, float], dict[str, float]] = defaultdict(dict)
+        for case in self._clips_left():
+            model, needed = case.model, getattr(case.item, "seconds", None) or 0
+            # Only a function knows how long its own clips are.
+            is_known = isinstance(model, Generator) and model.kind == "video" and not isinstance(model, Function)
+            if is_known and (given := getattr(model, "seconds", 0)) < needed:
+                short[model.label, given][case.item.id] = needed
+        return [
+            f"{label} makes clips of {given:g} s, and {some(list(items), 3)} need up to {max(items.values()):g} s"
+            for (label, given), items in short.items()
+        ]
+
+    def unreadable(self) -> list[str]:
+        return [
+            f"`{method}` cannot read {counted(len(items), 'item')}, which get no score from it: "
+            f"{some(list(items), 20)}. {next(iter(items.values()))}"
+            for method, items in self._unreadable.items()
+        ]
 
 
-def _step(session: Session, attempt: Attempt, stage: str) -> Step | None:
-    case, error = attempt.case, attempt.error
-    if stage == "judge" and isinstance(case.model, VLM):
-        # Code reads a baseline's answer. Only one that it cannot read needs the judge's model, if that is at hand.
-        is_settled = attempt.verdict and (attempt.verdict.columns["read_by"] != UNREAD or attempt.verdict.calls[1:])
-        if is_settled or not case.judge.model or obstacle(case.judge.model):
-            return None
-        return Step(stage, case, "left", is_optional=True)
-    if not error:
-        done = len(case.stages)
-    elif isinstance(error, NotStored):
-        done = case.stages.index(error.stage)
-    else:
-        done = sum(each in ("flatten", "describe") for each in case.stages) if attempt.condition else 0
-        done += bool(attempt.clip and "generate" in case.stages)
-    if case.stages.index(stage) < done:
-        seconds = attempt.clip.record.get("seconds") if isinstance(attempt.clip, Clip) else None
-        return Step(stage, case, "stored", seconds=seconds if stage == "generate" else None)
-    has_no_clip = isinstance(case.file, KitError) and stage in ("transcribe", "judge")
-    if not isinstance(error, NotStored) or error.held or has_no_clip:
-        return Step(stage, case, "held")
-    step = Step(stage, case, "left")
-    if isinstance(worker := step.worker, VLM) and worker.is_paid:
-        step.usd = _asking_usd(step, worker)
-    elif isinstance(worker, Generator) and worker.is_paid:
-        job = jobs.read_job(session.store, error.key) if error.stage == "generate" else {}
-        reserved = session.ledger.costs.get(job["ticket"], 0) if job.get("state") == "ready" else 0
-        step.usd = 0 if jobs.has_id(job) else max(worker.clip_usd - reserved, 0)
-    return step
-
-
-def _asking_usd(step: Step, vlm: VLM) -> float:
-    case, calls, pictures = step.case, 1.0, 5.0 if step.stage == "describe" else 1.0
-    if step.stage == "judge" and isinstance(case.model, Generator) and case.model.output == "video":
-        method = case.judge.method_in(case.item.track)
-        calls, pictures = method.calls, method.pictures * case.model.seconds / 5 * case.judge.fps / 4
-        if method.sends_video and not BACKENDS[vlm.backend].takes_video_files:
-            pictures *= 4  # a frame then costs as much as a picture
-    sent = calls * TEXT_TOKENS + pictures * vlm.tokens_per_image
-    if case.model.setting == "native" and (video := getattr(case.item, "video", None)):
-        with suppress(KitError):
-            sent = input_tokens([Video(Span(video), NATIVE_FPS)], vlm)
-    return vlm.tokens_usd(sent, calls * (REPLY_TOKENS + THINKING_SHARE * vlm.thinking_tokens))
-
-
-def table(steps: Iterable[Step]) -> pd.DataFrame:
-    rows: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: {"stored": 0, "left": 0, "held": 0, "usd": 0.0})
-    for step in (step for step in steps if not step.is_optional):
-        owner = "(audit)" if step.case.is_audit else step.case.model.label
-        row = rows["(all)" if step.stage in ("flatten", "describe") else owner, step.name]
-        row[step.state] += 1
-        row["usd"] += step.usd
-    records = [{"model": owner, "stage": stage, **row} for (owner, stage), row in rows.items()]
-    return pd.DataFrame(records).sort_values("model", kind="stable")
-
-
-def time_left(steps: Sequence[Step], untimed: bool = True) -> list[str]:
-    """For each generator with clips left to make, from the seconds that its stored clips took."""
-    by_model: dict[str, list[Step]] = defaultdict(list)
-    for step in steps:
-        if step.name == "generate" and step.case.model.backend != "control":
-            by_model[step.case.model.label].append(step)
-    lines = []
-    for label, own in by_model.items():
-        model, left = own[0].case.model, sum(step.state == "left" for step in own)
-        taken = [step.seconds for step in own if step.seconds is not None]
-        if left and taken:
-            at_once = min(model.concurrency, left) if model.lane == "service" else 1
-            how = f"{at_once} at once" if at_once > 1 else "one at a time"
-            total = _duration(left * median(taken) / at_once)
-            lines.append(
-                f"{label}: about {total} left for {counted(left, 'clip')}, at {_duration(median(taken))} each, {how}."
-            )
-        elif left and untimed and model.lane != "service":
-            lines.append(
-                f"{label}: {counted(left, 'clip')} left, at a cost in time alone. Run `--limit 1` to time one."
-            )
-    return lines
+_NOT_LOOKED_AT: Stored[object] = Stored("")
 
 
 def power(cases: Sequence[Case]) -> list[str]:

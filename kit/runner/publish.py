@@ -2,7 +2,9 @@
 
 import json
 import platform
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
@@ -19,54 +21,105 @@ from kit.common.files import digest, relative, write
 from kit.common.tabular import write_csv
 from kit.errors import KitError
 from kit.generation import BASELINE_PROMPTS
-from kit.items import Span, drawn
+from kit.items import Span
+from kit.judges.context import Judge
+from kit.models.backends import Control, Function, SavedClips
 from kit.models.base import VLM, Generator
-from kit.runner.attempts import Attempt
-from kit.runner.export import export_conditions, exported_paths
+from kit.runner.export import Prompts, export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
+from kit.runner.steps import Progress
 from kit.store import keys
+from kit.store import release_0_1 as older
 from kit.tracks import TRACKS
 
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
 _MODEL_FACTS = {"name", "setting", "id", "source", "width", "height", "seconds", "audio", "usd_per_second", "note"}
+ROWS_AT_ONCE = 2000
+MEASURED = 9  # clips of each model
 _relative = lru_cache(maxsize=64)(relative)  # an item's models follow one another
 
 
-def publish(opened: OpenStudy, reached: Iterable[Place], attempts: Sequence[Attempt] | None = None) -> None:
+class Results:
+    """A study's rows, from each case's progress."""
+
+    def __init__(self, opened: OpenStudy) -> None:
+        self.opened, self.prompts = opened, Prompts()
+        self._rows: dict[bool, list[dict[str, Any]]] = {False: [], True: []}  # by whether they are the audit's
+        self._tables: dict[bool, list[pd.DataFrame]] = {False: [], True: []}  # of earlier rows, which take less room
+        self._charged: set[object] = set()
+        self._used: set[str] = set()  # prompts
+        self._clips: dict[str, list[Clip]] = defaultdict(list)  # some of each model's
+
+    def add(self, progress: Progress) -> None:
+        case, rows = progress.case, self._rows[progress.case.is_audit]
+        if case.judge.take:  # it follows the first take
+            rows[-1]["score_again"] = progress.verdict and progress.verdict.score
+            return
+        if len(rows) == ROWS_AT_ONCE:
+            self._tables[case.is_audit].append(pd.DataFrame(rows))
+            rows.clear()
+        rows.append(
+            _about(self.opened, progress) | _outcome(self.opened, progress) | {"cost_usd": self._cost(progress)}
+        )
+        self.prompts.add(progress)
+        self._used |= _prompts_used(progress)
+        if isinstance(progress.clip, Clip) and progress.verdict and len(self._clips[case.model.label]) < MEASURED:
+            self._clips[case.model.label].append(progress.clip)
+
+    def table(self, of_audit: bool = False) -> pd.DataFrame:
+        table = pd.concat([*self._tables[of_audit], pd.DataFrame(self._rows[of_audit])], ignore_index=True)
+        return table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table.columns]))).astype({"seed": "Int64"})
+
+    def _cost(self, progress: Progress) -> float:
+        """What rows share, such as a clip that two judges score, stands in the first of them only."""
+        parts: dict[object, float] = {}
+        if isinstance(progress.clip, Clip) and (usd := progress.clip.record.get("usd")):
+            parts[progress.clip.path] = usd
+        if progress.verdict and progress.verdict.calls:
+            parts[progress.verdict.file] = sum(call["usd"] for call in progress.verdict.calls)
+        parts |= {stored.key: stored.failure.usd for stored in progress.stored.values() if stored.failure}
+        usd = sum(usd for work, usd in parts.items() if work not in self._charged)
+        self._charged.update(parts)
+        return round(usd, 6)
+
+    def save(self) -> None:
+        opened, folder = self.opened, self.opened.folder
+        with suppress(KitError):  # the report says what is wrong with either file
+            upgrade_labels(folder)
+        older.remember_clips_made(folder, opened.session.records)
+        write_csv(folder / "results.csv", self.table())
+        if self._rows[True]:
+            write_csv(folder / "audit.csv", self.table(of_audit=True))
+        else:
+            (folder / "audit.csv").unlink(missing_ok=True)
+        write(
+            folder / "run.json", json.dumps(_run_record(opened, self._used, self._clips), indent=1, ensure_ascii=False)
+        )
+        export_conditions(opened, self.prompts)
+
+
+def results_of(opened: OpenStudy, progresses: Iterable[Progress]) -> Results:
+    results = Results(opened)
+    for progress in progresses:
+        results.add(progress)
+    return results
+
+
+def publish(opened: OpenStudy, reached: Iterable[Place], results: Results | None = None) -> None:
     """Always for the whole study as its file stands now, and under a lock, so that no run drops another's rows.
 
-    `attempts` spares a second look where the run had nothing to do and covered every case.
+    `results` spares a second look where the run had nothing to do and covered every case.
     """
     with FileLock(opened.session.records / "results.lock"):
-        if attempts is None:
+        if not results:
             with suppress(KitError):  # an edit may be half done
                 opened = OpenStudy(opened.study.path, opened.session.outputs)
-            attempts = list(opened.look_up(opened.cases, reached))
-        with suppress(KitError):  # the report says what is wrong with either file
-            upgrade_labels(opened.folder)
-        write_csv(opened.folder / "results.csv", table(opened, [each for each in attempts if not each.case.is_audit]))
-        if audited := [each for each in attempts if each.case.is_audit]:
-            write_csv(opened.folder / "audit.csv", table(opened, audited))
-        else:
-            (opened.folder / "audit.csv").unlink(missing_ok=True)
-        write(opened.folder / "run.json", json.dumps(_run_record(opened), indent=1, ensure_ascii=False))
-        export_conditions(opened, attempts)
+            results = results_of(opened, opened.look_up(opened.cases, reached))
+        results.save()
 
 
-def table(opened: OpenStudy, attempts: Iterable[Attempt]) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = []
-    charged: set[object] = set()
-    for attempt in attempts:
-        if attempt.case.take:  # it follows the first take
-            rows[-1]["score_again"] = attempt.verdict and attempt.verdict.score
-        else:
-            rows.append(_about(opened, attempt) | _outcome(opened, attempt) | {"cost_usd": _cost(attempt, charged)})
-    columns = dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])
-    return pd.DataFrame(rows, columns=list(columns)).astype({"seed": "Int64"})
-
-
-def _about(opened: OpenStudy, attempt: Attempt) -> dict[str, Any]:
-    case, item, model = attempt.case, attempt.case.item, attempt.case.model
+def _about(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
+    case, item, model = progress.case, progress.case.item, progress.case.model
     row = {
         "track": item.track,
         "model": model.name,
@@ -84,7 +137,7 @@ def _about(opened: OpenStudy, attempt: Attempt) -> dict[str, Any]:
         "series": model.series,
         "step": model.step,
         **item.labels,
-        **item.columns(attempt.condition.description if attempt.condition else ""),
+        **item.columns(progress.result("describe") or ""),
     }
     if isinstance(gold := row.get("gold"), Span):
         row["gold"] = json.dumps([_relative(gold.video, opened.folder), gold.start, gold.end])
@@ -97,83 +150,55 @@ def _about(opened: OpenStudy, attempt: Attempt) -> dict[str, Any]:
     return row
 
 
-def _outcome(opened: OpenStudy, attempt: Attempt) -> dict[str, Any]:
-    case, clip, verdict, store, folder = (
-        attempt.case,
-        attempt.clip,
-        attempt.verdict,
-        opened.session.store,
-        opened.folder,
-    )
-    row: dict[str, Any] = {"transcript": attempt.transcript}
-    error = case.file if isinstance(case.file, KitError) else attempt.error
+def _outcome(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
+    case, clip, verdict, error = progress.case, progress.clip, progress.verdict, progress.failure
+    row: dict[str, Any] = {"transcript": progress.transcript}
+    store, folder = opened.session.store, opened.folder
     try:
-        if attempt.condition and "flatten" in case.stages:
-            shown = attempt.condition.blank() if case.model.setting == "blank" else attempt.condition
+        if progress.condition and progress.result("flatten"):
+            shown = progress.condition.blank() if case.model.setting == "blank" else progress.condition
             row["condition"] = _relative(shown.file(store), folder)
         if isinstance(clip, Clip) and clip.path:
-            row |= {"clip": relative(clip.path, folder), "clip_hash": store.hash(clip.path)}
+            row |= {"clip": relative(clip.path, folder), "clip_hash": store.hash(clip.path), "clip_fps": clip.given_fps}
             row |= {name: clip.record.get(name) for name in ("seed", "rewritten_prompt")}
             row["generation_s"] = clip.record.get("seconds")
-            if clip.path.is_dir():
-                row["clip_fps"] = getattr(case.model, "fps", None)
     except KitError as unreadable:
         error = unreadable
     if error or not verdict:
         return row | {"status": error and error.status, "detail": str(error)}
     violations = [violation.record() for violation in verdict.violations]
-    return (
-        row
-        | dict(verdict.columns)
-        | {
-            "status": "scored",
-            "score": verdict.score,
-            "reason": verdict.reason,
-            "violations": json.dumps(violations, ensure_ascii=False) if violations else "",
-            "verdict": verdict.file and relative(verdict.file, folder),
-        }
-    )
+    row |= {**verdict.columns, "status": "scored", "score": verdict.score, "reason": verdict.reason}
+    row["violations"] = json.dumps(violations, ensure_ascii=False) if violations else ""
+    return row | {"verdict": verdict.file and relative(verdict.file, folder)}
 
 
-def _cost(attempt: Attempt, charged: set[object]) -> float:
-    """What rows share, such as a clip that two judges score, stands in the first of them only."""
-    parts: dict[object, float] = {}
-    if isinstance(attempt.clip, Clip):
-        parts[attempt.clip.path] = attempt.clip.record.get("usd", 0.0)
-    if attempt.verdict:
-        parts[attempt.verdict.file] = sum(call["usd"] for call in attempt.verdict.calls)
-    elif attempt.error:
-        parts[getattr(attempt.error, "key", None)] = attempt.error.usd
-    usd = sum(usd for work, usd in parts.items() if work not in charged)
-    charged.update(parts)
-    return round(usd, 6)
+# run.json
 
 
-def _run_record(opened: OpenStudy) -> dict[str, Any]:
-    study, first = opened.study, opened.study.variants[0]
-    judges = [(track, judge) for track, listed in study.judges.items() for judge in listed]
-    used = {name for track, judge in judges for name in judge.method_in(track).prompts}
-    used |= {BASELINE_PROMPTS[model.setting] for model in study.models if isinstance(model, VLM)}
-    used |= {"describe" for case in opened.cases if case.describer}
-    for item in {case.item.track: case.item for case in reversed(opened.cases)}.values():
-        used.add((drawn(item) if TRACKS[item.track].prompts else item).prompt_name(first))
-    used.discard("")
+def _prompts_used(progress: Progress) -> set[str]:
+    """The names of those that were sent to a model for this case."""
+    case, calls = progress.case, progress.verdict.calls if progress.verdict else ()
+    used = {"describe"} if progress.result("describe") else set()
+    if progress.clip and isinstance(case.model, VLM):
+        used.add(BASELINE_PROMPTS[case.model.setting])
+    elif progress.clip and not isinstance(case.model, Control):
+        used.add(case.item.prompt_name(case.variant))
+    for name in (*case.judge.method_in(case.item.track).prompts, "read_reply") if calls else ():
+        wording = max(re.split(r"\$\w+", case.variant.prompt(name)), key=len).strip()
+        used |= {name} if any(wording in call["prompt"] for call in calls) else set()
+    return used - {""}
+
+
+def _run_record(opened: OpenStudy, prompts: set[str], clips: Mapping[str, Sequence[Clip]]) -> dict[str, Any]:
+    study = opened.study
     return {
         "study": study.name,
         "study_file": relative(study.path, opened.folder),
         "settings": study.settings.model_dump(mode="json", exclude={"prompts"}),
-        "prompts": {name: first.prompt(name) for name in sorted(used)},
+        "prompts": {name: study.variants[0].prompt(name) for name in sorted(prompts)},
         "versions": _versions(),
-        "models": [_model_record(opened, model) for model in study.models],
-        "judges": [
-            {
-                "track": track,
-                "method": judge.method,
-                "judge": judge.name,
-                "note": judge.model.note if judge.model else "",
-            }
-            for track, judge in judges
-        ],
+        "models": [_model_record(opened, model) | _measured(clips.get(model.label, ())) for model in study.models],
+        "judges": [_judge_record(track, judge) for track, listed in study.judges.items() for judge in listed],
     }
 
 
@@ -182,14 +207,32 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES.split()}
 
 
+def _judge_record(track: str, judge: Judge) -> dict[str, Any]:
+    record = {"track": track, "method": judge.method, "judge": judge.name, "version": judge.method_in(track).version}
+    return record | (judge.model.model_dump(include={"id", "revision", "note"}) if judge.model else {"note": ""})
+
+
 def _model_record(opened: OpenStudy, model: Generator | VLM) -> dict[str, Any]:
     # The size and length of clips made elsewhere are known only if the study or the catalog gives them.
-    is_own = model.backend in ("folder", "function")
+    is_own = isinstance(model, SavedClips | Function)
     record = {"kind": model.kind, **model.model_dump(mode="json", include=_MODEL_FACTS, exclude_unset=is_own)}
     # These tell two models of one name apart when studies are combined.
-    if isinstance(model, Generator) and model.backend == "folder":
+    if isinstance(model, SavedClips):
         record["folder"] = relative(Path(model.folder), opened.folder)
     elif isinstance(model, Generator):
         with suppress(KitError):
             record["recipe"] = digest(keys.model_recipe(model, opened.session.store))
     return record
+
+
+def _measured(clips: Sequence[Clip]) -> dict[str, Any]:
+    """The commonest form of a model's clips, since a server may not make what it is asked for."""
+    forms: Counter[tuple[float, ...]] = Counter()
+    for clip in clips:
+        with suppress(KitError):
+            forms[clip.size if clip.is_image else (*clip.size, round(clip.seconds, 1), round(clip.fps, 2))] += 1
+    return (
+        {"measured": dict(zip(("width", "height", "seconds", "fps"), forms.most_common(1)[0][0], strict=False))}
+        if forms
+        else {}
+    )

@@ -2,31 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from kit.analysis.results import complete, load_results, problems
 from kit.common.notices import counted, notify, some
 from kit.common.settings import whole_number
-from kit.errors import KitError, Missing, NotStored, refuse
-from kit.items import Undrawn
-from kit.models.base import Generator
+from kit.errors import KitError, Missing, refuse
+from kit.models.backends import Control, Diffusion, SavedClips
+from kit.models.base import Priced
 from kit.models.loading import check_not_retired, obstacle
-from kit.runner import edits, plan
-from kit.runner.attempts import Attempt
-from kit.runner.cases import Case, Selection, select
+from kit.runner import edits
+from kit.runner.cases import Case, Names, select
+from kit.runner.edits import Edits
 from kit.runner.opened import OpenStudy
-from kit.runner.publish import publish, table
+from kit.runner.plan import Plan, power
+from kit.runner.publish import Results, publish, results_of
 from kit.runner.schedule import Schedule
+from kit.runner.steps import OF_THE_ITEM, STEPS
 from kit.services import jobs
 from kit.services.signals import deferred_signals
-from kit.session import STAGES, Session
+from kit.session import Session
 from kit.store import keys
+from kit.store import release_0_1 as older
+from kit.suites.undrawn import Undrawn
 
-Names = str | Sequence[str] | None
 DEFAULT_AUDIT = 10
 MOST_NAMED = 50  # unused files
 
@@ -65,22 +67,14 @@ def run(
     stored_only
         Do and write nothing: return what is stored.
     """
-    opened, selection = OpenStudy(study, outputs), selection_of(model, domain, variant, track, limit)
-    cases = select(opened.cases, selection)
+    opened = OpenStudy(study, outputs)
+    cases = select(opened.cases, model, domain, variant, track, limit)
     if stored_only:
-        rows = table(opened, opened.look_up([case for case in cases if not case.is_audit]))
-        return complete(rows, opened.folder)
-    for notice in work(opened, cases, regenerate, ray, is_default=str(outputs) == "outputs"):
+        results = results_of(opened, opened.look_up([case for case in cases if not case.is_audit]))
+        return complete(results.table(), opened.folder)
+    for notice in work(opened, cases, regenerate, ray):
         notify(notice)
     return rows_of(load_results(opened.folder), cases)
-
-
-def selection_of(model: Names, domain: Names, variant: Names, track: Names, limit: int | None) -> Selection:
-    def listed(names: Any) -> list[str]:
-        """Papermill turns a name of digits into a number."""
-        return [str(name) for name in (names if isinstance(names, list | tuple) else [names]) if name not in (None, "")]
-
-    return Selection(listed(model), listed(domain), listed(variant), listed(track), limit)
 
 
 def rows_of(results: pd.DataFrame, cases: Sequence[Case]) -> pd.DataFrame:
@@ -89,33 +83,32 @@ def rows_of(results: pd.DataFrame, cases: Sequence[Case]) -> pd.DataFrame:
     return results[[name in chosen for name in names]].reset_index(drop=True)
 
 
-@dataclass
-class Planned:
-    attempts: list[Attempt]
-    steps: list[plan.Step]
-
-
-def make_plan(opened: OpenStudy, cases: Sequence[Case]) -> Planned:
-    """Every chosen item's files are read, but no built-in item is drawn that no run has reached."""
-    study, store = opened.study, opened.session.store
+def survey(
+    opened: OpenStudy, cases: Sequence[Case], accept: bool = False, results: Results | None = None
+) -> tuple[Plan, Edits]:
+    """One look at every case. Every chosen item's files are read, but no built-in item is drawn for it."""
+    study, session = opened.study, opened.session
     edits.refuse_another_studys_place(opened)
-    vlms = [vlm for case in cases for vlm in (case.judge.model, case.describer) if vlm]
-    for model in {model.label: model for model in [*(case.model for case in cases), *vlms]}.values():
-        try:
-            keys.model_recipe(model, store)
-        except KitError as error:
-            raise KitError(f"{study.path}: {model.name}: {error}") from None
-    opened.session.ledger.spent()
-    on_file = [case for case in cases if not isinstance(case.item, Undrawn)]
-    opened.check(on_file)
-    attempts = list(opened.look_up(cases, (case.place for case in on_file)))
-    steps = plan.plan(opened.session, attempts)
-    for worker in {step.worker.label: step.worker for step in steps if step.state == "left" and step.worker}.values():
-        try:
+    session.ledger.spent()
+    plan, changes = Plan(session), Edits(opened, accept)
+    try:
+        vlms = [vlm for case in cases for vlm in (case.judge.model, case.describer) if vlm]
+        for model in {id(model): model for model in [*(case.model for case in cases), *vlms]}.values():
+            keys.model_recipe(model, session.store)
+    except KitError as error:
+        raise KitError(f"{study.path}: {model.name}: {error}") from None
+    opened.check(cases)
+    for progress in opened.look_up(cases, (case.place for case in cases if not isinstance(case.item, Undrawn))):
+        plan.add(progress)
+        changes.add(progress)
+        if results and not plan.left:
+            results.add(progress)
+    try:
+        for worker in {id(worker): worker for work in plan.left.values() if (worker := work.cost.worker)}.values():
             check_not_retired(worker)
-        except KitError as error:
-            raise KitError(f"{study.path}: {error}") from None
-    return Planned(attempts, steps)
+    except KitError as error:
+        raise KitError(f"{study.path}: {error}") from None
+    return plan, changes
 
 
 def work(
@@ -124,65 +117,82 @@ def work(
     regenerate: bool = False,
     ray: str | None = None,
     *,
-    is_default: bool = False,
-    stages: Sequence[str] = STAGES,
+    only_conditions: bool = False,
 ) -> list[str]:
     """Check, work and publish. Returns what kept the run from finishing."""
-    study, makes_clips = opened.study, "generate" in stages
-    if makes_clips:
+    if not only_conditions:
         opened.refuse_empty_folders()
     cases = opened.ready(cases)
-    planned = make_plan(opened, cases)
-    steps = [step for step in planned.steps if step.stage in stages]
-    if any(step.state == "left" and (step.usd or step.case.model.backend == "diffusion") for step in steps):
-        edits.keep_to_one_store(opened, is_default)
-    outdated = edits.outdated(opened, cases, accept=regenerate)
-    if makes_clips and not regenerate:
-        refuse(
-            f"An edit to {study.path.name} would replace clips that are already made. Undo it, or make new ones with "
-            "`kit run --regenerate` (the old ones stay in the store):",
-            edits.replaced(opened, planned.attempts),
-        )
-        refuse(
-            "These clips were made from another input than the study's. Make them again from `kit conditions`, undo "
-            "the edit, or judge them as they are with `kit run --regenerate`:",
-            outdated,
-        )
-    schedule = Schedule(opened, steps)
-    has_work = bool(schedule.left)
+    results = Results(opened) if len(cases) == len(opened.cases) else None
+    plan, changes = survey(opened, cases, regenerate, results)
+    if not only_conditions:
+        _refuse_waste(opened, plan, changes, regenerate)
+    schedule = Schedule(
+        opened, (each for each in plan.left.values() if each.step in (OF_THE_ITEM if only_conditions else STEPS))
+    )
     try:
         schedule.prepare(ray)
         edits.remember_study(opened, accept=regenerate)
-        for line in plan.time_left(steps, untimed=False):
+        if regenerate:
+            older.remember_clips_made(
+                opened.folder, opened.session.records, ((*case.place, case.model.name) for case in cases)
+            )
+        for line in [] if only_conditions else plan.unreadable() + plan.time_left(untimed=False):
             notify(line)
         with deferred_signals(opened.session.interrupted):
             try:
                 schedule.run()
             finally:
-                is_whole = not has_work and len(cases) == len(opened.cases) and opened.is_as_on_disk
-                publish(opened, (case.place for case in cases), planned.attempts if is_whole else None)
+                _publish(
+                    opened, cases, results if not plan.left and opened.is_as_on_disk else None, list(schedule.notices)
+                )
     finally:
         schedule.close()
-    for line in remarks(opened, cases) if makes_clips else ():
+    for line in [] if only_conditions else _remarks(opened, cases):
         notify(line)
     return list(schedule.notices)
 
 
-def remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
-    """On clips that are missing from a folder, files in one that no item uses, and models too short for a task."""
+def _refuse_waste(opened: OpenStudy, plan: Plan, changes: Edits, regenerate: bool) -> None:
+    study = opened.study
+    if any(work.cost.usd or isinstance(work.cost.worker, Diffusion) for work in plan.left.values()):
+        edits.keep_to_one_store(opened)
+    if not regenerate:
+        refuse(
+            f"An edit to {study.path.name} would replace clips that are already made. Undo it, or make new ones with "
+            "`kit run --regenerate` (the old ones stay in the store):",
+            changes.replaced(),
+        )
+        refuse(
+            "These clips were made from another input than the study's. Make them again from `kit conditions`, undo "
+            "the edit, or judge them as they are with `kit run --regenerate`:",
+            changes.outdated(),
+        )
+    if not study.settings.allow_short_clips:
+        refuse(
+            "These clips would be too short for their items' solutions. Set the model's `seconds`, choose other "
+            f"`levels`, or put `allow_short_clips: true` in {study.path.name}:",
+            plan.too_short(),
+        )
+
+
+def _publish(opened: OpenStudy, cases: Sequence[Case], results: Results | None, notices: Sequence[str]) -> None:
+    try:
+        publish(opened, (case.place for case in cases), results)
+    except (KitError, OSError) as error:  # on a full disk, the notices hold the only copy of some jobs' ids
+        raise KitError("\n".join([*notices, str(error)])) from None
+
+
+def _remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
+    """On clips that are missing from a folder, and files in one that no item uses."""
     missing: dict[str, dict[str, None]] = defaultdict(dict)
-    too_short = {}
     for case in cases:
         if isinstance(case.file, Missing):
             name = "/".join(filter(None, [case.variant.name, case.item.track, case.file_name]))
             missing[case.model.label][f"{name}.{case.repeat + 1}" if case.repeat else name] = None
-        needed, given = getattr(case.item, "seconds", None), getattr(case.model, "seconds", None)
-        if needed and given and given < needed and case.model.backend not in ("control", "folder", "function"):
-            too_short[case.model.label] = f"makes clips of {given:g} s, and {case.item.id} needs {needed:g} s"
     lines = [
         f"{label} has no clip for {len(names):,} of its items: {some(list(names))}" for label, names in missing.items()
     ]
-    lines += [f"{label} {problem}. Set its `seconds`." for label, problem in too_short.items()]
     lines += [
         f"The files whose names hold {tag!r} are taken as clips of {label}."
         for label, folder in opened.clip_folders.items()
@@ -197,8 +207,13 @@ def remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
 
 
 def describe_plan(opened: OpenStudy, cases: Sequence[Case], regenerate: bool) -> list[str]:
-    planned, session = make_plan(opened, cases), opened.session
-    counts = plan.table(planned.steps)
+    # How long a built-in puzzle takes is known once it is drawn, and is about the same for all of its task and level.
+    kinds = {(case.item.labels.get("task"), case.item.labels.get("level")): case for case in reversed(cases)}
+    samples = opened.ready([case for (_, level), case in kinds.items() if level])
+    items = {case.place: case.item for case in samples}
+    cases = [replace(case, item=items[case.place]) if case.place in items else case for case in cases]
+    (plan, changes), session = survey(opened, cases), opened.session
+    counts = plan.table()
     budget, spent, cost = session.budget_usd, session.spent_usd, counts.usd.sum()
     lines = [
         counts.to_string(index=False, formatters={"usd": "${:,.2f}".format}),
@@ -206,24 +221,18 @@ def describe_plan(opened: OpenStudy, cases: Sequence[Case], regenerate: bool) ->
         f"Budget: ${budget:,.2f}, of which ${spent:,.2f} is spent or held.",
     ]
     if cost > budget - spent + 1e-9:
-        (schedule := Schedule(opened, planned.steps)).admit()
+        (schedule := Schedule(opened, plan.left.values())).admit()
         lines.append(f"The budget covers {len(schedule.admitted):,} more items. Raise `budget_usd` for the rest.")
     if counts.held.any():
-        lines.append("Held steps are refused, unconfirmed, or have no clip to judge.")
-    lines += plan.time_left(planned.steps) + plan.power(cases)
-    return lines + [
-        f"Needs --regenerate: {change}" for change in ([] if regenerate else edits.replaced(opened, planned.attempts))
-    ]
+        lines.append("Held steps are refused, unconfirmed or unreadable, or have no clip to judge.")
+    lines += plan.unreadable() + [f"Too short: {line}." for line in plan.too_short()] + plan.time_left() + power(cases)
+    return lines + [f"Needs --regenerate: {change}" for change in ([] if regenerate else changes.replaced())]
 
 
 def release(opened: OpenStudy) -> int:
-    hosted = [case for case in opened.cases if isinstance(case.model, Generator) and case.model.lane == "service"]
-    waiting = {
-        error.key
-        for each in opened.look_up(hosted)
-        if isinstance(error := each.error, NotStored) and error.stage == "generate"
-    }
-    return sum(jobs.release(opened.session.store, key) for key in waiting)
+    bought = opened.look_up([case for case in opened.cases if isinstance(case.model, Priced)])
+    waiting = {each.stored["generate"].key for each in bought if "generate" in each.stored and not each.clip}
+    return sum(jobs.release(opened.session.store, key) for key in waiting if key)
 
 
 def check_results(results: pd.DataFrame) -> None:
@@ -243,27 +252,41 @@ def first_case(
     limit: int | None = None,
     stored_only: bool = False,
 ) -> tuple[Case, Session]:
-    """A study's first case that ends in a score, and the study's session, to take it through the helpers by hand.
+    """A case to take through the helpers by hand, and the study's session. It makes nothing.
 
-    The case has `.item`, `.model`, `.variant`, `.describer`, `.whisper`, `.language`, `.repeat` and `.judge`.
+    That is the study's first case with a score, or else the first that could get one. The case has `.item`, `.model`,
+    `.variant`, `.describer`, `.whisper`, `.language`, `.repeat` and `.judge`.
     The arguments are those of `run`. `model` defaults to the study's first that is no control.
     """
     opened = OpenStudy(study, outputs)
-    cases = [
-        case for case in select(opened.cases, selection_of(model, domain, variant, track, limit)) if not case.is_audit
-    ]
-    name = next((case.model.name for case in cases if case.model.backend != "control"), cases[0].model.name)
+    cases = [case for case in select(opened.cases, model, domain, variant, track, limit) if not case.is_audit]
+    name = next((case.model.name for case in cases if not isinstance(case.model, Control)), cases[0].model.name)
     cases = [case for case in cases if case.model.name == name]
-    notices: list[str] = []
-    # A first item that is refused must not stop a notebook before its run, so then the others are tried.
-    for reach in (cases[:1], cases):
-        if not stored_only:
-            notices = work(opened, reach, is_default=str(outputs) == "outputs")
-        attempts = list(opened.look_up(reach, () if stored_only else (case.place for case in reach)))
-        if scored := next((attempt.case for attempt in attempts if attempt.verdict), None):
-            return scored, opened.session.only() if stored_only else opened.session
-    causes = problems(complete(table(opened, attempts)), ("error", "unconfirmed", "refused", "missing"))
-    raise KitError("\n  ".join([f"{name} has no scored {track} item to show:", *notices, *causes]))
+    if not (chosen := next((progress.case for progress in opened.look_up(cases) if progress.verdict), None)):
+        if stored_only:
+            rows = complete(results_of(opened, opened.look_up(cases)).table())
+            causes = problems(rows, ("error", "unconfirmed", "refused", "unreadable", "missing"))
+            raise KitError("\n  ".join([f"{name} has no scored {track} item to show:", *causes]))
+        opened.refuse_empty_folders()
+        chosen = _first_workable(opened, cases)
+    if isinstance(chosen.model, SavedClips):
+        chosen = replace(
+            chosen, model=chosen.model.model_copy(update={"index": opened.clip_folders[chosen.model.label]})
+        )
+    opened.session.stored_only = stored_only
+    return chosen, opened.session
+
+
+def _first_workable(opened: OpenStudy, cases: Sequence[Case]) -> Case:
+    """The cells that follow may buy its clip, so it meets the same guards as a run."""
+    for case in cases:
+        [case] = opened.ready([case])
+        plan, changes = survey(opened, [case])
+        if not plan.table().held.any():
+            _refuse_waste(opened, plan, changes, regenerate=False)
+            edits.remember_recipe(opened, next(opened.look_up([case], [case.place])))
+            return case
+    return opened.ready(cases[:1])[0]
 
 
 def denoising_cases(
@@ -275,16 +298,17 @@ def denoising_cases(
 ) -> tuple[list[Case], Session]:
     """A local diffusers model's first procedure cases under a model judge, if the study has such, and its session."""
     opened = OpenStudy(study, outputs)
-    cases = select(opened.cases, selection_of(model, None, opened.study.variants[0].name, None, limit))
+    cases = select(opened.cases, model, variant=opened.study.variants[0].name, limit=limit)
     cases = [case for case in cases if case.item.track == "procedure" and case.judge.model and not case.repeat]
-    cases = [case for case in cases if (case.model.backend, case.model.kind) == ("diffusion", "video")]
+    cases = [case for case in cases if isinstance(case.model, Diffusion) and case.model.kind == "video"]
     cases = [case for case in cases if case.model is cases[0].model and case.judge is cases[0].judge]
     if cases and not stored_only:  # a missing API key must show before the GPU's hours
         refuse(
             f"{opened.study.path} cannot run here:",
             [problem for each in (cases[0].model, cases[0].judge.model) if each and (problem := obstacle(each))],
         )
-    return opened.ready(cases), opened.session.only() if stored_only else opened.session
+    opened.session.stored_only = stored_only
+    return opened.ready(cases), opened.session
 
 
 def audit(
@@ -306,7 +330,9 @@ def audit(
     if items is not None or not opened.study.settings.audit:
         opened = OpenStudy(study, outputs, DEFAULT_AUDIT if items is None else whole_number("items", items, 0))
     cases = [case for case in opened.cases if case.is_audit]
-    for notice in work(opened, cases, is_default=str(outputs) == "outputs") if cases and not stored_only else ():
-        notify(notice)
-    rows = table(opened, opened.look_up(cases, () if stored_only else (case.place for case in cases)))
+    if cases and not stored_only:
+        for notice in work(opened, cases):
+            notify(notice)
+    found = opened.look_up(cases, () if stored_only else (case.place for case in cases))
+    rows = results_of(opened, found).table(of_audit=True)
     return complete(rows.reindex(columns=rows.columns.union(["expected", "score_again"], sort=False)), opened.folder)

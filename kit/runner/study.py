@@ -1,5 +1,6 @@
 """A study file: read, checked, and with its names resolved against the catalog."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -19,7 +20,7 @@ from kit.models.speech import check_model
 from kit.suites import vgi_bench
 from kit.suites.loading import make_suite
 from kit.suites.suite import Suite
-from kit.tracks import TRACKS
+from kit.tracks import TRACKS, unheeded
 from kit.variants import Variant, make_variant
 
 
@@ -42,6 +43,7 @@ class StudyFile(Settings):
     repeats: int = Field(default=1, ge=1, le=MOST_REPEATS)
     audit: int = Field(default=0, ge=0)
     notebooks: str = ""
+    allow_short_clips: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,13 @@ class _Loader(yaml.SafeLoader):
             if names[index] in names[:index]:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} appears twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        """YAML would read `step: 002000` as octal. As text it is 2000 where a number is wanted, and else a name."""
+        return node.value if re.fullmatch(r"[-+]?0\d+", node.value) else super().construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
 def load_study(path: str | Path) -> Study:
@@ -135,6 +144,8 @@ def _variants(settings: StudyFile) -> list[Variant]:
         if safe_name(name) != name or name in TRACKS:
             raise KitError(f"{place} is also a folder's name: use letters, digits, - and _, and not a track's name.")
         given = mapping(written or {}, place)
+        if idle := unheeded(given, map(str.lower, settings.suites)):
+            raise KitError(f"in {place}, `{idle[0]}` has no effect on this study's tracks. Remove it.")
         prompts = settings.prompts | mapping(given.get("prompts", {}), f"{place}'s prompts")
         variants.append(make_variant(usual | given | {"name": name, "prompts": prompts}, place))
     return variants

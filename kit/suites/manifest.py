@@ -71,7 +71,7 @@ def load(path: Path, track: str, suite: Suite, rows: Rows | None = None) -> list
 
 def _is_exported(found: list[str], column: str) -> bool:
     """`kit conditions --targets` writes these for other programs."""
-    return "file_name" in found and column in ("file_name", "prompt")
+    return "file_name" in found and column in ("file_name", "prompt", "caption")
 
 
 def _bare(name: str) -> str:
@@ -91,7 +91,7 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
             problems.append(f"`columns:` names {source!r}, which the file lacks")
         else:
             sources[ours[_bare(name)]] = theirs[_bare(source)]
-    spare = [name for name in found if name not in sources.values()]
+    spare = [name for name in found if name not in sources.values() and not _is_exported(found, name)]
     wanted = []
     for need in [["id"], *TRACKS[track].needs]:
         if not any(set(names.split()) <= set(sources) for names in need):

@@ -56,7 +56,7 @@ def judging(count, concurrency, lab, clip):
     for case in lab.opened().cases:
         shutil.copy(clip, lab.folder / "clips" / f"{case.item.id}.mp4")
     opened = lab.write(models=[{"name": "saved", "folder": "clips"}]).opened()
-    running.work(opened, opened.cases, stages=["flatten"])
+    running.work(opened, opened.cases, only_conditions=True)
     return opened
 
 

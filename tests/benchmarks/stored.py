@@ -5,13 +5,13 @@ import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kit.runner.attempts import attempt
 from PIL import Image
 
 from kit import load_results
 from kit.common.files import write
 from kit.errors import NotStored
 from kit.media.images import encode
-from kit.runner.attempts import attempt
 from tests.lab import Lab, moving_square
 
 from .common import Row, measured

@@ -157,8 +157,8 @@ def test_a_priced_function_that_fails_is_charged_and_not_called_again(lab):
     )
     (lab.folder / "priced.py").write_text(code)
     model = {"name": "mine", "function": "priced:make", "usd_per_second": 0.2, "concurrency": 1, **QUICK}
-    assert (lab.events(30, models=[model]).run().status == "unconfirmed").sum() == 10
-    assert lab.spent() == len((lab.folder / "priced.py.calls").read_text()) == 10
+    assert (lab.events(30, models=[model]).run().status == "unconfirmed").sum() == 3
+    assert lab.spent() == len((lab.folder / "priced.py.calls").read_text()) == 3
 
 
 @pytest.mark.parametrize(

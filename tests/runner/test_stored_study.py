@@ -15,7 +15,7 @@ def test_a_store_of_format_1_opens_whole_with_no_key(tmp_path):
     lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study", tmp_path / "moved"))
     (lab.folder / "saved").rename(lab.outputs)
     before = load_results(lab.results_folder)
-    left = lab.plan().query("left or held")
+    left = lab.plan().query("left + held > 0")
     assert left[["stage", "left", "usd"]].to_numpy().tolist() == [["judge", (before.method == "motion").sum(), 0]]
 
     after, saved = lab.run(), pd.read_csv(Path(__file__).parents[1] / "stored-study/saved/study/results.csv").columns
@@ -33,7 +33,7 @@ def test_a_store_with_variants_and_the_users_own_code_opens_with_no_work_left(tm
     lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study-0.2", tmp_path / "moved"))
     (lab.folder / "saved").rename(lab.outputs)
     before = load_results(lab.results_folder)
-    assert lab.plan().query("left or held").empty
+    assert lab.plan().query("left + held > 0").empty
 
     after, kept = lab.run(), ["model", "variant", "item", "method", "status", "score", "clip", "clip_hash", "verdict"]
     pd.testing.assert_frame_equal(after[kept], before[kept])

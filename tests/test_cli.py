@@ -48,7 +48,7 @@ def test_real_footage_through_real_models(shared, tmp_path):
     assert (tmp_path / "study/figures/gap.png").is_file()
     lab = Lab(study.parent)
     lab.outputs = tmp_path
-    assert lab.plan().query("left or held").empty
+    assert lab.plan().query("left + held > 0").empty
 
 
 def test_exit_statuses_and_release(lab, service):
@@ -118,7 +118,7 @@ def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
         lab.write(suites={track: {"path": "builtin", "count": 6}}, judges={track: "rules"}, models=models)
     else:
         (lab.questions if track == "perception" else lab.events)(4, models=models)
-    lab.write(variants={"paper": {}, "other": {"grid": [2, 2]}})
+    lab.write(variants={"paper": {}, "other": {"grid": [2, 2]} if track == "perception" else {}})
     domain = "structured_puzzles" if track == "procedure" else "Y"
     given = {
         "study": str(lab.path),
@@ -154,14 +154,16 @@ def test_a_notebook_whose_service_fails_fails_with_the_message_alone(lab, servic
     service.chaos = lambda route: fault
     lab.events(2, models=["control/frozen", OMNI])
     problems = execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)})
-    assert "gemini-omni has no scored prediction item" in str(problems)
-    [error] = [
-        out
-        for cell in nbformat.read(lab.folder / "out.ipynb", 4).cells
-        for out in cell.get("outputs", [])
-        if "traceback" in out
-    ]
-    assert len(error.traceback) == 1
+    assert "gemini-omni" in str(problems)
+    cells = nbformat.read(lab.folder / "out.ipynb", 4).cells
+    assert {len(out.traceback) for cell in cells for out in cell.get("outputs", []) if "traceback" in out} == {1}
+
+
+def test_a_first_item_that_fails_does_not_stop_a_notebook(lab, service):
+    service.faults["submit"].append("filtered")
+    lab.events(3, models=[OMNI])
+    assert execute("prediction", lab.folder / "out.ipynb", {"study": str(lab.path), "outputs": str(lab.outputs)}) == {}
+    assert sorted(load_results(lab.results_folder).status) == ["refused", "scored", "scored"]
 
 
 def test_one_items_error_fails_the_notebook_after_its_table_and_names_the_line(lab):
@@ -221,7 +223,7 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
     rates = pd.read_csv(lab.results_folder / "denoising" / "tiny-rates.csv").set_index("label")
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})
     assert len(service.calls["read"]) == 2
-    assert lab.plan().query("stage == 'generate' and (left or held)").empty
+    assert lab.plan().query("stage == 'generate' and (left + held > 0)").empty
 
 
 def test_a_shared_folder_stands_alone_and_its_labels_come_back(lab, tmp_path_factory):

@@ -1,6 +1,7 @@
 """`folder` and `function`."""
 
 import os
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -8,7 +9,6 @@ from PIL import Image
 
 from kit import Clip, KitError
 from kit.common.files import write
-from kit.runner import edits
 from kit.store import Store
 from tests.lab import moving_square
 from tests.models import tiny
@@ -51,8 +51,7 @@ def test_a_changed_checkpoint_changes_the_key(lab):
     lab.events(1, models=[{"name": "tiny", **tiny.build("wan-5b", lab.folder / "weights")}])
 
     def key():
-        opened = lab.opened()
-        return edits.order_of(opened, opened.cases[0]).key
+        return lab.recipe(lab.opened().cases[0]).key
 
     before, file = key(), next(lab.folder.rglob("transformer/*.safetensors"))
     assert key() == before
@@ -149,11 +148,11 @@ def test_another_tracks_folder_is_not_judged(lab):
         lab.events(1, models=[{"name": "mine", "folder": "perception"}]).run()
 
 
-def test_missing_clips_and_unused_files_are_named(lab, capsys):
+def test_missing_clips_and_unused_files_are_named(lab):
     for name in ("e0.mp4", "e7.mp4", ".cache/e1.mp4"):
         moving_square(lab.folder / "clips" / name)
     lab.events(2, models=MINE).run()
-    said = capsys.readouterr().err
+    said = "\n".join(lab.notices)
     assert "mine has no clip for 1 of its items: prediction/e1" in said
     assert said.strip().endswith("left unused: e7.mp4")
 
@@ -223,3 +222,26 @@ def test_whose_clip_a_lone_file_is(lab, model, file, is_taken):
     moving_square(lab.folder / "clips" / f"{file}.mp4")
     [case] = lab.events(1, models=[{"name": model, "folder": "clips"}]).opened().cases
     assert isinstance(case.file, KitError) != is_taken
+
+
+def test_video_combines_three_files_are_one_clip(lab):
+    for name in ("e0_00001.mp4", "e0_00001-audio.mp4", "e1_00001.mp4"):
+        moving_square(lab.folder / "clips" / name)
+    Image.new("RGB", (8, 8)).save(lab.folder / "clips" / "e0_00001.png")
+    rows = lab.events(2, models=MINE).run()
+    assert sorted(clip.rpartition("/")[2] for clip in rows["clip"]) == ["e0_00001-audio.mp4", "e1_00001.mp4"]
+
+
+@pytest.mark.parametrize(("in_manifest", "on_disk"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_an_accent_may_be_spelled_either_way(lab, in_manifest, on_disk):
+    lab.events(models=MINE)
+    (lab.folder / "events.csv").write_text(normalize(in_manifest, "id,video,inflection_s\ncafé,event.mp4,0.5"))
+    moving_square(lab.folder / "clips" / normalize(on_disk, "café.mp4"))
+    assert lab.run().status[0] == "scored"
+
+
+def test_a_reference_that_a_tool_copied_is_never_an_attempt(lab):
+    for name in ("e0/question/ground_truth.mp4", "e0/video/model_output.mp4", "e1/question/ground_truth.mp4"):
+        moving_square(lab.folder / "clips" / name)
+    rows = lab.events(2, models=MINE).run().set_index("item")
+    assert (rows["clip"]["e0"].endswith("model_output.mp4"), rows.status["e1"]) == (True, "missing")

@@ -19,6 +19,7 @@ OVERSHOOT = 0.05  # a decoder's floats may stray this far outside 0 to 1
 
 def as_frames(given: Any) -> list[Pixels]:
     """From an array, a tensor or a list of images, with the colour axis wherever diffusers or torch puts it."""
+    given = getattr(given, "frames", given)  # what a diffusers pipeline returns
     if hasattr(given, "shape"):
         if len(given.shape) == 5 and len(given) == 1:  # a batch of one
             given = given[0]

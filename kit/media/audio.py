@@ -51,7 +51,7 @@ def _pieces(path: Path, rate: int) -> Iterator[tuple[float, Samples]]:
         if not container.streams.audio:
             return
         stream = max(container.streams.audio, key=lambda s: bool(s.disposition & Disposition.default))
-        if not stream.codec_context:
+        if not stream.cctx:
             raise unreadable(path, "its audio codec is not supported")
         time, decoded = (
             0.0,

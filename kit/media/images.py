@@ -33,9 +33,9 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
 
 
 def image_size(path: str | Path) -> Size:
-    """As a viewer shows it, from the file's header."""
+    """As a viewer shows it."""
     with _opened(path) as file:
-        is_turned = file.format == "JPEG" and file.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        is_turned = file.format != "TIFF" and file.getexif().get(ExifTags.Base.Orientation, 1) > 4  # Pillow turns those
         return (file.height, file.width) if is_turned else file.size
 
 

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from kit.common.settings import Settings
+from kit.common.tabular import MAX_ROWS
 
 
 class Suite(Settings):
@@ -15,7 +16,7 @@ class Suite(Settings):
     tasks: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()
     # Built-in suites only
-    count: PositiveInt = 12
+    count: int = Field(default=12, ge=1, le=MAX_ROWS)
     split: Literal["", "train", "test"] = ""
     looks: tuple[str, ...] = ()
 

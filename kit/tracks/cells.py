@@ -1,7 +1,10 @@
 """One row of a manifest, or the arguments of `make_item`."""
 
+import ast
+import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +70,25 @@ class Cells:
             "extra": self.extra,
             "origin": self.origin,
         }
+
+
+def list_in_text(column: str, text: str) -> list[str]:
+    """A list as JSON, Python or NumPy writes it, with numbers left as typed."""
+    quoted = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?"""
+    with suppress(ValueError):  # JSON has escapes that Python lacks
+        if isinstance(parts := json.loads(text, parse_int=str, parse_float=str), list):
+            return list(map(str, parts))
+    source = re.sub(quoted, lambda found: found[1] + "," * bool(found[2]), text.strip())  # NumPy writes no commas
+
+    def as_typed(node: ast.expr) -> str:
+        if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            return ast.get_source_segment(source, node) or ""
+        return node.value
+
+    with suppress(SyntaxError, ValueError):
+        if isinstance(tree := ast.parse(source, mode="eval").body, ast.List | ast.Tuple):
+            return [as_typed(node) for node in tree.elts]
+    raise KitError(f'{column} should be a list such as ["one", "two"], not {text.strip()[:60]!r}')
 
 
 def check_inside(image: Path | None, column: str, points: Sequence[Point]) -> None:

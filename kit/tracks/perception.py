@@ -1,10 +1,8 @@
 """CGDJ's explicit track: a question drawn above a grid of frames. The clip must show or say the answer."""
 
-import ast
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +21,7 @@ from kit.media.images import image_size, read_image
 from kit.media.picture import Pixels, fit
 from kit.models.base import Request
 from kit.tracks.base import PRO, Method, Track
-from kit.tracks.cells import Cells, Point, check_inside
+from kit.tracks.cells import Cells, Point, check_inside, list_in_text
 from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of
 from kit.variants import Variant
 
@@ -79,7 +77,7 @@ def _grid(video: Path, _version: Version, decoder: str, shape: tuple[int, int]) 
 def from_row(cells: Cells) -> Question:
     question, listed = cells.text("question"), cells.values.get("options")
     if isinstance(listed, str):
-        listed = _list_in_text(listed) if listed.strip() else None
+        listed = list_in_text("options", listed) if listed.strip() else None
     if listed is None or not len(listed):
         listed = [cells.text(letter) for letter in LETTERS.lower()]
     if all(option in ("", None) for option in listed):  # the options may be the question's last lines
@@ -97,20 +95,6 @@ def from_row(cells: Cells) -> Question:
     if points and (not shared["image"] or len(points) != len(options)):
         raise KitError(f"`points` needs an `image`, and one `x y` on it for each of the {len(options)} options")
     return Question(**shared, video=video, question=question, options=options, answer=answer, points=points)
-
-
-def _list_in_text(text: str) -> list[str]:
-    """A JSON or Python list, with numbers left as typed."""
-    text = text.strip()
-
-    def as_typed(node: ast.expr) -> str:
-        is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-        return ast.literal_eval(node) if is_text else ast.get_source_segment(text, node) or ""
-
-    with suppress(SyntaxError, ValueError):
-        if isinstance(tree := ast.parse(text, mode="eval").body, ast.List | ast.Tuple):
-            return [as_typed(node) for node in tree.elts]
-    raise KitError(f'options should be a list such as ["red", "blue"], not {text[:60]!r}')
 
 
 def _options(listed: Any) -> tuple[str, ...]:
@@ -217,7 +201,7 @@ TRACK = Track(
             "kit.judges.blind",
             version=2,
             takes_model=True,
-            prompts=(*_READING, "read_reply"),
+            prompts=_READING,
             settings=("fps",),
             hears=True,
             sees_condition=True,

@@ -1,25 +1,24 @@
 """From a path, or from a few arguments, to items."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from kit.common.files import anchored, digest
-from kit.common.notices import progress_bar, with_progress
+from kit.common.notices import in_parallel, with_progress
 from kit.common.settings import located, mapping, validate
 from kit.errors import KitError, refuse, unknown
-from kit.items import Item, Undrawn, drawn
-from kit.suites import manifest, physics_iq, task_folders, vgi_bench, video_mme, vr_bench
+from kit.items import Item
+from kit.suites import manifest, physics_iq, task_folders, vgi_bench, video_mme, vr_bench, wrop
 from kit.suites.suite import Suite
+from kit.suites.undrawn import Undrawn, drawn
 from kit.tracks import TRACKS, track_name
 from kit.tracks.cells import SHARED_COLUMNS, Cells
 
 # Public layouts, by track. Each module has `fits(path)` and `load(path, suite)`. Anything else is a manifest.
 LAYOUTS: dict[str, list[Any]] = {
     "perception": [video_mme],
-    "prediction": [physics_iq],
+    "prediction": [physics_iq, wrop],
     "procedure": [vgi_bench, vr_bench, task_folders],
 }
 
@@ -107,8 +106,7 @@ def left_out(suite: Suite, track: str, chosen: Sequence[Item]) -> list[Item]:
 def prepared(items: Sequence[Item]) -> list[Item]:
     """The items, drawn and with their files checked."""
     if any(isinstance(item, Undrawn) for item in items):
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            return list(progress_bar("draw", len(items), pool.map(drawn, items)))
+        return in_parallel("draw", drawn, items)
     check_files(items, lambda item: item.check())
     return list(items)
 

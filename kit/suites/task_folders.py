@@ -1,7 +1,8 @@
-"""One folder for each sample, with first_frame.png and prompt.txt: the layout of VBVR-Bench and of VMEvalKit."""
+"""One folder for each sample, with first_frame.png and prompt.txt: the layout of VBVR and of VMEvalKit."""
 
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from kit.common.files import files_below, read_text
 from kit.errors import KitError, refuse
@@ -11,40 +12,60 @@ from kit.tracks.procedure import Task
 EXPECTED = "sample folders with first_frame.png (VBVR, VMEvalKit)"
 
 
-def _samples(path: Path) -> list[Path]:
-    return [file.parent for file in files_below(path).values() if file.name == "first_frame.png"]
+class Sample(NamedTuple):
+    id: str
+    domain: str
+    task: str
+    prompt: str
+    folder: Path
+
+    def file(self, name: str) -> Path | None:
+        return _file(self.folder, name)
 
 
-def fits(path: Path) -> bool:
-    return path.is_dir() and bool(_samples(path))
+def _file(folder: Path, name: str) -> Path | None:
+    """VBVR-Pro's RL set keeps all but the first frame in video/."""
+    return next((file for file in (folder / name, folder / "video" / name) if file.is_file()), None)
 
 
-def load(path: Path, suite: Suite) -> list[Task]:
-    samples, tasks, problems = _samples(path), [], []
-    names = Counter(folder.name for folder in samples)
-    for folder in samples:
+def folders_with(path: Path, name: str) -> list[Path]:
+    return [file.parent for file in files_below(path).values() if file.name == name] if path.is_dir() else []
+
+
+def samples(path: Path, folders: list[Path]) -> list[Sample]:
+    found, problems, names = [], [], Counter(folder.name for folder in folders)
+    for folder in folders:
         try:
-            if not (prompt := read_text(folder / "prompt.txt").strip()):
-                raise KitError(f"{folder / 'prompt.txt'} is empty.")
+            if not (prompt := read_text(file := _file(folder, "prompt.txt") or folder / "prompt.txt").strip()):
+                raise KitError(f"{file} is empty.")
         except KitError as error:
             problems.append(str(error))
             continue
-        below = folder.relative_to(path).parts or (folder.name,)
-        # VBVR numbers the samples of each task from 00000, so there the id is the path.
-        is_unique = names[folder.name] == 1 and not folder.name.isdecimal()
         task = folder.parent.name.removesuffix("_task")
-        gold_image, gold_video = folder / "final_frame.png", folder / "ground_truth.mp4"
-        tasks.append(
-            Task(
-                id=folder.name if is_unique else "/".join(below),
-                domain=task if is_unique else folder.parent.parent.name,
-                task=task,
-                image=folder / "first_frame.png",
-                prompt=prompt,
-                goal=prompt,
-                gold_image=gold_image if gold_image.is_file() else None,
-                gold_video=gold_video if gold_video.is_file() else None,
-            )
-        )
+        if names[folder.name] == 1 and not folder.name.isdecimal():
+            found.append(Sample(folder.name, task, task, prompt, folder))
+        else:  # VBVR numbers the samples of each task from 00000, so there the id is the path
+            below = folder.relative_to(path).parts or (folder.name,)
+            found.append(Sample("/".join(below), folder.parent.parent.name, task, prompt, folder))
     refuse(f"{path} has samples that cannot be used:", problems)
-    return tasks
+    return found
+
+
+def fits(path: Path) -> bool:
+    return bool(folders_with(path, "first_frame.png"))
+
+
+def load(path: Path, suite: Suite) -> list[Task]:
+    return [
+        Task(
+            id=sample.id,
+            domain=sample.domain,
+            task=sample.task,
+            image=sample.file("first_frame.png"),
+            prompt=sample.prompt,
+            goal=sample.prompt,
+            gold_image=sample.file("final_frame.png"),
+            gold_video=sample.file("ground_truth.mp4"),
+        )
+        for sample in samples(path, folders_with(path, "first_frame.png"))
+    ]

@@ -15,6 +15,7 @@ from kit.media.picture import Pixels, fit
 from kit.models.base import Request
 
 FPS = 8  # for clips made of stills
+OTHER_ITEM = "probe/other-item"  # the oracle, given another item
 COLOUR_BARS = [
     (235, 235, 235),
     (235, 235, 16),
@@ -41,7 +42,11 @@ Play = Callable[[Request], Scripted]
 class Script:
     play: Play
     passes: bool = False  # the right verdict
-    audits: bool = True
+    audits: Callable[[str], bool] = lambda _: True  # whether this method's audit plays it
+
+
+def judges_the_route(method: str) -> bool:
+    return method != "ending"
 
 
 def input_of(request: Request) -> Pixels:
@@ -166,10 +171,6 @@ def at_pace(pace: float) -> Rework:
 def from_the_oracle(oracle: Play, *, moves: bool) -> dict[str, Script]:
     """`moves` is for a track whose right clip is a motion, with an order and a pace."""
 
-    def other_item(request: Request) -> Scripted:
-        assert request.other
-        return oracle(replace(request, item=request.other))
-
     wrong: dict[str, Rework] = {}
     right: dict[str, Rework] = {
         "probe/recompressed": recompressed,
@@ -186,5 +187,8 @@ def from_the_oracle(oracle: Play, *, moves: bool) -> dict[str, Script]:
             "probe/slower": at_pace(0.8),
             "probe/faster": at_pace(1.5),
         }
-    scripts = {"control/oracle": Script(oracle, passes=True), "probe/other-item": Script(other_item)}
-    return scripts | {name: Script(reworked(oracle, how), name in right) for name, how in (wrong | right).items()}
+    scripts = {"control/oracle": Script(oracle, passes=True), OTHER_ITEM: Script(oracle)}
+    scripts |= {name: Script(reworked(oracle, how), name in right) for name, how in (wrong | right).items()}
+    if moves:  # it may end on the right picture by chance
+        scripts["probe/shuffled"] = replace(scripts["probe/shuffled"], audits=judges_the_route)
+    return scripts

@@ -1,6 +1,5 @@
 """VGI-Bench's track: a first frame and a prompt. The clip must reach the goal by an allowed route."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +11,23 @@ import numpy as np
 
 from kit.common import markup
 from kit.errors import KitError
-from kit.items import Item, Span
-from kit.media.images import IMAGE_SUFFIXES
+from kit.items import CANVAS, Item, Span
+from kit.media.images import letterbox, read_image
 from kit.media.picture import Pixels
 from kit.models.base import Request
 from kit.tracks.base import FLASH, Method, Track
-from kit.tracks.cells import Cells, Point, check_inside
-from kit.tracks.controls import FROM_THE_INPUT, Script, Scripted, from_the_oracle, replay, reworked
+from kit.tracks.cells import Cells, Point, check_inside, list_in_text
+from kit.tracks.controls import (
+    FPS,
+    FROM_THE_INPUT,
+    Script,
+    Scripted,
+    from_the_oracle,
+    input_of,
+    judges_the_route,
+    replay,
+    reworked,
+)
 from kit.variants import Variant
 
 # For a task that comes without a rubric or a completeness scale.
@@ -68,12 +77,18 @@ class Task(Item):
     def solution(self) -> object:
         return self.task if self.puzzle else self.gold_video
 
+    @property
+    def is_built_in(self) -> bool:
+        return bool(self.puzzle)
+
     def gold_to_check(self) -> Path | None:
-        return None if self.puzzle else self.gold_video or self.gold_image
+        return self.gold_video or self.gold_image
 
     def can_script(self, control: str) -> bool:
         if control in _NEED_A_SOLVER:
             return bool(self.puzzle)
+        if control == _GOLD_PICTURE:
+            return bool(self.gold_image)
         return control in FROM_THE_INPUT or bool(self.puzzle or self.gold_video)
 
     def check(self) -> None:
@@ -110,12 +125,12 @@ def from_row(cells: Cells) -> Task:
     shared = cells.shared()
     if not (shared["image"] and cells.text("prompt")):
         raise KitError("it needs both an image and a prompt")
-    floor_is_mask = cells.text("floor").lower().endswith((*IMAGE_SUFFIXES, ".json"))
+    floor_is_mask = re.search(r"\.[A-Za-z]{3,4}$", cells.text("floor"))
     task = Task(
         **shared,
         prompt=cells.text("prompt"),
         task=cells.text("task"),
-        level=cells.text("level"),
+        level=re.sub(r"^(\d+)[.,]0+$", r"\1", cells.text("level")),  # a spreadsheet saves 1 as 1.0
         skills=tuple(re.findall(r"[^;,\s]+", cells.text("skills"))),
         image_prompt=cells.text("image_prompt"),
         seconds=cells.seconds("seconds"),
@@ -139,10 +154,7 @@ def from_row(cells: Cells) -> Task:
 def _rubric(written: Any) -> tuple[str, ...]:
     """A list, or one rule to a line."""
     if isinstance(written, str):
-        try:
-            written = json.loads(written) if written.strip().startswith("[") else written.splitlines()
-        except ValueError:
-            raise KitError(f'rubric should be a list such as ["No jumps"], not {written[:60]!r}') from None
+        written = list_in_text("rubric", written) if written.strip().startswith("[") else written.splitlines()
     return tuple(str(rule).strip() for rule in written or () if str(rule).strip())
 
 
@@ -188,10 +200,17 @@ def _oracle(request: Request) -> Scripted:
     return _performing(request, "legal")
 
 
+def _gold_picture(request: Request) -> Scripted:
+    task = request.item
+    assert isinstance(task, Task) and task.gold_image
+    return Scripted([input_of(request)] * FPS + [np.asarray(letterbox(read_image(task.gold_image), CANVAS))] * FPS)
+
+
+_GOLD_PICTURE = "probe/gold-picture"
 _NEED_A_SOLVER = {
     "control/wrong": Script(lambda request: _performing(request, "wrong")),
-    "control/shortcut": Script(lambda request: _performing(request, "shortcut")),
-    "control/learner": Script(_learner, audits=False),
+    "control/shortcut": Script(lambda request: _performing(request, "shortcut"), audits=judges_the_route),
+    "control/learner": Script(_learner, audits=lambda _: False),
 }
 TRACK = Track(
     from_row=from_row,
@@ -223,6 +242,7 @@ TRACK = Track(
         **from_the_oracle(_oracle, moves=True),
         **_NEED_A_SOLVER,
         "probe/slides-away": Script(reworked(_oracle, _sliding_away)),
+        _GOLD_PICTURE: Script(_gold_picture, passes=True, audits=lambda method: not judges_the_route(method)),
     },
     kinds=("video", "image"),
 )

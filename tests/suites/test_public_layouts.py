@@ -1,4 +1,4 @@
-"""Invented content, in the layouts of Video-MME, Physics-IQ, VGI-Bench, VBVR and VMEvalKit."""
+"""Invented content, in the layouts of Video-MME, Physics-IQ, VGI-Bench, VBVR and others."""
 
 import json
 import shutil
@@ -7,9 +7,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import kit
 from kit import KitError, load_items
 from kit.analysis.statistics.physics_iq import original_score
 from kit.common.files import write
+from kit.media.images import encode
+from kit.media.writing import write_video
+from tests.judges.test_ending import shapes
 from tests.lab import FLASH, QUICK, moving_square
 from tests.vgi_layout import vgi_folder
 
@@ -160,3 +164,40 @@ def test_sample_folders_whose_files_all_have_one_name(lab, service, folders, ids
     for number, (name, folder) in enumerate(zip(ids, folders, strict=True)):
         assert results.question[name] == f"Solve puzzle {number}."
         assert results["clip"][name].endswith(f"{folder}.mp4")
+
+
+def test_vbvr_pros_rl_set_and_wrop(tmp_path):
+    write(tmp_path / "rl/G-1_sort/00000/video/prompt.txt", "Sort them.")
+    gold = moving_square(tmp_path / "rl/G-1_sort/00000/video/ground_truth.mp4")
+    for picture in (gold.parents[1] / "first_frame.png", gold.with_name("final_frame.png")):
+        Image.new("RGB", (64, 64)).save(picture)
+    [task] = load_items(tmp_path / "rl", "procedure")
+    assert (task.id, task.prompt, task.gold_video, task.gold_image) == ("G-1_sort/00000", "Sort them.", gold, picture)
+
+    write((sample := tmp_path / "wrop/cups_task/cups_0000") / "prompt.txt", "A cup covers the ball.")
+    before = moving_square(sample / "input_video.mp4")
+    with pytest.raises(KitError, match=r"(?s)no target_video.*cups_0000"):
+        load_items(tmp_path / "wrop", "prediction")
+    after = moving_square(sample / "target_video.mp4")
+    [event] = load_items(tmp_path / "wrop", "prediction")
+    assert (event.id, event.domain, event.description) == ("cups_0000", "cups", "A cup covers the ball.")
+    assert (event.before.video, event.gold.video) == (before, after)
+
+
+def test_video_think_bench_is_a_manifest_and_ending_judges_clips_and_images_and_is_audited(lab):
+    entries = []
+    for number in range(2):
+        for name, picture in (("puzzles", shapes()), ("solutions", shapes(number))):
+            write(lab.folder / f"ring/{name}/{number}.png", encode(Image.fromarray(picture)))
+        write(lab.folder / f"images/p{number}.png", encode(Image.fromarray(shapes(0))))
+        write_video(lab.folder / f"ring/videos/p{number}.mp4", [shapes()] * 4 + [shapes(1)] * 8, 8)
+        paths = {"image": f"puzzles/{number}.png", "solution_image_path": f"solutions/{number}.png"}
+        entries.append({"id": f"p{number}", "prompt": "Ring it.", **paths})
+    write(lab.folder / "ring/data.json", json.dumps(entries))
+    suite = {"path": "ring/data.json", "columns": {"gold_image": "solution_image_path"}}
+    models = [{"name": "clips", "folder": "ring/videos"}, {"name": "images", "folder": "images", "output": "image"}]
+    rows = lab.write(suites={"procedure": suite}, models=models, judges={"procedure": "ending"}, audit=2).run()
+    assert rows.sort_values(["model", "item"]).score.tolist() == [0, 1, 1, 0]
+    audit = kit.load_results(lab.results_folder, "audit.csv")
+    assert set(audit.expected) == {0, 1}
+    assert audit.score.tolist() == audit.expected.tolist()

@@ -27,6 +27,13 @@ def blurred(image: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(image, (2 * round(2 * sigma) + 1,) * 2, sigma)
 
 
+def _bled(image: Array, sigma: float) -> Array:
+    """A video holds colour at half the resolution of lightness, and compresses it harder."""
+    planes = cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb)
+    planes[..., 1:] = blurred(planes[..., 1:], 3 * sigma)
+    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB)
+
+
 @dataclass(frozen=True)
 class Part:
     """One connected change. `mask` covers `window`."""
@@ -83,7 +90,7 @@ class Answer:
             gold = blurred(self.gold, sigma)
             # A thicker line is a darker one once it is blurred, so lines may be up to three times as strong.
             bolder = cv2.addWeighted(gold, 3, cv2.blur(gold, (9, 9)), -2, 0)
-            nearby = Nearby([tones(gold), self._gold_tones, tones(bolder)], WOBBLE)
+            nearby = Nearby([tones(gold), self._gold_tones, tones(bolder), tones(_bled(gold, sigma))], WOBBLE)
             self._by_blur[sigma] = blurred(self.given, sigma), gold, nearby
         return self._by_blur[sigma]
 

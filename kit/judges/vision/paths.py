@@ -83,7 +83,7 @@ def dissolves(path: PiecePath) -> Iterator[tuple[int, int]]:
 
     That body is too large, and its centre leaps, stalls and leaps. A blurred piece is largest while it is fastest.
     """
-    for first, last in spells(path.areas > 1.45, path.times, 0, 0.01):
+    for first, last in spells(path.areas > 1.35, path.times, 0, 0.01):
         areas = path.areas[first : last + 1]
         first, last = (first + np.flatnonzero(areas > 0.8 * areas.max())[[0, -1]]).tolist()  # both images are whole
         if 0 < first < last < len(path.times) - 1:

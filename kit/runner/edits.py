@@ -65,7 +65,8 @@ class Edits:
             return
         recipe = _recipe(opened, progress)
         if recipe and (progress.clip or _was_bought(opened, recipe)):
-            remember_recipe(opened, progress)
+            for path in _recipe_paths(opened, case):
+                _remember(path, recipe)
             return
         try:
             earlier = [before for path in _recipe_paths(opened, case) if (before := read_record(path))]
@@ -73,9 +74,8 @@ class Edits:
             self._replaced.append((case, "its record of the earlier recipe is damaged", ""))
             return
         if not (progress.failure and progress.failure.is_final and not recipe):
-            self._replaced += [_difference(case, before, recipe) for before in earlier if _was_bought(opened, before)][
-                :1
-            ]
+            bought = [before for before in earlier if _was_bought(opened, before)]
+            self._replaced += [_difference(case, before, recipe) for before in bought[:1]]
 
     def _compare_input(self, progress: Progress, file: Path) -> None:
         opened, case = self._opened, progress.case
@@ -101,7 +101,7 @@ def _slot(opened: OpenStudy, case: Case, owner: str, name: Any, repeat: int) -> 
 
 
 def _remember(path: Path, record: keys.Recipe) -> None:
-    text = json.dumps(record, indent=1)
+    text = json.dumps(record)
     if not path.is_file() or path.read_bytes() != text.encode():
         write(path, text)
 

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from .common import DATA, Figure
 
-SPEED = ["tiles", "speech", "judge_frames", "rules", "motion", "services", "starting", "stored", "explorer"]
+SPEED = ["tiles", "speech", "judge_frames", "rules", "motion", "services", "starting", "stored", "demo", "explorer"]
 ACCURACY = ["agreement", "futures", "puzzles", "gaming", "endings"]
 NAMES = [*SPEED, *ACCURACY]
 HEADS = {

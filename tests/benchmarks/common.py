@@ -1,7 +1,10 @@
 """What the benchmarks share: a table row, a stopwatch, and inputs made once from public camera clips."""
 
+import io
+import os
 import subprocess
 import sys
+import tarfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +14,7 @@ from kit.common.files import atomic
 ROOT = Path(__file__).parent.parent.parent
 DATA = ROOT.parent / "shared" / "data"
 INPUTS = ROOT / "outputs" / "bench"
+RELEASE = "932d2b2"
 FOOTAGE = ("cups", "dog", "blocks", "coffee")  # 720p, about 10 s each
 FOOTAGE_SECONDS = 38
 ENCODERS = {
@@ -53,14 +57,26 @@ def timed(function, *arguments, **keywords):
     return time.perf_counter() - began, result
 
 
-def measured(lab, *command):
-    """A `kit` command's seconds, exit status, peak memory in MB, and error output."""
-    from tests.lab import KIT  # only here, as its libraries would count towards the memory that tiles.py measures
+def released():
+    """A folder with release 0.2.0, to measure beside. One argument that PyAV has since dropped is taken out."""
+    if not (folder := INPUTS / "release-0.2.0").is_dir():
+        with tarfile.open(
+            fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT))
+        ) as archive:
+            archive.extractall(folder, filter="data")
+        opening = folder / "kit" / "media" / "opening.py"
+        opening.write_text(opening.read_text().replace('metadata_errors="replace",', ""))
+    return folder
 
+
+def measured(lab, *command, release=False):
+    """A `kit` command's seconds, exit status, peak memory in MB, and error output."""
+    kit = [sys.executable, "-c", f"from kit.{'cli' if release else 'runner.cli'} import main; main()"]
+    environment = os.environ | {"PYTHONPATH": str(released() if release else ROOT)}
     # Through a small process, as a child starts with its parent's peak.
     code = "import resource as r, subprocess, sys; print(subprocess.call(sys.argv[1:]), r.getrusage(-1).ru_maxrss)"
-    arguments = [sys.executable, "-c", code, *KIT, *command, lab.path, "--outputs", lab.outputs]
-    seconds, done = timed(subprocess.run, arguments, capture_output=True, text=True)
+    arguments = [sys.executable, "-c", code, *kit, *command, lab.path, "--outputs", lab.outputs]
+    seconds, done = timed(subprocess.run, arguments, capture_output=True, text=True, env=environment, cwd=lab.folder)
     status, kilobytes = map(int, done.stdout.split()[-2:])
     return seconds, status, kilobytes / 1000, done.stderr
 

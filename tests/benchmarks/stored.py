@@ -5,13 +5,12 @@ import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kit.runner.attempts import attempt
 from PIL import Image
 
 from kit import load_results
 from kit.common.files import write
-from kit.errors import NotStored
 from kit.media.images import encode
+from kit.runner.steps import look_up
 from tests.lab import Lab, moving_square
 
 from .common import Row, measured
@@ -34,18 +33,18 @@ def filled(lab, items):
     for track, lines in tables.items():
         write(lab.folder / f"{track}.csv", "\n".join(lines))
     opened = lab.write(suites={track: f"{track}.csv" for track in tables}, models=MODELS, describer="none").opened()
-    store, stored_only, rng = opened.session.store, opened.session.only(), random.Random(0)
+    store, rng = opened.session.store, random.Random(0)
     for case in opened.cases:
-        while isinstance(absent := attempt(stored_only, case).error, NotStored):
-            key, score = absent.key, float(rng.random() < 0.4)
-            if absent.stage == "flatten":
+        while step := (progress := look_up(opened.session, case)).next_step:
+            key, score = progress.stored[step].key, float(rng.random() < 0.4)
+            if step == "flatten":
                 write(store.path("conditions", key, "") / "condition.png", picture)
-            elif absent.stage == "generate":
+            elif step == "generate":
                 write(store.path("clips", key, "") / "clip.mp4", distinct(key))
                 write(
                     store.path("clips", key, "") / "job.json", json.dumps({"state": "accepted", "id": key, "usd": 0.5})
                 )
-            elif absent.stage == "transcribe":
+            elif step == "transcribe":
                 store.put("transcripts", key, {"text": "The answer is option B."})
             else:
                 verdict = {"score": score, "reason": "Simulated. " * 20, "columns": {}, "violations": []}
@@ -54,13 +53,14 @@ def filled(lab, items):
 
 
 def rows():
-    beside = ("the goal", 30)
     for items in (1500, 15000):
         with TemporaryDirectory() as folder:
-            lab = filled(Lab(Path(folder)), items)
-            measured(lab, "run")  # the per-domain notebooks, which the next run keeps
-            seconds, status, megabytes, _ = measured(lab, "run")
-            whole = status == 0 and load_results(lab.results_folder).score.count() == items * len(MODELS)
-        step = f"`kit run`, {items:,} items × 4 models, all stored"
-        yield Row(step, seconds, *beside, 1, f"{megabytes:.0f} MB", whole)
-        beside = ("ten times the row above", 10 * seconds)
+            lab, figures, scores = filled(Lab(Path(folder)), items), [], []
+            for release in (True, False):
+                measured(lab, "run", release=release)  # the per-domain notebooks, which the next run keeps
+                figures.append(measured(lab, "run", release=release))
+                scores.append(load_results(lab.results_folder).score)
+        (before_s, _, before_mb, _), (seconds, status, megabytes, _) = figures
+        is_same = status == 0 and scores[1].count() == items * len(MODELS) and scores[0].equals(scores[1])
+        note = f"{megabytes:.0f} MB beside {before_mb:.0f} MB, with the same scores"
+        yield Row(f"`kit run`, {items:,} items × 4 models, all stored", seconds, "0.2.0", before_s, 2, note, is_same)

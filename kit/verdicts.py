@@ -80,6 +80,12 @@ class Verdict:
             f"{each.start_s:.2f}–{each.end_s:.2f} s: {each.reason} ({each.rule_text})" for each in self.violations
         ]
         facts = {"Score": f"{self.score:.2f}", "Reason": self.reason, **columns, "Violations": "\n".join(broken)}
+        if self.ending and self.item:
+            from kit.analysis.figures.endings import side_by_side, verdict_panels
+
+            gold = getattr(self.item, "gold_image", None) or self.item.gold
+            panels = verdict_panels(self.ending, self.item.image, gold, getattr(self, "clip", None))
+            return markup.image(side_by_side(panels)) + markup.facts(facts | {"Route": "not judged"})
         if not (self.paths and self.item):
             return markup.facts(facts)
         from kit.analysis.figures.paths import path_picture

@@ -54,9 +54,12 @@ class Evidence:
             raise KitError(f"{path.name} has been replaced since it was judged. `kit run` judges the new one.")
         return clip
 
+    def file(self, column: str) -> Path | None:
+        return self.folder / self.row[column] if self.row[column] else None
+
     @property
     def condition(self) -> Path | None:
-        return self.folder / self.row["condition"] if self.row["condition"] else None
+        return self.file("condition")
 
     @property
     def gold(self) -> Span | None:
@@ -81,6 +84,8 @@ class Evidence:
 
     def telling_time(self, clip: Clip) -> float:
         """When the first rule is broken; or else when an answer is on screen, or the clip's end."""
+        if ending := self.record.get("ending"):
+            return float(ending["time"])
         if self.violations:
             first = self.violations[0]
             return float(

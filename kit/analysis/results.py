@@ -87,7 +87,7 @@ def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFra
 
 def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for folder, table in zip(folders[1:], tables[1:], strict=True):
-        for column in ("clip", "condition", "prompt", "verdict"):
+        for column in ("clip", "condition", "prompt", "verdict", "image", "gold_image"):
             table[column] = [path and str(folder / path) for path in table[column]]
         spans = (json.loads(gold) if gold else None for gold in table.gold)
         table["gold"] = [json.dumps([str(folder / span[0]), *span[1:]]) if span else "" for span in spans]

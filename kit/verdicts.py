@@ -83,7 +83,7 @@ class Verdict:
         if self.ending and self.item:
             from kit.analysis.figures.endings import side_by_side, verdict_panels
 
-            gold = getattr(self.item, "gold_image", None) or self.item.gold
+            gold = getattr(self.item, "gold_image", None) or getattr(self.item, "gold_video", None)
             panels = verdict_panels(self.ending, self.item.image, gold, getattr(self, "clip", None))
             return markup.image(side_by_side(panels)) + markup.facts(facts | {"Route": "not judged"})
         if not (self.paths and self.item):

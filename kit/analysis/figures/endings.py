@@ -9,9 +9,6 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from kit.analysis.evidence import Evidence
 from kit.clips import Clip
-from kit.items import Span
-from kit.media.frames import last_frame
-from kit.media.images import read_image
 from kit.media.picture import fit
 
 BOX = (480, 480)  # that each panel is fitted inside
@@ -27,22 +24,19 @@ def ending_picture(evidence: Evidence) -> Image.Image | None:
 def ending_panels(evidence: Evidence) -> Panels:
     if not (ending := evidence.record.get("ending")):
         return {}
-    given, gold = evidence.file("image") or evidence.condition, evidence.file("gold_image") or evidence.gold
-    return verdict_panels(ending, given, gold, evidence.clip())
+    gold = evidence.file("gold_image") or (evidence.gold.video if evidence.gold else None)
+    return verdict_panels(ending, evidence.file("image") or evidence.condition, gold, evidence.clip())
 
 
-def verdict_panels(
-    ending: Mapping[str, Any], given: Path | None, gold: Path | Span | None, clip: Clip | None
-) -> Panels:
-    """From `Verdict.ending`, for those of the three that there are."""
-    panels = {"input": _still(given)} if given else {}
+def verdict_panels(ending: Mapping[str, Any], given: Path | None, gold: Path | None, clip: Clip | None) -> Panels:
+    """From `Verdict.ending`, for those of the three that there are. `gold` is a picture or a video."""
+    panels = {"input": _frame(Clip(given), 0)} if given else {}
     if gold:
-        caption = "gold (blue: missing)" if ending["missing"] else "gold"
-        panels[caption] = _outlined(_still(gold), ending["missing"], MISSING)
+        solution, caption = Clip(gold), "gold (blue: missing)" if ending["missing"] else "gold"
+        panels[caption] = _outlined(_frame(solution, solution.seconds), ending["missing"], MISSING)
     if clip:
-        [frame] = clip.frames_at([ending["time"]], fit(clip.size, BOX))
         caption = "ending (pink: stray)" if ending["stray"] else "ending"
-        panels[caption] = _outlined(Image.fromarray(frame), ending["stray"], STRAY)
+        panels[caption] = _outlined(_frame(clip, ending["time"]), ending["stray"], STRAY)
     return panels
 
 
@@ -58,9 +52,8 @@ def side_by_side(panels: Panels) -> Image.Image:
     return picture
 
 
-def _still(source: Path | Span) -> Image.Image:
-    picture = Image.fromarray(last_frame(source.video)) if isinstance(source, Span) else read_image(source)
-    return ImageOps.contain(picture, BOX)
+def _frame(clip: Clip, time: float) -> Image.Image:
+    return Image.fromarray(clip.frames_at([time], fit(clip.size, BOX))[0])
 
 
 def _outlined(picture: Image.Image, outlines: Sequence[Any], colour: str) -> Image.Image:

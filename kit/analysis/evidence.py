@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from kit.errors import KitError
 from kit.items import Span
 from kit.media.picture import fit
 from kit.store import read_record
+
+PATH_COLOURS = ("yellow", "cyan", "magenta", "lime", "orange", "white")
 
 
 @lru_cache(maxsize=4096)
@@ -82,24 +85,41 @@ class Evidence:
         """The verdict's, with the judge's `calls` and a tracker's `paths`."""
         return (read_record(self.folder / self.row["verdict"]) if self.row["verdict"] else None) or {}
 
+    @property
+    def paths(self) -> list[dict[str, Any]]:
+        """Those that a tracker followed, each with the `ink` that it is drawn in. All but the first are dotted."""
+        inks = zip(self.record.get("paths", []), cycle(PATH_COLOURS))
+        return [path | {"ink": ink, "is_dotted": place > 0} for place, (path, ink) in enumerate(inks) if path["points"]]
+
     def telling_time(self, clip: Clip) -> float:
-        """When the first rule is broken; or else when an answer is on screen, or the clip's end."""
+        """The moment that the cause is about: the first broken rule, an answer on screen, or else the clip's end."""
         if ending := self.record.get("ending"):
             return float(ending["time"])
         if self.violations:
-            first = self.violations[0]
-            return float(
-                first["end_s"] if first["end_s"] - first["start_s"] < 0.15 else (first["start_s"] + first["end_s"]) / 2
-            )
-        return clip.seconds / 2 if self.row["track"] == "perception" else clip.seconds
+            start, end = self.violations[0]["start_s"], self.violations[0]["end_s"]
+            return float(end if end - start < 0.15 else (start + end) / 2)
+        if self.row["cause"] == "opened on another position":
+            return 0.0
+        return clip.seconds / 2 if self.row["answer"] else clip.seconds
 
     def frames(self, clip: Clip, times: list[float], longest: int) -> list[Image.Image]:
-        """Each with the path that the judge had followed by then."""
+        """Each with the paths that the judge had followed by then."""
         images = [Image.fromarray(frame) for frame in clip.frames_at(times, fit(clip.size, (longest, longest)))]
         for image, time in zip(images, times, strict=True):
-            for path in self.record.get("paths", []):
+            for path in self.paths:
                 points = np.reshape(path["points"], (-1, 5))
-                line = (points[points[:, 0] <= time + 1e-3, 3:] * image.size).ravel().tolist()
-                for colour, width in (("black", longest // 90), ("white", longest // 210)):
-                    ImageDraw.Draw(image).line(line, colour, max(width, 1), "curve")
+                _draw_path(image, points[points[:, 0] <= time + 1e-3, 3:] * image.size, path["ink"], path["is_dotted"])
         return images
+
+
+def _draw_path(image: Image.Image, points: np.ndarray, ink: str, is_dotted: bool) -> None:
+    """As beads, which run together unless it is dotted. Bold enough for a picture one inch wide."""
+    radius, pen = max(image.size) / 110, ImageDraw.Draw(image)
+    travelled = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
+    if travelled[-1] < 4 * radius:
+        return
+    steps = np.arange(0, travelled[-1], 3.6 * radius if is_dotted else radius / 2)
+    beads = np.column_stack([np.interp(steps, travelled, along) for along in points.T])
+    for colour, reach in (("black", 1.6 * radius), (ink, radius)):
+        for bead in beads:
+            pen.ellipse([*(bead - reach), *(bead + reach)], colour)

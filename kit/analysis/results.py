@@ -13,6 +13,7 @@ from kit.common.files import anchored, read_text
 from kit.common.notices import notify, some
 from kit.common.tabular import read_csv
 from kit.errors import KitError, refuse
+from kit.verdicts import pass_mark
 
 PHYSICS_IQ = ["spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"]
 TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
@@ -44,6 +45,7 @@ JUDGE = ["track", "method", "judge"]  # these name one way of scoring
 STATUSES = ("scored", "refused", "missing", "unreadable", "unconfirmed", "error")
 LEAKS = ("no-video", "blank")
 SCRIPTED = ("control", "probe")
+ROUTE_NOT_JUDGED = "ending"  # the method that gives no strict success
 
 Folders = str | Path | Iterable[str | Path]
 
@@ -101,15 +103,22 @@ def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.Dat
         ],
         columns=["study", "name", "setting", "folder", *described],
     )
-    tracks = rows[["study", "model", "track"]].drop_duplicates().rename(columns={"model": "name"})
     scored = rows[rows.status == "scored"]
+    # A shared folder has paths of its own. A clip that an earlier study also holds shows that both mean the same thing.
+    is_known = scored.duplicated([*CLIP, "clip_hash"]) & ~scored.duplicated(["study", *CLIP])
+    new_models, new_items = (
+        scored[~is_known.groupby([scored.study, scored.track, scored[name]]).transform("any")]
+        for name in ("model", "item")
+    )
+    cuts = new_items.assign(cut=[gold.rpartition("/")[2] for gold in new_items.gold])
+    tracks = new_models[["study", "model", "track"]].drop_duplicates().rename(columns={"model": "name"})
     refuse(
         "These studies use one name for different things. Rename one of each pair, or report them apart:",
         _clashes(models, ["name"], described)
         + _clashes(models.merge(tracks), ["name", "track"], ["folder"])
         + _clashes(rows, ["track", "item"], ["answer", "domain"])
         + _clashes(rows[rows.description_source != "made"], ["track", "item"], ["question"])
-        + _clashes(rows.assign(cut=rows.gold.str.rpartition("/")[2]), ["track", "item"], ["cut"])
+        + _clashes(cuts, ["track", "item"], ["cut"])
         + _clashes(scored, CLIP, ["clip_hash"])
         + _clashes(scored, [*CLIP, "method", "judge"], ["score"]),
         most=10,
@@ -172,7 +181,9 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
     table = results.reset_index(drop=True).reindex(columns=list(dict.fromkeys([*COLUMNS, *results.columns])))
     for name in COLUMNS:
         column = table[name]
-        if name not in NUMERIC and (column.hasnans or not pd.api.types.is_string_dtype(column)):
+        if name not in results and name not in NUMERIC:
+            table[name] = ""
+        elif name not in NUMERIC and (column.hasnans or not pd.api.types.is_string_dtype(column)):
             table[name] = column.astype(object).where(column.notna(), "").astype(str)
         elif name in NUMERIC and not pd.api.types.is_numeric_dtype(column):
             table[name] = pd.to_numeric(column, errors="coerce")
@@ -194,27 +205,41 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
 
 
 def passes(rows: pd.DataFrame, column: str = "score") -> "pd.Series[float]":
-    """1 for a pass, 0 for a fail, NaN if unscored. Procedure takes strict success, which is a full score."""
-    needed = (rows.track == "procedure").map({True: 1.0, False: 0.5})
-    return (rows[column] >= needed).astype(float).where(rows[column].notna())
+    """1 for a pass and 0 for a fail. NaN if unscored, or if the score is a likeness, which is neither."""
+    needed = rows.track.map({track: pass_mark(track) for track in rows.track.unique()}).astype(float)
+    return (rows[column] >= needed).astype(float).where(rows[column].notna() & ~is_likeness(rows))
+
+
+def is_likeness(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Scores that cannot tell right from wrong. A probe is made from the recording itself, so its score can."""
+    return rows.reindex(columns=["likeness_only"]).likeness_only.eq(1) & ~is_probe(rows)
+
+
+def is_probe(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """The audit's rows."""
+    return rows.expected.notna() if "expected" in rows else pd.Series(False, rows.index)
+
+
+def is_unread_answer(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Clips that `blind` scored 0 only because it could read no answer in them. Each may be right."""
+    return (rows.cause == "no answer could be read") & (rows.method == "blind") & (rows.score == 0)
 
 
 def failures(results: pd.DataFrame) -> pd.DataFrame:
-    """Every row that did not pass. `cause` is the judge's, or the status of a row with no score; `why` says more."""
+    """Every row that failed or has no score. `cause` is the judge's, or else the row's status; `why` says more."""
     rows = complete(results)
-    rows = rows[passes(rows) != 1]
+    rows = rows[(passes(rows) == 0) | rows.score.isna()]
     is_scored = rows.status == "scored"
     rows = rows.assign(cause=rows.cause.where(is_scored, rows.status), why=rows.reason.where(is_scored, rows.detail))
     varying = [name for name in ("track", "setting", "variant", "repeat", "method") if rows[name].nunique() > 1]
     return rows[["model", "item", *varying, "score", "cause", "why"]].reset_index(drop=True)
 
 
-def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfirmed")) -> list[str]:
+def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfirmed"), by: str = "model") -> list[str]:
     """A line for each model and status, with its items and the first one's cause."""
     lines = []
-    for (model, status), rows in results[results.status.isin(statuses)].groupby(["model", "status"], sort=False):
-        items = list(rows["item"].unique())
-        lines.append(f"{model}, {status} for {some(items, 3)}: {rows.detail.iloc[0]}")
+    for (name, status), rows in results[results.status.isin(statuses)].groupby([by, "status"], sort=False):
+        lines.append(f"{name}, {status} for {some(list(rows['item'].unique()), 3)}: {rows.detail.iloc[0]}")
     return lines
 
 

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import papermill
 import pytest
+from PIL import Image
 
 import kit
 from kit.analysis.report.document import SECTIONS, Report
@@ -35,7 +37,8 @@ def saved(simulate, tmp_path_factory):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures are most of a report's time."""
-    monkeypatch.setattr(Figure, "files", (b"", b"", 3))
+    Image.new("RGB", (3, 3)).save(png := BytesIO(), "PNG", dpi=(100, 100))
+    monkeypatch.setattr(Figure, "files", lambda *_: {"png": png.getvalue(), "pdf": b""})
 
 
 def rows(model, scores, **columns):

@@ -2,31 +2,43 @@
 
 import re
 import textwrap
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
 from kit.analysis.evidence import Evidence
-from kit.analysis.figures.style import PAGE, axes, drawable, paper_style
-from kit.analysis.results import CLIP, complete
-from kit.common.files import atomic, digest, safe_name
+from kit.analysis.figures.endings import ending_panels
+from kit.analysis.figures.style import COLUMN, PAGE, axes, drawable, save_figure
+from kit.analysis.results import CLIP, ROUTE_NOT_JUDGED, complete
+from kit.common.files import digest, safe_name
 from kit.common.notices import notify
 from kit.errors import KitError
 from kit.media.frames import sample_frames
 from kit.media.images import read_image
 
-FRAMES, MOST_CASES = 4, 8
-CELL = (480, 270)
-LETTERS, LINE = 128, 0.118  # that fit across the page, and inches down for each line of them
-Still = tuple[str, Image.Image, bool]  # with its caption, and whether it shows the broken rule
+MOST_CASES, LONGEST = 8, 480  # pixels on a frame's long side
+TYPE = 7.5  # points, which stay above 7 in the narrowest of the usual columns
+LINE, GAP, TALLEST = 0.135, 0.04, 1.5  # inches: a line of text, the space between two frames, and a frame
+RED = "#d00000"
 
 
-def plot_cases(rows: pd.DataFrame, ax: Any = None) -> Any:
+class Still(NamedTuple):
+    caption: str
+    image: Image.Image
+    is_marked: bool = False  # as the frame that the cause is about
+
+
+Case = tuple[str, list[str], list[list[Still]]]  # a heading, sentences, and strips of frames
+
+
+def plot_cases(rows: pd.DataFrame, ax: Any = None, *, column: bool = False) -> Any:
     """For each of up to 8 rows of the results: the question or the broken rule, the input, and the clip's frames.
 
+    It spans a two-column page, or with `column` one column.
     A clip that is damaged or has been replaced is left out, and named.
     """
     if "folder" not in rows.attrs:
@@ -35,118 +47,115 @@ def plot_cases(rows: pd.DataFrame, ax: Any = None) -> Any:
         raise KitError(
             f"One figure holds {MOST_CASES} cases, and these are {len(rows):,}. Choose some, as with rows.head(4)."
         )
-    ax, skipped = _draw_cases(Path(rows.attrs["folder"]), complete(rows), ax)
+    cases, skipped = _cases(Path(rows.attrs["folder"]), complete(rows), column)
     for line in skipped:
         notify(line)
-    return ax
+    return _draw(cases, column, ax)
 
 
 def save_cases(folder: Path, rows: pd.DataFrame) -> tuple[Path, list[str]]:
-    """As a PDF and a PNG in the study's figures/, under a name that no other choice of cases has."""
-    from matplotlib.figure import Figure
+    """As PDF and PNG in the study's figures/, under a name that no other choice of cases has.
 
+    The path is that of the page-wide PDF. The form for one column has the same name, ending in -column.
+    """
     first = rows.iloc[0]
     name = f"{first.track}-{first.model}-{first['item']}" + (f"-and-{len(rows) - 1}-more" if len(rows) > 1 else "")
     identity = digest(rows[[*CLIP, "method", "judge"]].to_numpy().tolist())[:6]
-    path = folder / "figures" / f"cases-{safe_name(re.sub('[/ ]', '-', name))}-{identity}.pdf"
-    with paper_style():
-        ax, skipped = _draw_cases(folder, rows, Figure)
-        for target in (path, path.with_suffix(".png")):
-            with atomic(target) as scratch:
-                ax.figure.savefig(scratch, dpi=300)
-    return path, skipped
+    name = f"cases-{safe_name(re.sub('[/ ]', '-', name))}-{identity}"
+    for suffix, column in (("", False), ("-column", True)):
+        cases, skipped = _cases(folder, rows, column)
+        save_figure(partial(_draw, cases, column), folder / "figures", name + suffix, dpi=300)
+    return folder / "figures" / f"{name}.pdf", skipped
 
 
-def _draw_cases(folder: Path, rows: pd.DataFrame, ax: Any = None) -> tuple[Any, list[str]]:
+def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], list[str]]:
     """With a line for each case that was left out."""
     cases, skipped = [], []
     for evidence in (Evidence(folder, row) for row in rows.to_dict("records")):
+        name = f"{evidence.model} on {evidence.row['item']}"
         try:
-            cases.append((_words(evidence), _strips(evidence)))
+            cases.append((f"{name}: {evidence.outcome}", _words(evidence), _strips(evidence, 2 if column else 4)))
         except KitError as error:
-            skipped.append(f"Left out {evidence.model} on {evidence.row['item']}: {error}")
+            skipped.append(f"Left out {name}: {error}")
     if not cases:
         raise KitError("\n".join(skipped) or "There is no case to draw.")
-    width = PAGE / (FRAMES + 1)
-    height = width * CELL[1] / CELL[0]
-    total = sum(LINE * (len(lines) + 1) + len(strips) * (height + LINE) for lines, strips in cases)
-    ax, y = axes(ax, PAGE, total), 0.0
-    for lines, strips in cases:
-        for number, line in enumerate(lines):
-            ax.text(
-                0,
-                y,
-                drawable(line, 2 * LETTERS),
-                va="top",
-                fontsize="small",
-                weight="normal" if number else "bold",
-                in_layout=False,
-            )
-            y += LINE
+    return cases, skipped
+
+
+def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
+    from matplotlib import rcParams
+
+    width, texts, pictures, y = COLUMN if column else PAGE, [], [], 0.0
+    for heading, sentences, strips in cases:
+        for text, weight, letters in [(heading, "bold", 14), *((each, "normal", 16) for each in sentences)]:
+            for line in textwrap.wrap(text, int(letters * width), max_lines=5, placeholder=" …"):
+                texts.append((0.0, y, drawable(line, 1000), {"weight": weight}))
+                y += LINE
         for strip in strips:
-            for place, (caption, image, is_marked) in enumerate(strip):
-                cell = ImageOps.pad(image, CELL, color="white")
-                cell = ImageOps.expand(ImageOps.crop(cell, 8), 8, "#d00000") if is_marked else cell
-                ax.imshow(
-                    np.asarray(cell), extent=(place * width, (place + 0.98) * width, y + 0.98 * height + 0.02, y + 0.02)
-                )
-                ax.text(
-                    (place + 0.49) * width,
-                    y + height + 0.02,
-                    caption,
-                    ha="center",
-                    va="top",
-                    fontsize="x-small",
-                    color="#d00000" if is_marked else None,
-                )
-            y += height + LINE
-        y += LINE
-    ax.set(xlim=(0, PAGE), ylim=(total, 0))
+            shapes, x = [still.image.width / still.image.height for still in strip], 0.0
+            height = min(TALLEST, (width - GAP * len(strip)) / sum(shapes))
+            for still, shape in zip(strip, shapes, strict=True):
+                pictures.append((still, x + GAP / 2, y + GAP / 2, height * shape, height))
+                look = {"ha": "center", "color": RED if still.is_marked else None}
+                caption = textwrap.fill(still.caption, max(8, int(17 * height * shape)))
+                texts.append((x + (GAP + height * shape) / 2, y + height + GAP, caption, look))
+                x += height * shape + GAP
+            y += height + GAP + LINE * max(text.count("\n") + 1 for _, _, text, _ in texts[-len(strip) :])
+        y += LINE / 2
+    ax = axes(ax, width, y)
+    for still, left, top, wide, tall in pictures:
+        ax.imshow(np.asarray(still.image), extent=(left, left + wide, top + tall, top))
+        edge = {"edgecolor": RED, "linewidth": 1.8} if still.is_marked else {"edgecolor": "grey", "linewidth": 0.3}
+        ax.fill([left, left + wide, left + wide, left], [top, top, top + tall, top + tall], facecolor="none", **edge)
+    for left, top, text, style in texts:
+        ax.text(left, top, text, va="top", fontsize=rcParams["font.size"] * TYPE / 8, in_layout=False, **style)
+    ax.set(xlim=(0, width), ylim=(y, 0))
     ax.set_axis_off()
-    return ax, skipped
+    return ax
 
 
 def _words(evidence: Evidence) -> list[str]:
     row = evidence.row
-    lines = [f"{evidence.model} on {row['item']}: {evidence.outcome}"]
     if row["answer"]:
         read = f"Answer: {row['answer']}. Said: {row['said'] or 'nothing'}."
-        lines += [
-            row["question"],
-            "   ".join(row["choices"].splitlines()),
-            f"{read} Shown: {row['shown'] or 'nothing'}." if row["clip"] else read,
-        ]
-    elif evidence.violations:
+        shown = f" Shown: {row['shown'] or 'nothing'}." if row["clip"] else ""
+        return [row["question"], "; ".join(row["choices"].splitlines()), read + shown]
+    lines = [row["question"], row["reason"] or row["detail"]]
+    if evidence.violations:
         first = evidence.violations[0]
-        lines += [
-            f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. "
-            f"Rule: {first.get('rule_text') or first['item']}"
-        ]
-    else:
-        lines += [row["question"], row["reason"] or row["detail"]]
-    return [part for line in lines for part in textwrap.wrap(line, LETTERS, max_lines=3, placeholder=" …")]
+        rule = first.get("rule_text") or first["item"]
+        lines = [f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {rule}"]
+    facts = ["Route not judged."] if row["method"] == ROUTE_NOT_JUDGED else []
+    if pd.notna(row["completeness"]):
+        facts.append("Goal reached." if row["completeness"] == 1 else "Goal not reached.")
+    if pd.notna(row["efficiency"]):
+        facts.append(f"Efficiency {row['efficiency']:.2f}.")
+    if len(evidence.paths) > 1:
+        inks = (f"{path['name']}, {path['ink']}{' dots' if path['is_dotted'] else ''}" for path in evidence.paths)
+        facts.append(f"Paths: {'; '.join(inks)}.")
+    return [*lines, " ".join(facts)]
 
 
-def _strips(evidence: Evidence) -> list[list[Still]]:
-    given: list[Still] = [("input", read_image(evidence.condition), False)] if evidence.condition else []
-    clip, stills = evidence.clip(), []
-    if clip:
+def _strips(evidence: Evidence, count: int) -> list[list[Still]]:
+    """The input and `count` frames, among them the last and the one that the cause is about; and any true future."""
+    if panels := ending_panels(evidence):
+        return [[Still(caption, image) for caption, image in panels.items()]]
+    given = evidence.file("image") or evidence.condition
+    stills = [Still("input", read_image(given))] if given else []
+    if (clip := evidence.clip()) and clip.is_image:
+        stills.append(Still("output", evidence.frames(clip, [0.0], LONGEST)[0]))
+    elif clip:
         clip.check()
-        times, telling = np.linspace(0, clip.seconds - 1 / clip.fps, FRAMES + 1)[1:], evidence.telling_time(clip)
-        marked = int(abs(times - telling).argmin()) if evidence.violations else -1
-        moments = [0.0] if clip.is_image else [telling if place == marked else time for place, time in enumerate(times)]
-        frames = evidence.frames(clip, moments, CELL[0])
-        stills = [
-            ("output" if clip.is_image else f"{time:.2f} s", frame, place == marked)
-            for place, (time, frame) in enumerate(zip(moments, frames, strict=True))
-        ]
-    strips = [given + stills]
+        times = np.linspace(0, clip.seconds - 1 / clip.fps, count + 1)[1:]
+        telling, marked = min(evidence.telling_time(clip), times[-1]), -1
+        if evidence.row["cause"] and not evidence.row["answer"]:
+            marked = count - 1 if telling == times[-1] else int(abs(times[:-1] - telling).argmin())
+            times[marked] = telling
+        frames = evidence.frames(clip, times.tolist(), LONGEST)
+        stills += [Still(f"{times[place]:.2f} s", frame, place == marked) for place, frame in enumerate(frames)]
+    strips = [stills] if stills else []
     if (gold := evidence.gold) and evidence.row["track"] == "prediction":
-        true = sample_frames(gold.video, FRAMES + 1, CELL, gold.start, gold.end)
-        strips.append(
-            [
-                (f"gold, {time - true.times[0]:.2f} s", Image.fromarray(frame), False)
-                for time, frame in zip(true.times, true.pixels, strict=True)
-            ]
-        )
-    return [strip for strip in strips if strip]
+        true = sample_frames(gold.video, count + 1, (LONGEST, LONGEST), gold.start, gold.end)
+        captions = [f"gold, {time - true.times[0]:.2f} s" for time in true.times]
+        strips.append(list(map(Still, captions, map(Image.fromarray, true.pixels))))
+    return strips

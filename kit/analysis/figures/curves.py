@@ -7,8 +7,8 @@ import pandas as pd
 
 from kit.analysis.figures.style import COLUMN, axes, colours, legend_below
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
-from kit.analysis.statistics.means import item_scores, means, paired, valued, with_holm
-from kit.errors import KitError, unknown
+from kit.analysis.statistics.means import check_columns, means, paired_rows, valued, with_holm
+from kit.errors import KitError
 
 
 def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "score") -> pd.DataFrame:
@@ -18,8 +18,7 @@ def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "s
     Holm's correction for the curve's steps. `real_from` is the step from which every later one's gain is real.
     """
     rows = valued(results, value)
-    if by and by not in rows:
-        raise KitError(f"The results have no column {by}: {unknown('column', by, rows.columns)}")
+    check_columns(rows, by or "model")
     rows = rows[(rows.series != "") & rows.step.notna() & ~rows.setting.isin(LEAKS)]
     if rows.empty:
         raise KitError("No model has a `series` and a `step`. Give both to each checkpoint in the study.")
@@ -27,17 +26,12 @@ def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "s
     for _, own in rows.groupby(names, sort=False):
         if len(twins := own.groupby("step").model.unique().loc[lambda models: models.map(len) > 1]):
             raise KitError(f"{' and '.join(twins.iloc[0])} have the same `series` and `step`. Change one.")
-        curve, scores = (
-            means(own, [*names, "model", "step"]).sort_values("step", ignore_index=True),
-            item_scores(own, ["step"]),
-        )
+        curve = means(own, [*names, "model", "step"]).sort_values("step", ignore_index=True)
         first, *later = curve.step
-        gains = pd.DataFrame(
-            [paired(scores[step] - scores[first]) for step in later], curve.index[1:], ["mean", "low", "high", "n", "p"]
-        )
-        gains = with_holm(gains.astype(float))[["difference", "low", "high", "p_adjusted", "real"]]
+        gains = with_holm(paired_rows(own, ["step"], [(step, first) for step in later]), []).set_axis(curve.index[1:])
+        gains = gains[["difference", "low", "high", "p_adjusted", "real"]].astype(float)
         curve = curve.join(gains.rename(columns={"difference": "gain", "low": "gain_low", "high": "gain_high"}))
-        curve["real"] = curve["real"].eq(True)
+        curve["real"] = curve["real"] == 1
         holds = (curve["real"] & (curve.gain > 0))[::-1].cummin()
         curves.append(curve.assign(real_from=curve.step[holds[::-1]].min()))
     return pd.concat(curves, ignore_index=True)

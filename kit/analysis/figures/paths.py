@@ -42,15 +42,8 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
             x, y = np.interp(during, times, x), np.interp(during, times, y)
             ax.plot(x, y, color="#ff2a9d", linewidth=3, path_effects=[withStroke(linewidth=5, foreground="white")])
             badge = {"boxstyle": "circle,pad=0.2", "facecolor": "#c4006c", "edgecolor": "white"}
-            ax.annotate(
-                str(number),
-                (x[30], y[30]),
-                (7, 7),
-                textcoords="offset points",
-                color="white",
-                fontsize="small",
-                bbox=badge,
-            )
+            look = {"color": "white", "fontsize": "small", "bbox": badge}
+            ax.annotate(str(number), (x[30], y[30]), (7, 7), textcoords="offset points", **look)
     if rest := verdict.violations[MOST_MARKS:]:
         lines.append(f"and {len(rest)} more")
     ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])

@@ -20,22 +20,31 @@ from kit.analysis.figures.style import (
     looks,
     warn_if_broken,
 )
-from kit.analysis.report.boards import Board, breakdown, first_board, judge_name, measure, named, split
-from kit.analysis.results import complete, passes
-from kit.errors import KitError, unknown
+from kit.analysis.report.scoreboards import (
+    LIKENESS,
+    Scoreboard,
+    breakdown,
+    first_board,
+    judge_name,
+    measure,
+    split,
+)
+from kit.analysis.results import complete, is_likeness, passes
+from kit.analysis.statistics.means import check_columns, level_key
+from kit.errors import KitError
 
 NO_CAUSE = "not recorded"
+UNREAD = "unread"  # as `shown` or `read_by`
 
 
-def _boards(results: pd.DataFrame, by: str | None = None) -> list[Board]:
+def _boards(results: pd.DataFrame, by: str | None = None) -> list[Scoreboard]:
     if not (boards := [board for board in split(results) if len(board.rows)]):
         raise KitError("There are no results to plot.")
-    if by and by not in boards[0].rows:
-        raise KitError(f"The results have no column {by}: {unknown('column', by, results.columns)}")
+    check_columns(boards[0].rows, by or "model")
     return boards
 
 
-def _what_differs(board: Board, boards: list[Board]) -> str:
+def _what_differs(board: Scoreboard, boards: list[Scoreboard]) -> str:
     """Boards are never pooled, so where there are several, each is named."""
     same_track = [other for other in boards if other.track == board.track]
     parts = [
@@ -83,11 +92,11 @@ def plot_scores(results: pd.DataFrame, by: str | None = "domain", ax: Any = None
 def _side_by_side(data: pd.DataFrame, styles: Looks, title: str, scale: float, ax: Any) -> Any:
     if data.empty:
         raise KitError("That column is empty in these results.")
-    order = {"short": "0", "medium": "1", "long": "2", "easy": "0", "hard": "2"}
-    data = data.assign(first=pd.factorize(data.board)[0], key=data["column"].replace(order))
-    places = (
-        data.sort_values(["first", "key"]).drop_duplicates(["board", "column"])[["board", "column"]].to_numpy().tolist()
-    )
+    places = [
+        (str(board), column)
+        for board, own in data.groupby("board", sort=False)
+        for column in sorted(own["column"].unique(), key=level_key)
+    ]
     models = data.drop_duplicates("row")
     width = COLUMN if len(places) * (len(models) + 2) <= 24 and len(places) <= 4 else PAGE
     ax = axes(ax, width, 2.3 + 0.14 * np.ceil(len(models) / (width // 1.6)))
@@ -155,27 +164,41 @@ def _name_rows(ax: Any, rows: pd.DataFrame) -> None:
     ax.grid(False, axis="y")
 
 
-def said_and_shown(board: Board) -> dict[str, "pd.Series[bool]"]:
+def said_and_shown(board: Scoreboard) -> dict[str, "pd.Series[bool]"]:
     """Over the clips whose picture could be read. What is said counts only for models and clips with sound."""
-    rows = board.generated[board.generated.shown != "unread"]
+    rows = board.generated
+    is_read = rows.shown != UNREAD
+    return {
+        "Shown right": (rows.shown == rows.answer)[is_read],
+        "Said right": (rows.said == rows.answer)[is_read & is_heard(rows)],
+    }
+
+
+def is_heard(rows: pd.DataFrame) -> "pd.Series[bool]":
     is_sounding = rows.score.notna() & ((rows.has_audio == 1) | (rows.said != ""))
-    heard = rows[is_sounding | (rows.score.isna() & rows.row.isin(rows.row[is_sounding]))]
-    return {"Shown right": rows.shown == rows.answer, "Said right": heard.said == heard.answer}
+    return is_sounding | (rows.score.isna() & rows.row.isin(rows.row[is_sounding].unique()))
 
 
 def plot_said_shown(results: pd.DataFrame, ax: Any = None) -> Any:
     """Perception accuracy by what each clip says, and by what it shows. A silent model has one mark."""
     board = first_board(results, "perception")
-    return plot_estimates(
-        board.in_order(measure(board.generated, said_and_shown(board))), "Accuracy (%)", ax, chance=board.chance
+    data, scored = (
+        board.in_order(measure(board.generated, said_and_shown(board))),
+        board.generated.dropna(subset="score"),
     )
+    if data.empty:
+        raise KitError("No answer could be read in any clip's picture, so there is nothing to draw.")
+    unread = (scored.shown == UNREAD).groupby(scored.row).mean()
+    names = [f"{row} ({unread[row]:.0%} unread)" if unread.get(row) else row for row in data.row]
+    return plot_estimates(data.assign(row=names), "Accuracy (%)", ax, chance=board.chance)
 
 
-def cause_counts(board: Board) -> pd.DataFrame:
+def cause_counts(board: Scoreboard) -> pd.DataFrame:
     """Failed rows, with models down and causes across, the commonest first."""
-    failed = board.rows[passes(board.rows) == 0]
-    counts = pd.crosstab(failed.row, failed.cause.replace("", NO_CAUSE))
-    scored = board.standings[board.standings.n > 0]
+    passed = passes(board.rows)
+    failed = board.rows.loc[passed == 0, ["row", "cause"]].replace({"cause": {"": NO_CAUSE}})
+    counts = failed.groupby(["row", "cause"]).size().unstack(fill_value=0)
+    scored = board.standings[board.standings.row.isin(board.rows.row[passed.notna()].unique())]
     return counts.reindex(scored.row, fill_value=0)[counts.sum().sort_values(ascending=False, kind="stable").index]
 
 
@@ -185,33 +208,23 @@ def plot_causes(results: pd.DataFrame, ax: Any = None) -> Any:
     for board in boards:
         counts, suffix = cause_counts(board), _what_differs(board, boards)
         own = board.standings.set_index("row").loc[counts.index]
-        tables.append(100 * counts.div(own.n, axis="index"))
-        names.append(
-            pd.DataFrame(
-                {"row": [f"{row}: {suffix}" if suffix else row for row in own.index], "block": own.block + suffix}
-            )
-        )
+        decided = passes(board.rows).groupby(board.rows.row).count()
+        tables.append(100 * counts.div(decided[counts.index], axis="index"))
+        labels = [f"{row}: {suffix}" if suffix else row for row in own.index]
+        names.append(pd.DataFrame({"row": labels, "block": own.block + suffix}))
     shares, rows = pd.concat(tables).fillna(0), pd.concat(names)
     ax = axes(ax, 5.2, 0.7 + 0.19 * len(rows) + 0.15 * np.ceil(shares.shape[1] / 2))
     left, bars = np.zeros(len(shares)), []
     palette = colours(shares.shape[1])
     for index, (cause, colour) in enumerate(zip(shares, palette, strict=True)):
         hatch = "////" if colour in palette[:index] else None
-        bars.append(
-            ax.barh(
-                range(len(shares)),
-                shares[cause],
-                0.72,
-                left,
-                color=colour,
-                hatch=hatch,
-                edgecolor="white",
-                linewidth=0.4,
-            )
-        )
+        look = {"color": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0.4}
+        bars.append(ax.barh(range(len(shares)), shares[cause], 0.72, left, **look))
         left = left + shares[cause].to_numpy()
     _name_rows(ax, rows)
     ax.set(xlim=(0, 100), xlabel="Scored clips that fail (%)")
+    if rows.empty and any(is_likeness(board.rows).any() for board in boards):
+        ax.set_title(textwrap.fill(LIKENESS.replace("`", ""), 70), fontsize="small")
     if bars:
         legend_below(ax, bars, list(shares.columns))
     return ax
@@ -220,10 +233,10 @@ def plot_causes(results: pd.DataFrame, ax: Any = None) -> Any:
 def plot_heatmap(results: pd.DataFrame, by: str = "skills", ax: Any = None) -> Any:
     """Mean score for each model and value of `by`, under the first judge. A task counts for each of its `skills`."""
     board = _boards(results, by)[0]
-    rows = board.rows.assign(**{by: board.rows[by].astype(str).str.split(";")}).explode(by)
-    data = board.in_order(breakdown(rows, by))
+    data = board.in_order(breakdown(board.rows, by))
     models = data.drop_duplicates("row")
     grid = 100 * data.pivot(index="row", columns="column", values="mean").loc[models.row]
+    grid = grid[sorted(grid.columns, key=level_key)]
     ax = axes(ax, COLUMN if grid.shape[1] < 8 else PAGE, 1.15 + 0.19 * len(grid))
     ax.imshow(grid, cmap="Blues", vmin=0, vmax=100, aspect="auto")
     for (y, x), value in np.ndenumerate(grid.to_numpy()):
@@ -239,7 +252,7 @@ def plot_heatmap(results: pd.DataFrame, by: str = "skills", ax: Any = None) -> A
 
 def plot_items(results: pd.DataFrame, ax: Any = None, most: int = 14) -> Any:
     """How many items each track has in its largest domains. Pale bars are sub-domains, where all of those fit."""
-    items, bars = named(complete(results)).drop_duplicates(["track", "item"]), []
+    items, bars = complete(results).drop_duplicates(["track", "item"]), []
     for track, own in items.groupby("track", sort=False):
         parts = own[own.subdomain != ""].groupby(["domain", "subdomain"]).size()
         for domain, total in own.domain.value_counts().head(most).items():

@@ -1,13 +1,16 @@
 """What the figures share. They draw with the user's rcParams; the report fills in only what the user left alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from itertools import cycle
+from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
 
 from kit.analysis.results import SCRIPTED
+from kit.common.files import write
 
 COLUMN, PAGE = 3.4, 7.0  # inches, in a two-column paper
 GREY = "#7a7a7a"
@@ -41,6 +44,24 @@ def paper_style() -> Iterator[None]:
     now, usual = cast(Any, mpl.rcParams), cast(Any, mpl.rcParamsDefault)
     with mpl.rc_context(cast(Any, {name: value for name, value in ours.items() if now[name] == usual[name]})):
         yield
+
+
+def figure_files(draw: Callable[[Any], Any], stamp: str = "", dpi: int | None = None) -> dict[str, bytes]:
+    """What `draw(ax)` draws in the paper's style, as "png" and "pdf". Both hold the `stamp` as their keywords."""
+    from matplotlib.figure import Figure
+
+    png, pdf = BytesIO(), BytesIO()
+    with paper_style():
+        figure = draw(Figure).figure
+        figure.savefig(png, format="png", dpi=dpi, metadata={"Keywords": stamp}, pil_kwargs={"compress_level": 3})
+        figure.set_layout_engine("none")  # it is laid out now
+        figure.savefig(pdf, format="pdf", dpi=dpi, metadata={"Keywords": stamp, "CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def save_figure(draw: Callable[[Any], Any], folder: Path, name: str, dpi: int | None = None) -> None:
+    for suffix, content in figure_files(draw, dpi=dpi).items():
+        write(folder / f"{name}.{suffix}", content)
 
 
 def axes(ax: Any, width: float, height: float) -> Any:

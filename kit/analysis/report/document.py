@@ -5,22 +5,27 @@ from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from PIL import Image
 
+from kit.analysis.figures.style import figure_files
 from kit.analysis.labels.files import load_labels, match_labels
 from kit.analysis.report import findings
-from kit.analysis.report.boards import judge_name, split
 from kit.analysis.report.latex import latex
+from kit.analysis.report.methods import methods
+from kit.analysis.report.scoreboards import LIKENESS, Scoreboard, judge_name, model_names, split
 from kit.analysis.report.sections import checks, contents, differences, failures, gaps, scores
 from kit.analysis.report.sections.parts import Figure, Part, Parts, Sources
-from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markdown
-from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, load_results, load_run
-from kit.analysis.statistics.leaderboards import TOO_FEW, TOO_PARTIAL
-from kit.common.files import read_text, write
+from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markdown, number
+from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, is_likeness, load_results, load_run
+from kit.analysis.statistics.leaderboards import TOO_FEW
+from kit.common.files import content_hash, digest, read_text, write
 from kit.common.notices import with_progress
 from kit.common.tabular import write_csv
 from kit.errors import KitError, unknown
@@ -57,7 +62,13 @@ def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: b64encode(data).decode()
     environment.filters["pretty"] = lambda data: json.dumps(data, indent=2, ensure_ascii=False)
+    environment.filters["inches"] = _inches
     return environment.get_template(name)
+
+
+def _inches(png: bytes) -> float:
+    image = Image.open(BytesIO(png))
+    return float(image.width / image.info["dpi"][0])
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,7 +81,8 @@ class Section:
     how_to_get: str
 
     def _repr_html_(self) -> str:
-        return template("report.html.j2").render(sections=[self])
+        pngs = {part.name: figure_files(part.draw)["png"] for part in self.parts if isinstance(part, Figure)}
+        return template("report.html.j2").render(sections=[self], pngs=pngs)
 
     def __repr__(self) -> str:
         return f"<{self.title}>"
@@ -92,6 +104,7 @@ class Report:
     def __init__(self, folders: Folders, out: str | Path | None = None, published: bool = False) -> None:
         folders = as_folders(folders)
         self.out = Path(out) if out else folders[0] / "combined" if folders[1:] else folders[0]
+        self._inputs = [content_hash(file) for folder in folders for file in sorted(folder.glob("*.csv"))]
         self.results, runs = load_results(folders), [load_run(folder) for folder in folders]
         audited = [folder for folder in folders if (folder / "audit.csv").exists()]
         audit = load_results(audited, "audit.csv") if audited else self.results[:0]
@@ -99,9 +112,9 @@ class Report:
         is_from_0 = self.results.attrs.get("is_from_0_1", False)
         labels = match_labels(self.results, pd.concat([load_labels(folder, is_from_0) for folder in folders]))
         notes = {tuple(map(judge.get, JUDGE)): judge.get("note", "") for run in runs for judge in run["judges"]}
-        boards = split(self.results, audit, notes)
+        boards = split(self.results, audit, notes, labels)
         self.sources = Sources(folders[0], self.out.absolute(), self.results, boards, audit, labels, runs, published)
-        self._sections: dict[str, Section] = {}
+        self._inputs.append(labels.to_csv())
 
     @cached_property
     def opening(self) -> dict[str, list[str]]:
@@ -117,20 +130,31 @@ class Report:
     def section(self, name: str) -> Section:
         if name not in SECTIONS:
             raise KitError(f"The report has no such section: {unknown('section', name, SECTIONS)}")
-        if name not in self._sections:
-            title, make, how_to_get = SECTIONS[name]
-            self._sections[name] = Section(name, title, list(make(self.sources)), how_to_get)
-        return self._sections[name]
+        title, make, how_to_get = SECTIONS[name]
+        return Section(name, title, list(make(self.sources)), how_to_get)
+
+    def _stamp(self) -> str:
+        """Of all that shapes a figure: the result files, the style as it is now, and the code."""
+        from matplotlib import rcParams
+
+        style = [(name, str(rcParams[name])) for name in rcParams if name != "backend"]
+        code = [content_hash(Path(__file__).parents[1]), *map(version, ("thinking-in-video-kit", "matplotlib"))]
+        return digest([self._inputs, style, code])
 
     def save(self) -> Path:
-        """Write tables/, figures/ and report.html, whose path is returned."""
-        files: dict[str, Any] = {}
-        for part in (part for name in with_progress("report", list(SECTIONS)) for part in self.section(name).parts):
-            if isinstance(part, Table):
-                forms = {"csv": part.data, "md": markdown(part), "tex": latex(part)}
-                files |= {f"tables/{part.name}.{suffix}": content for suffix, content in forms.items()}
-            elif isinstance(part, Figure):
-                files[f"figures/{part.name}.png"], files[f"figures/{part.name}.pdf"], _ = part.files
+        """Write tables/, figures/, methods.tex and report.html, whose path is returned."""
+        files: dict[str, Any] = {"methods.tex": methods(self.sources)}
+        sections, stamp, pngs = [], self._stamp(), {}
+        for name in with_progress("report", list(SECTIONS)):
+            sections.append(section := self.section(name))
+            for part in section.parts:
+                if isinstance(part, Table):
+                    forms = {"csv": part.data, "md": markdown(part), "tex": latex(part)}
+                    files |= {f"tables/{part.name}.{suffix}": content for suffix, content in forms.items()}
+                elif isinstance(part, Figure):
+                    pictures = part.files(self.out / "figures", stamp)
+                    files |= {f"figures/{part.name}.{suffix}": content for suffix, content in pictures.items()}
+                    pngs[part.name] = pictures["png"]
         # Only what an earlier report wrote is removed: people keep figures of their own here.
         record = self.out / ".report-files"
         stale = set(read_text(record).splitlines() if record.exists() else []) - set(files)
@@ -140,35 +164,42 @@ class Report:
         write(record, "\n".join(files))
         for name, content in files.items():
             (write_csv if name.endswith(".csv") else write)(self.out / name, content)
-        sections, has_index = list(map(self.section, SECTIONS)), (self.out / "clips.html").exists()
-        page = template("report.html.j2").render(
-            sections=sections, runs=self.sources.runs, has_index=has_index, **self.opening
-        )
+        about = {"runs": self.sources.runs, "has_index": (self.out / "clips.html").exists(), **self.opening}
+        page = template("report.html.j2").render(sections=sections, pngs=pngs, **about)
         write(self.out / "report.html", page)
         return self.out / "report.html"
 
     def headline(self) -> str:
         """Each leaderboard, as plain text."""
-        blocks, tables = list(self.opening["alarms"]), []
-        for board in split(self.results.assign(display_name=""), self.sources.audit):  # by the names that --model takes
-            tables.append(standings := board.with_leaks().standings if len(board.leaks) else board.standings)
-            names = [" ".join("".join(filter(str.isprintable, row)).split()) for row in standings.row]
-            variant = f", variant {board.variant}" if board.variant else ""
-            lines = [f"{board.title}, judged by {judge_name(board.method, board.judge)}{variant}"]
-            for name, record in zip(names, standings.to_dict("records"), strict=True):
-                mean, *rest = cell(record, board.percent).replace("–", "-").split("\n")
-                interval = rest.pop(0) if record["n"] else ""
-                kind = record["kind"] if record["kind"] in (*SCRIPTED, "baseline") else ""
-                rank = "" if pd.isna(record["rank"]) else f"rank {record['rank']}"
-                rank = f"unranked: {record['note']}" if record["note"] in (TOO_FEW, TOO_PARTIAL) else rank
-                if record["row"] in board.successes:
-                    rest.append(f" strict success {board.successes[record['row']]:.0%}")
-                lines.append(
-                    f"  {name:<{max(map(len, names))}}  {kind:<8} {mean:>5}  {interval:<14}  "
-                    f"{' '.join(rest)}  {rank}".rstrip()
-                )
-            blocks.append("\n".join(lines))
-        if not tables:
+        if not self.sources.boards:
             return "No results yet."
+        typed = model_names(self.results.assign(display_name=""))  # by the names that --model takes
+        names = typed.set_index(["model", "setting"]).row.to_dict()
+        tables = [
+            board.with_leaks().standings if len(board.leaks) else board.standings for board in self.sources.boards
+        ]
+        blocks = [_plain(board, table, names) for board, table in zip(self.sources.boards, tables, strict=True)]
         notes = [legend(pd.concat(tables)), *([REWRITES_NOTE] if (self.results.rewrites_prompt == 1).any() else [])]
-        return "\n\n".join([*blocks, "\n".join(notes)])
+        return "\n\n".join([*findings.alarms(self.sources), *blocks, "\n".join(notes)])
+
+
+def _plain(board: Scoreboard, standings: pd.DataFrame, names: dict[Any, str]) -> str:
+    judges = [f"judged by {judge_name(board.method, board.judge)}"] if len(board.generated) else []
+    judges += ["VLMs' replies read by code"] if (standings.kind == "baseline").any() else []
+    lines = [", ".join([board.title, *judges, *([f"variant {board.variant}"] if board.variant else [])])]
+    printed = [names[key] for key in zip(standings.model, standings.setting, strict=True)]
+    printed = [" ".join("".join(filter(str.isprintable, name)).split()) for name in printed]
+    for name, record in zip(printed, standings.to_dict("records"), strict=True):
+        mean, *rest = cell(record, board.percent).replace("–", "-").split("\n")
+        interval = rest.pop(0) if record["n"] else ""
+        kind = record["kind"] if record["kind"] in (*SCRIPTED, "baseline") else ""
+        if record["row"] in board.successes:
+            rest.append(f" strict success {board.successes[record['row']]:.0%}")
+        if record["row"] in board.at_best:
+            rest.append(f" at most {number(board.at_best[record['row']])} with its unread answers")
+        if record["is_apart"] or record["note"] == TOO_FEW:
+            rest.append(f" unranked: {record['note']}")
+        elif pd.notna(record["rank"]):
+            rest.append(f" rank {record['rank']}")
+        lines.append(f"  {name:<{max(map(len, printed))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}")
+    return "\n".join([*lines, f"  {LIKENESS}"] if is_likeness(board.rows).any() else lines)

@@ -1,20 +1,32 @@
 """The report's opening: what the numbers say, and what undermines them, in plain sentences."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
 
 from kit.analysis.figures.gap import gap_between
-from kit.analysis.figures.plots import NO_CAUSE, cause_counts
+from kit.analysis.figures.plots import NO_CAUSE, UNREAD, cause_counts, is_heard
 from kit.analysis.labels.sampling import with_random_labels
-from kit.analysis.report.boards import NAMES, REWRITES, Board, audit_counts, audit_errors, judge_name
+from kit.analysis.report.scoreboards import (
+    LIKENESS,
+    NAMES,
+    REWRITES,
+    Scoreboard,
+    audit_counts,
+    audit_errors,
+    judge_name,
+)
 from kit.analysis.report.sections.checks import partial_samples
 from kit.analysis.report.sections.differences import real_gains
-from kit.analysis.report.sections.gaps import said_against_shown
+from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import number
-from kit.analysis.results import SCRIPTED
-from kit.analysis.statistics.leaderboards import TOO_FEW, real_leads
-from kit.analysis.statistics.means import compare_variants, means
+from kit.analysis.results import ROUTE_NOT_JUDGED, SCRIPTED, is_likeness, is_unread_answer, passes
+from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
+from kit.analysis.statistics.means import OVERTURNED, compare_variants, means
 from kit.common.notices import some
+from kit.tracks import TRACKS
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
 
@@ -36,109 +48,132 @@ def findings(sources: Sources) -> list[str]:
     if sources.results.score.isna().all():
         return ["No result has a score yet."]
     if sources.results.kind.isin([*SCRIPTED, "baseline"]).all():
-        lines.insert(
-            0,
-            "This study has no generator. Its controls are scripts, which show what a right and an empty answer score.",
-        )
+        controls = "Its controls are scripts, which show what a right and an empty answer score."
+        lines.insert(0, f"This study has no generator. {controls}")
     return lines
 
 
-def _score(board: Board, value: float) -> str:
-    return number(value, board.percent) + ("%" if board.track == "perception" or board.images else "")
+def _score(board: Scoreboard, value: float) -> str:
+    return number(value, board.percent) + ("%" if "%" in board.title else "")
 
 
-def _leaders(board: Board, boards: list[Board]) -> Iterator[str]:
-    is_one_of_several = sum((other.track, other.images) == (board.track, board.images) for other in boards) > 1
-    place = f"In {board.track or 'these results'}" + (
-        f" under {judge_name(board.method, board.judge)}" if is_one_of_several else ""
-    )
+def _leaders(board: Scoreboard, boards: list[Scoreboard]) -> Iterator[str]:
+    place = f"In {board.track or 'these results'}"
+    if sum((other.track, other.images) == (board.track, board.images) for other in boards) > 1:
+        place += f" under {judge_name(board.method, board.judge)}"
+    if board.method == ROUTE_NOT_JUDGED:
+        place += " (route not judged)"
+    if is_likeness(board.rows).any():
+        place += " (by likeness, not by right or wrong)"
     compared = board.standings[board.standings.shared_mean.notna()]
     compared = compared[compared.kind != "baseline"] if (compared.kind != "baseline").any() else compared
-    for kind, own in compared.sort_values(["rank", "shared_mean"], ascending=[True, False], kind="stable").groupby(
-        "kind", sort=False
-    ):
-        first, what = own.iloc[0], _KINDS.get(str(kind), "model")
-        if len(own) == 1:
-            mean, low, high = (_score(board, first[name]) for name in ("mean", "low", "high"))
-            yield f"{place}, the {what} {first.row} scores {mean} (95% interval {low} to {high})."
-            continue
-        own = own.sort_values("shared_mean", ascending=False, kind="stable") if (own.note == TOO_FEW).any() else own
-        first, rivals = own.iloc[0], own.iloc[1:]
-        leader, *others = ranked = list(zip(own.model, own.setting, strict=True))
-        leads = real_leads(board.rows, ranked)
-        close = rivals[[(leader, other) not in leads for other in others]]
-        second = rivals.iloc[0]
-        scores = f"{_score(board, first.shared_mean)} against {_score(board, second.shared_mean)} for {second.row}"
-        scores += f", on {first.shared_items:,.0f} shared items"
-        if close.empty:
-            yield f"{place}, {first.row} is the best {what} ({scores}), and its lead is real."
-        else:
-            top = (
-                f"{first.row} is the highest-scoring {what}"
-                if first.shared_mean > rivals.shared_mean.iloc[0]
-                else f"{first.row} shares the highest score"
-            )
-            why = f"there are {TOO_FEW} it from" if first.note == TOO_FEW else "it is not really ahead of"
-            yield f"{place}, {top} ({scores}), but {why} {some(close.row.tolist(), 3)}."
+    for _, own in compared.groupby("kind", sort=False):
+        yield f"{place}, {_leader(board, own)}."
+    # Models that are set apart may still share items with each other.
+    if len(apart := board.standings.row[board.standings.is_apart]) > 1:
+        rest = replace(board, rows=board.rows[board.rows.row.isin(apart)])
+        for _, own in rest.standings.dropna(subset="shared_mean").groupby("kind", sort=False):
+            if len(own) > 1:
+                yield f"{place}, among the unranked {some(own.row.tolist(), 3)}: {_leader(rest, own)}."
 
 
-def _successes(board: Board) -> Iterator[str]:
+def _leader(board: Scoreboard, standings: pd.DataFrame) -> str:
+    own = standings.sort_values("shared_mean", ascending=False, kind="stable")
+    first, rivals = own.iloc[0], own.iloc[1:]
+    what, top = _KINDS.get(first.kind, "model"), _score(board, first.shared_mean)
+    if rivals.empty:
+        low, high = (_score(board, first[name]) for name in ("low", "high"))
+        return f"the {what} {first.row} scores {top} (95% interval {low} to {high})"
+    shared = f"on {first.shared_items:,.0f} shared item{'' if first.shared_items == 1 else 's'}"
+    tied = own.row[own.shared_mean > first.shared_mean - 1e-9].tolist()
+    if len(tied) == len(own):
+        return f"no {what} leads: {some(tied, 3)} each score {top} {shared}"
+    if len(tied) > 1:
+        return f"{some(tied, 3)} share the highest score, {top} {shared}"
+    pairs = shared_pairs(board.rows, list(zip(own.model, own.setting, strict=True)))
+    pairs = pairs[(pairs.model_a == first.model) & (pairs.setting_a == first.setting) & ~pairs["real"]]
+    close = rivals.merge(pairs, left_on=["model", "setting"], right_on=["model_b", "setting_b"])
+    scores = f"{top} against {_score(board, rivals.shared_mean.iloc[0])} for {rivals.row.iloc[0]}, {shared}"
+    if close.empty:
+        return f"{first.row} is the best {what} ({scores}), and its lead is real"
+    why = f"there are {TOO_FEW} it from" if first.note == TOO_FEW else "it is not really ahead of"
+    if (close.reason == OVERTURNED).all():
+        why = "answers that could not be read could overturn its lead over"
+    return f"{first.row} is the highest-scoring {what} ({scores}), but {why} {some(close.row.tolist(), 3)}"
+
+
+def _successes(board: Scoreboard) -> Iterator[str]:
     """VGI-Bench's score takes only a part for a broken rule, so a model that always cheats can score high."""
     rates = board.successes.reindex(board.standings.row[~board.standings.kind.isin(SCRIPTED)]).dropna()
     if named := [f"{row} ({rate:.0%})" for row, rate in rates.items()]:
         yield f"Strict success, the share of clips that reach the goal and break no rule: {some(named, 3)}."
 
 
-def _causes(boards: list[Board]) -> Iterator[str]:
+def _causes(boards: list[Scoreboard]) -> Iterator[str]:
     commonest: dict[str, str] = {}
     for board in boards:
-        models = board.generated[~board.generated.kind.isin(SCRIPTED)].row.unique()
+        models = board.standings.row[~board.standings.kind.isin([*SCRIPTED, "baseline"])]
         counts = cause_counts(board).reindex(models).sum().drop(NO_CAUSE, errors="ignore")
         if counts.sum():
             tied = " or ".join(f"“{cause}”" for cause in counts.index[counts == counts.max()])
-            commonest.setdefault(
-                board.track,
-                f"{tied} in {board.track} ({counts.max():,.0f} of {counts.sum():,.0f} failures)",
-            )
+            share = f"{counts.max():,.0f} of {counts.sum():,.0f} failures"
+            commonest.setdefault(board.track, f"{tied} in {board.track} ({share})")
     if commonest:
         yield f"The commonest cause of failure is {'; '.join(commonest.values())}."
 
 
+def _by_points(leads: "pd.Series[float]") -> str:
+    largest = leads.abs().sort_values(ascending=False)
+    return some([f"{row} (by {100 * lead:.0f} points)" for row, lead in largest.items()], 3)
+
+
+def _sides(leads: pd.DataFrame, above: str, below: str, neither: str, what: str) -> Iterator[str]:
+    """Sentences on differences that must keep their sign however the unread answers turn out.
+
+    `leads` has each model's `mean`, and its interval with those all against it (`least_`) and all for it (`most_`).
+    """
+    is_above, is_below = leads.least_low > 0, leads.most_high < 0
+    is_open = ~is_above & ~is_below & ((leads.most_low > 0) | (leads.least_high < 0))
+    for side, is_real in ((above, is_above), (below, is_below)):
+        if is_real.any():
+            yield f"{side}: {_by_points(leads['mean'][is_real])}."
+    if is_open.any():
+        yield f"No finding on {what} for {some(list(leads.index[is_open]), 3)}: too many answers could not be read."
+    elif len(leads) and not (is_above | is_below).any():
+        yield neither
+
+
 def _gap(sources: Sources) -> Iterator[str]:
-    for asked, rendered in zip(sources.track("perception")[:1], sources.track("prediction"), strict=False):
-        table = gap_between(asked, rendered).query("not is_broken").dropna(subset="gap")
-        table = table[~table.kind.isin(SCRIPTED)].sort_values("gap", key=abs, ascending=False)
-        sides = {
-            "Renders better than it answers": table.gap_low > 0,
-            "Answers better than it renders": table.gap_high < 0,
-        }
-        for side, is_real in sides.items():
-            if is_real.any():
-                names = [
-                    f"{row} (by {abs(100 * gap):.0f} points)"
-                    for row, gap in zip(table.row[is_real], table.gap[is_real], strict=True)
-                ]
-                yield f"{side}: {some(names, 3)}."
-        if len(table) and not any(is_real.any() for is_real in sides.values()):
-            yield "No generator's gap between answering and rendering can be told from 0."
+    deciding = [board for board in sources.track("prediction") if passes(board.rows).notna().any()]
+    for asked, rendered in zip(sources.track("perception")[:1], deciding, strict=False):
+        table = gap_between(asked, rendered).query("not is_broken").dropna(subset="gap").set_index("row")
+        table = table[~table.kind.isin(SCRIPTED)]
+        unread = table.perception_at_most - table.perception
+        leads = table.assign(mean=table.gap, most_low=table.gap_low, most_high=table.gap_high)
+        leads = leads.assign(least_low=table.gap_low - unread, least_high=table.gap_high - unread)
+        neither = "No generator's gap between answering and rendering can be told from 0."
+        yield from _sides(leads, "Renders better than it answers", "Answers better than it renders", neither, "the gap")
 
 
 def _said_and_shown(sources: Sources) -> Iterator[str]:
     for board in sources.track("perception")[:1]:
-        if board.is_broken or not (board.generated.said != "").any():
+        rows = board.generated
+        if board.is_broken or not (rows.said != "").any():
             continue
-        leads = said_against_shown(board).query("column == 'Said minus shown' and kind not in @SCRIPTED")
-        sides = {
-            "Says the right answer more often than it shows it": leads.low > 0,
-            "Shows the right answer more often than it says it": leads.high < 0,
-        }
-        for side, is_real in sides.items():
-            if is_real.any():
-                own = leads[is_real].sort_values("mean", key=abs, ascending=False)
-                points = zip(own.row, 100 * own["mean"].abs(), strict=True)
-                yield f"{side}: {some([f'{row} (by {lead:.0f} points)' for row, lead in points], 3)}."
-        if len(leads) and not any(is_real.any() for is_real in sides.values()):
-            yield "No generator's spoken answers are really more or less often right than those that it shows."
+        said, shown = (rows.said == rows.answer)[is_heard(rows) & ~rows.kind.isin(SCRIPTED)], rows.shown == rows.answer
+        is_unseen, is_unheard = rows.shown == UNREAD, rows.read_by[said.index] == UNREAD
+        seen, least, most = (
+            spoken_lead(rows, *pair).set_index("row")
+            for pair in [(said, shown[~is_unseen]), (said, shown | is_unseen), (said | is_unheard, shown)]
+        )
+        leads = least.add_prefix("least_").join(most.add_prefix("most_")).assign(mean=seen["mean"])
+        yield from _sides(
+            leads[leads.least_n > 0],
+            "Says the right answer more often than it shows it",
+            "Shows the right answer more often than it says it",
+            "No generator's spoken answers are really more or less often right than those that it shows.",
+            "said against shown",
+        )
 
 
 def _variants(sources: Sources) -> Iterator[str]:
@@ -150,10 +185,10 @@ def _variants(sources: Sources) -> Iterator[str]:
         f"{each['variant_a']} on {each['model']} in {each['track']} ({100 * each['difference']:+.0f} points)"
         for each in changes
     ]
-    if len(pairs):
-        yield (
-            f"Variants that make a real difference: {some(real, 3)}." if real else "No variant makes a real difference."
-        )
+    if real:
+        yield f"Variants that make a real difference: {some(real, 3)}."
+    elif len(pairs):
+        yield "No variant makes a real difference."
 
 
 def cautions(sources: Sources) -> list[str]:
@@ -177,14 +212,29 @@ def cautions(sources: Sources) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _board_cautions(sources: Sources, board: Board) -> Iterator[str]:
-    if apart := board.standings.row[board.standings.is_apart].tolist():
-        yield f"Not ranked in {board.track}, for too few scored items: {some(apart)}."
-    if unread := int((board.rows.read_by == "unread").sum()):
+def _board_cautions(sources: Sources, board: Scoreboard) -> Iterator[str]:
+    rows, judge = board.rows, f"the {board.track} judge ({judge_name(board.method, board.judge)})"
+    for note, apart in board.standings[board.standings.is_apart].groupby("note").row:
+        yield f"Not ranked in {board.track}, for {note}: {some(apart.tolist())}."
+    if items := list(rows["item"][rows.status == "unreadable"].unique()):
+        share = f"{len(items):,} of {rows['item'].nunique():,} items"
+        yield f"On {share}, {judge} failed its self-check and gave no score: {some(items, 3)}."
+    if is_likeness(rows).any():
+        yield LIKENESS
+    if unread := int((rows.read_by == UNREAD).sum()):
         yield f"No option could be read in {unread:,} {board.track} replies or transcripts."
+    if unseen := int((rows.shown == UNREAD).sum()):
+        share = f"{unseen:,} of {board.generated.score.count():,} clips ({unseen / board.generated.score.count():.0%})"
+        yield f"In {share}, the picture changed but {judge} could read no answer in it. Said against shown omits them."
+    if len(board.at_best):
+        now = board.standings.set_index("row")["mean"]
+        bounds = [f"{row} from {number(now[row])}% to {number(most)}%" for row, most in board.at_best.items()]
+        count = int(is_unread_answer(rows).sum())
+        yield f"Clips that score 0 as no answer could be read: {count:,}. If right, they would lift {some(bounds, 3)}."
     if any(wrong.sum() for wrong in audit_errors(board.audit).values()):
-        judge = judge_name(board.method, board.judge)
-        yield f"The audit fooled the {board.track} judge ({judge}): {audit_counts(board.audit)}."
+        yield f"The audit fooled {judge}: {audit_counts(board.audit)}."
+    elif (~board.audit.status.isin(["scored", "missing"])).any():
+        yield f"The audit of {judge} is not whole: {audit_counts(board.audit)}."
     if (sources.labels["sample"] == "random").any():
         rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
         if line := partial_samples(rows, means(rows, NAMES, corrected=True)):
@@ -195,13 +245,13 @@ def _differing_settings(sources: Sources) -> list[str]:
     """Among the studies that have the track which a setting shapes."""
     values: dict[str, set[str]] = {}
     for run in sources.runs:
-        tracks = set(run["settings"].get("suites") or sources.results.track)
-        shaping = {"prediction_input": "prediction", "whisper": "perception", "language": "perception"}
-        settings = {
-            name: run["settings"][name]
-            for name, track in shaping.items()
-            if track in tracks and name in run["settings"]
-        }
+        tracks = [
+            TRACKS[name] for name in run["settings"].get("suites") or set(sources.results.track) if name in TRACKS
+        ]
+        shaping = [name for track in tracks for name in track.variant_settings]
+        if any(method.hears for track in tracks for method in track.methods.values()):
+            shaping += ["whisper", "language"]
+        settings = {name: run["settings"][name] for name in shaping if name in run["settings"]}
         for name, value in (settings | run["prompts"]).items():
             values.setdefault(name, set()).add(str(value))
     return [name for name, seen in values.items() if len(seen) > 1]

@@ -3,8 +3,9 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from kit.analysis.report.tables import Table
+from kit.analysis.report.tables import UNREADABLE_NOTE, Table
 
 COLUMN, PAGE = 225, 465  # points: the narrowest of the usual two-column styles
 LETTER, PADDING = 4.15, 6  # points that a footnote-sized character takes, and a column
@@ -18,7 +19,7 @@ _LATEX |= {
 }
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "×": r"$\times$", "−": "$-$", "–": "--", "-": "-{}"}
 _LATEX |= {char: char for char in "àáâãäåæçèéêëìíîïñòóôõöøùúûüýßÀÁÂÄÅÇÈÉÊÍÑÓÖØÚÜ‘’“”"}
-_LATEX |= {"†": r"$^\dagger$", "∗": "$^*$", "→": r"$\to$"}
+_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "∗": "$^*$", "→": r"$\to$"}
 
 
 def tex(text: str) -> str:
@@ -26,29 +27,64 @@ def tex(text: str) -> str:
     return "".join(_LATEX.get(c, c if " " <= c <= "~" else f"U+{ord(c):04X}") for c in " ".join(text.split()))
 
 
+class _Cell(NamedTuple):
+    text: str
+    interval: str
+    n: str
+    marks: str  # raised: a star if some rows have no score, and the number of unreadable items
+    is_best: bool
+
+    @property
+    def letters(self) -> float:
+        return len(self.text) + 0.8 * (len(self.interval) + max(len(self.n), len(self.marks)))
+
+    def __str__(self) -> str:
+        shown = rf"\textbf{{{_wrapped(self.text, 26, 't')}}}" if self.is_best else _wrapped(self.text, 26, "t")
+        if self.n or self.marks:
+            marks = self.marks.replace("‡", r"\ddagger ")
+            shown += f"$^{{{marks}}}_{{{self.n}}}$"
+        return rf"{shown}\,{{\scriptsize {tex(self.interval)}}}" if self.interval else shown
+
+
+def _compact(lines: Sequence[str], is_best: bool, with_interval: bool) -> _Cell:
+    """From the lines that `tables.cell` writes."""
+    small = "\n".join(lines[1:])
+    patterns = (r"^(\[.*\])$", r"^n=(\d+)", r"^n=\d+/(\d+)", r"^(\(.* to .*\))$", r"^(\d+) unreadable$")
+    interval, n, total, bounds, unreadable = ("".join(re.findall(each, small, re.MULTILINE)) for each in patterns)
+    is_partial = bounds or (total not in ("", n) and n != "0")
+    marks = ("*" if is_partial else "") + (f"‡{unreadable}" if unreadable else "")
+    return _Cell(lines[0], interval if with_interval else "", n if n != "0" else "", marks, is_best)
+
+
+def _caption(table: Table, cells: Sequence[_Cell]) -> str:
+    notes = {
+        "In brackets: the 95% interval.": any(cell.interval for cell in cells),
+        "Subscript: n, the number scored.": any(cell.n for cell in cells),
+        "∗ Some rows have no score, and are left out.": any("*" in cell.marks for cell in cells),
+        f"‡ Unreadable: the number of {UNREADABLE_NOTE}": any("‡" in cell.marks for cell in cells),
+    }
+    return " ".join([table.full_caption, *(note for note, applies in notes.items() if applies)])
+
+
 def latex(table: Table) -> str:
-    """Floats that need only booktabs. The Markdown and CSV forms have every interval and count."""
+    """Floats that need only booktabs. The Markdown and CSV forms have every interval."""
     corner, *columns = table.header
-    rows = [(block, _plain_name(name, table), cells) for block, name, cells in table.rows()]
-    with_interval = [len(columns) <= 2 or name in ("Average", "Gap", "Difference") for name in columns]
-    texts = [
-        [_compact(lines, full) for (lines, _), full in zip(cells, with_interval, strict=True)] for *_, cells in rows
+    is_main = [len(columns) <= 2 or name in ("Average", "Gap", "Difference") for name in columns]
+    rows = [
+        (block, _plain_name(name, table), [_compact(*cell, main) for cell, main in zip(cells, is_main, strict=True)])
+        for block, name, cells in table.rows()
     ]
-    longest = [max(len(row[at][0]) + 0.8 * len(row[at][1]) for row in texts) for at in range(len(columns))]
+    longest = [max(cells[at].letters for *_, cells in rows) for at in range(len(columns))]
     letters = [
         min(max(length, *map(len, name.split() or [""])), 26) for name, length in zip(columns, longest, strict=True)
     ]
     spare = int((PAGE - PADDING * (len(letters) + 1)) / LETTER - sum(letters))
     # Long names take a second line where that keeps the table in one piece.
     first = min(spare if 14 <= spare < 30 else 30, max(len(corner), *(len(name) for _, name, _ in rows)))
-    caption = table.full_caption
-    if any(small for row in texts for _, small in row):
-        caption += " In brackets: the 95% interval."
-    if any(text.endswith("∗") for row in texts for text, _ in row):
-        caption += " ∗ Some rows have no score, and are left out."
+    caption = _caption(table, [cell for *_, cells in rows for cell in cells])
     out = [r"% Needs \usepackage{booktabs}."]
     for chosen in _fitting(first, letters):
-        width = sum(LETTER * count + PADDING for count in [first, *(letters[at] for at in chosen)])
+        width = _points(first, *(letters[at] for at in chosen))
         kind = "table" if width <= COLUMN else "table*"
         room = int((COLUMN if width <= COLUMN else PAGE) / LETTER)
         for top in range(0, len(rows), MOST_ROWS):
@@ -69,7 +105,7 @@ def latex(table: Table) -> str:
                             rf"\multicolumn{{{len(chosen) + 1}}}{{@{{}}l}}"
                             rf"{{\emph{{{_wrapped(block, room, 't', 'l')}}}}} \\"
                         )
-                shown = (_cell(*texts[place][at], is_best=cells[at][1]) for at in chosen)
+                shown = (str(cells[at]) for at in chosen)
                 out.append(" & ".join([_wrapped(name, first, "t", "l"), *shown]) + r" \\")
             out += [r"\bottomrule\end{tabular}", rf"\end{{{kind}}}"]
     return "\n".join(out) + "\n"
@@ -81,33 +117,19 @@ def _plain_name(name: str, table: Table) -> str:
     return re.sub(r" \([AB]\)$", "", name) if is_grouped else name
 
 
-def _compact(lines: Sequence[str], with_interval: bool) -> tuple[str, str]:
-    is_partial = any(
-        found[1] != found[2] != "0" != found[1] for line in lines[1:] if (found := re.fullmatch(r"n=(\d+)/(\d+)", line))
-    )
-    interval = next((line for line in lines[1:] if line.startswith("[") and with_interval), "")
-    return lines[0] + ("∗" if is_partial else ""), interval
+def _points(*letters: float) -> float:
+    return sum(LETTER * count + PADDING for count in letters)
 
 
 def _fitting(first: float, letters: Sequence[float]) -> Iterator[list[int]]:
     """The columns, in runs that each fit the page."""
     chosen: list[int] = []
     for at in range(len(letters)):
-        if (
-            chosen
-            and sum(LETTER * count + PADDING for count in [first, letters[at], *(letters[each] for each in chosen)])
-            > PAGE
-        ):
+        if chosen and _points(first, *(letters[each] for each in [*chosen, at])) > PAGE:
             yield chosen
             chosen = []
         chosen.append(at)
     yield chosen
-
-
-def _cell(text: str, interval: str, is_best: bool) -> str:
-    shown = _wrapped(text, 26, "t")
-    shown = rf"\textbf{{{shown}}}" if is_best else shown
-    return rf"{shown}\,{{\scriptsize {tex(interval)}}}" if interval else shown
 
 
 def _wrapped(text: str, width: int, anchor: str, align: str = "c") -> str:

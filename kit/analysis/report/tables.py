@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 REWRITES_NOTE = "† The provider rewrites the prompt, so a language model may be doing the reasoning."
+UNREADABLE_NOTE = "items on which the method failed its self-check, and which it does not score."
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,16 @@ def number(value: float, percent: bool = True) -> str:
 
 
 def cell(record: Mapping[Any, Any], percent: bool = True) -> str:
-    """The mean, its interval, scored/total and, below full coverage, what the rest could make it."""
+    """The mean, its interval, scored/total and, below full coverage, what the rest could make it and why."""
     mean, low, high, lowest, highest = (
         number(record[name], percent) for name in ("mean", "low", "high", "lowest", "highest")
     )
     lines = [mean] if low == "–" else [mean, f"[{low}, {high}]"]
     lines.append(f"n={record['n']:.0f}/{record['total']:.0f}")
-    if 0 < record["n"] < record["total"] and lowest != "–":
+    if 0 < record["coverage"] < 1 and lowest != "–":
         lines.append(f"({lowest} to {highest})")
+    if record.get("unreadable", 0) > 0:
+        lines.append(f"{record['unreadable']:.0f} unreadable")
     return "\n".join(lines)
 
 
@@ -74,7 +77,8 @@ def estimates(name: str, caption: str, data: pd.DataFrame, percent: bool = True,
 def legend(data: pd.DataFrame) -> str:
     partial = "coverage" in data and data.coverage.between(0, 1, inclusive="neither").any()
     bounds = ", and (the lowest to highest that the unscored could make it)" if partial else ""
-    return f"With each value: [95% interval], n=scored/total{bounds}."
+    unreadable = f" Unreadable: {UNREADABLE_NOTE}" if "unreadable" in data and data.unreadable.any() else ""
+    return f"With each value: [95% interval], n=scored/total{bounds}.{unreadable}"
 
 
 def listing(name: str, caption: str, data: pd.DataFrame) -> Table:

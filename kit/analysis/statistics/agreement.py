@@ -27,11 +27,13 @@ def alignment(pairs: pd.DataFrame) -> dict[str, tuple[Estimate, int]]:
     """Each figure and its number of clips, from rows of track, group, score and the reference `label`."""
     groups = pd.factorize(pairs["group"])[0]
     scores, labels = pairs.score.to_numpy(float), pairs.label.to_numpy(float)
-    judged, truth = passes(pairs).to_numpy(), passes(pairs, "label").to_numpy()
-    agree = (judged == truth).astype(float)
-    subsets = {"Agreement": truth >= 0, "Sensitivity": truth == 1, "Specificity": truth == 0}
-    figures = {name: (mean_interval(agree[kept], groups[kept]), int(kept.sum())) for name, kept in subsets.items()}
-    figures["Kappa"] = _bootstrap(kappa, judged, truth, groups), len(pairs)
+    figures = {}
+    if (is_decided := passes(pairs).notna().to_numpy()).any():  # a likeness can only be correlated
+        judged, truth = (passes(pairs, column).to_numpy()[is_decided] for column in ("score", "label"))
+        agree, own = (judged == truth).astype(float), pd.factorize(groups[is_decided])[0]
+        subsets = {"Agreement": truth >= 0, "Sensitivity": truth == 1, "Specificity": truth == 0}
+        figures = {name: (mean_interval(agree[kept], own[kept]), int(kept.sum())) for name, kept in subsets.items()}
+        figures["Kappa"] = _bootstrap(kappa, judged, truth, own), len(agree)
     if not np.isin([scores, labels], [0, 1]).all():
         figures["Rank correlation"] = _bootstrap(rank_correlation, scores, labels, groups), len(pairs)
     return figures
@@ -47,13 +49,8 @@ def _bootstrap(measure: Callable[..., float], first: Values, second: Values, gro
     for other, quantile in ((0, 0.025), (1, 0.975)):
         b = np.append(second, other)
         draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(400))
-        limits.append(
-            float(
-                np.nanquantile(
-                    [measure(a.repeat(times[members]), b.repeat(times[members])) for times in draws], quantile
-                )
-            )
-        )
+        values = [measure(a.repeat(times[members]), b.repeat(times[members])) for times in draws]
+        limits.append(float(np.nanquantile(values, quantile)))
     return Estimate(value, min(limits[0], value), max(limits[1], value))
 
 

@@ -28,13 +28,13 @@ def influence(values: Values, groups: Codes, length: int = 0) -> Values:
     return np.bincount(groups, values - values.mean(), length) / len(values)
 
 
-def effective_size(values: Values, groups: Codes) -> float:
-    """How many independent yes/no answers would pin the mean as tightly as these values do."""
+def effective_size(values: Values, groups: Codes, copies: float = 1) -> float:
+    """How many independent yes/no answers would pin the mean as tightly as `copies` samples like this one do."""
     from scipy.special import stdtrit
 
     mean = values.mean()
-    count = len(values) ** 2 / np.square(np.bincount(groups)).sum()  # groups, discounted for unequal sizes
-    squares = count**2 * np.square(influence(values, groups)).sum()
+    count = copies * len(values) ** 2 / np.square(np.bincount(groups)).sum()  # groups, discounted for unequal sizes
+    squares = count**2 * np.square(influence(values, groups)).sum() / copies
     spread = (squares + UNSEEN) / (count * mean * (1 - mean) + UNSEEN)  # 1 where each group is all 0 or all 1
     # The spread is estimated, which costs a Student's t; but no group is worth less than one yes/no answer.
     estimated = (count - 1) / spread * (Z / stdtrit(count - 1, 0.975)) ** 2 if count > 1.5 else 0
@@ -54,12 +54,12 @@ def mean_interval(values: Values, groups: Codes) -> Estimate:
     return Estimate(mean, low, high)
 
 
-def sum_interval(terms: Sequence[Term]) -> Estimate:
+def sum_interval(terms: Sequence[Term], copies: float = 1) -> Estimate:
     """A weighted sum of means, from each one's Wilson limits and their correlation (Newcombe's method)."""
     length = max(groups.max() for *_, groups in terms) + 1
     weights = np.array([weight for weight, *_ in terms])
     means = np.array([values.mean() for _, values, _ in terms])
-    sizes = np.array([effective_size(values, groups) for _, values, groups in terms])
+    sizes = np.array([effective_size(values, groups, copies) for _, values, groups in terms])
     shift = weights * (0.5 - means) * Z**2 / (sizes + Z**2)
     reach = abs(weights) * Z * np.sqrt(sizes * means * (1 - means) + Z**2 / 4) / (sizes + Z**2)
     pulls = np.array([weight * influence(values, groups, length) for weight, values, groups in terms])
@@ -89,6 +89,23 @@ def difference_p(differences: Values, groups: Codes) -> float:
 
     totals = np.bincount(groups, differences)
     return float(2 * ndtr(-abs(totals.sum()) / max(float(np.linalg.norm(totals)), 1e-9)))
+
+
+def items_needed(differences: Values, groups: Codes, tests: int = 1) -> float:
+    """How many items like these would show their mean difference as real 4 times in 5, as one of so many tests."""
+    from scipy.special import ndtri
+
+    totals = np.bincount(groups, differences)
+    if abs(totals.sum()) < 1e-9:
+        return np.inf if len(differences) else np.nan
+    # For p, by Connor's formula. Then more, until the interval excludes 0 as often.
+    luck = ndtri(0.8) * np.linalg.norm(influence(differences, groups))
+    reach = ndtri(1 - 0.025 / tests) * np.linalg.norm(totals) / len(differences)
+    copies = ((reach + luck) / differences.mean()) ** 2
+    terms = _gains_and_losses(1, differences * np.sign(totals.sum()), groups)
+    while sum_interval(terms, copies).low <= luck / np.sqrt(copies):
+        copies *= 1.05
+    return float(np.ceil(copies * len(differences)))
 
 
 def corrected_interval(scores: Values, labels: Values, groups: Codes, weights: Values | None = None) -> Estimate:

@@ -1,13 +1,14 @@
 """Who leads. Order, rank and bold come from items that the models share, so that a failure is never an advantage."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
-from kit.analysis.statistics.means import compare, item_scores, means, valued
+from kit.analysis.statistics.means import item_scores, means, paired_rows, valued, with_holm
 
 LEAST_COVERAGE = 0.5  # of the items that the best-covered model has a score for
 LEAST_SHARED = 0.25  # of the same, that must be left for all the ranked models to share
@@ -16,6 +17,7 @@ LEAST_GROUPS = 16  # with fewer, finding no difference says nothing
 LARGE_DIFFERENCE = 0.25  # that must not hide behind one rank
 ALIKE = 0.2  # a judge that puts the oracle no further above a frozen picture is broken
 TOO_FEW, TOO_PARTIAL, BROKEN = "too few items to tell", "too few scored items", "the judge is broken"
+TOO_APART = "too few shared items"
 KINDS = ["baseline", "video", "image", "control", "probe"]
 COLUMNS = ["model", "mean", "low", "high", "n", "coverage", "rank", "note", "shared_mean", "shared_items"]
 
@@ -27,12 +29,14 @@ def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
     kind have a score for, and sets the order. `rank` is 1 plus the number of those that are really ahead there. It is
     empty for a model that is not ranked, and `note` says why. `value` is as in `summarize`.
     """
-    rows, family, tables = valued(results, value), [*JUDGE, "variant"], []
+    family, tables = [*JUDGE, "variant"], []
+    rows = valued(results, value)[[*family, "model", "setting", "kind", "item", "group", "status", "score", "cause"]]
     for _, own in rows.groupby(family, sort=False):
         is_broken = judge_is_broken(own)
         for kind in sorted(own.kind.unique(), key=lambda kind: [*KINDS, kind].index(kind)):
             tables.append(_ranked(own[own.kind == kind], is_broken))
     columns = [*COLUMNS, "total", "lowest", "highest", "setting", "kind", *family]
+    columns += ["unreadable"] if (rows.status == "unreadable").any() else []
     return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns).astype({"rank": "Int64"})
 
 
@@ -52,17 +56,17 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     ranked = _comparable(scores) if scores.size else []
     shared = scores[ranked].dropna()
     is_ranked = table.index.isin(ranked)
-    table["note"] = np.select([table.setting.isin(LEAKS), ~is_ranked], ["a leak check", TOO_PARTIAL], "")
-    table["shared_mean"], table["shared_items"] = (
-        shared.mean() if ranked else np.nan,
-        np.where(is_ranked, len(shared), np.nan),
-    )
+    is_covered = scores.count().reindex(table.index) >= scores[ranked].count().min() if ranked else False
+    notes = {"a leak check": table.setting.isin(LEAKS), "": is_ranked, TOO_APART: is_covered}
+    table["note"] = np.select(list(notes.values()), list(notes), TOO_PARTIAL)
+    table["shared_mean"] = shared.mean() if ranked else np.nan
+    table["shared_items"] = np.where(is_ranked, len(shared), np.nan)
     ranks = pd.Series(1.0, table.index).where(is_ranked)
     if is_broken:
         table.loc[is_ranked, "note"] = BROKEN
     elif len(ranked) > 1:
-        for _, behind in real_leads(rows, ranked):
-            ranks[behind] += 1
+        for pair in shared_pairs(rows, ranked).query("real").itertuples():
+            ranks[pair.model_b, pair.setting_b] += 1
         tiers = table.shared_mean.groupby(ranks)
         is_unclear = tiers.transform("max") - tiers.transform("min") >= LARGE_DIFFERENCE
         is_unclear |= ranks.max() == 1 and shared.index.get_level_values("group").nunique() < LEAST_GROUPS
@@ -74,24 +78,38 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     ]
 
 
-def real_leads(rows: pd.DataFrame, ranked: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """Which of these (model, setting) are really ahead of which, on the items that all of them have a score for."""
-    own = rows[pd.MultiIndex.from_frame(rows[["model", "setting"]]).isin(ranked)]
-    shared = item_scores(own).dropna().index.get_level_values("item")
-    pairs = compare(own[own["item"].isin(shared)]).query("real")
-    return [((pair.model_a, pair.setting_a), (pair.model_b, pair.setting_b)) for pair in pairs.itertuples()]
+def shared_pairs(rows: pd.DataFrame, ranked: Sequence[Any]) -> pd.DataFrame:
+    """`compare` for these (model, setting), on the items that all of them have a score for."""
+    shared = item_scores(rows)[list(ranked)].dropna().index.get_level_values("item")
+    records = paired_rows(rows[rows["item"].isin(shared)], ["model", "setting"], combinations(ranked, 2), True)
+    return with_holm(records, ["model_a", "setting_a", "model_b", "setting_b"])
 
 
 def _comparable(scores: pd.DataFrame) -> list[Any]:
-    """The best-covered models, for as long as enough items are left that they all share."""
+    """The models to rank: those around the best-covered one, unless others share more scores among themselves."""
     is_scored = scores.notna()
-    counts = is_scored.sum().sort_values(ascending=False, kind="stable")
+    is_scored = is_scored[is_scored.sum().sort_values(ascending=False, kind="stable").index]
+    ranked, shared = _sharing(is_scored)
+    left = is_scored.drop(columns=ranked)
+    while left.shape[1] > 1:
+        others, theirs = _sharing(left)
+        left = left.drop(columns=others)
+        if len(others) > 1:
+            others += [name for name in is_scored if name not in others and is_scored[name][theirs].all()]
+            has_no_rival = len(ranked) == 1 and ranked[0] not in others
+            if has_no_rival or len(others) * theirs.sum() > len(ranked) * shared.sum():
+                ranked, shared = others, theirs
+    return ranked
+
+
+def _sharing(is_scored: pd.DataFrame) -> tuple[list[Any], "pd.Series[bool]"]:
+    """Models from the left, for as long as enough items remain that they all share; and those items."""
+    most, shared = is_scored.sum().max(), pd.Series(True, is_scored.index)
     chosen: list[Any] = []
-    shared = pd.Series(True, scores.index)
-    for name, count in counts.items():
-        left = (shared & is_scored[name]).sum()
+    for name, own in is_scored.items():
+        left = (shared & own).sum()
         costs_the_others = len(chosen) > 1 and left < LEAST_KEPT * shared.sum()
-        if count >= LEAST_COVERAGE * counts.max() and left >= LEAST_SHARED * counts.max() and not costs_the_others:
+        if own.sum() >= LEAST_COVERAGE * most and left >= LEAST_SHARED * most and not costs_the_others:
             chosen.append(name)
-            shared &= is_scored[name]
-    return chosen
+            shared &= own
+    return chosen, shared

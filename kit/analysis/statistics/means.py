@@ -1,6 +1,7 @@
 """Means and paired comparisons. Every item weighs the same, however many of its repeats have a score."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,13 +10,31 @@ import pandas as pd
 
 from kit.analysis.labels.files import Labels
 from kit.analysis.labels.sampling import speaking_for, with_random_labels
-from kit.analysis.results import CLIP, JUDGE, LEAKS, SCRIPTED, complete, passes
+from kit.analysis.results import (
+    CLIP,
+    JUDGE,
+    LEAKS,
+    ROUTE_NOT_JUDGED,
+    SCRIPTED,
+    complete,
+    is_probe,
+    is_unread_answer,
+    passes,
+)
 from kit.analysis.statistics import intervals
 from kit.common.settings import whole_number
-from kit.errors import KitError, unknown
+from kit.errors import KitError, refuse, unknown
 
 ESTIMATE = ["mean", "low", "high", "n", "coverage", "total", "lowest", "highest"]
 ATTEMPTS = [name for name in CLIP if name != "repeat"]  # these name one model's repeats of one item
+OVERTURNED = "answers that could not be read could overturn it"
+_STEPS = (
+    "trivial|tiny|very.easy",
+    "easy|low|short|small|simple|beginner",
+    "medium|mid|middle|moderate|normal|intermediate",
+    "hard|high|long|large|difficult|complex|advanced",
+    "expert|extreme|huge|very.hard",
+)
 
 
 def summarize(
@@ -38,36 +57,64 @@ def summarize(
         column is taken to be one. Adds `labels` (how many were used; with 0 nothing is corrected) and `uncorrected`.
     best_of
         The expected best of this many repeats, which for scores of 0 and 1 is pass@k. `n` then counts items.
+        An item with fewer scored repeats gives the best of those, and lowers `coverage`.
     value
         Another column to average, such as "progress". "success" is 1 for a pass and 0 for a fail, in any track.
+        `ending` gives none, and nor does `motion` on camera footage.
 
     Returns
     -------
     The `by` columns; mean, low, high; `n` rows scored of `total`, and their ratio `coverage`; and the
-    `lowest` and `highest` mean that the unscored rows could produce.
+    `lowest` and `highest` mean that the unscored rows could produce. If a method could not read some items,
+    `unreadable` counts them.
     """
     rows, by = valued(results, value), [by] if isinstance(by, str) else list(by)
-    for name in (name for name in by if name not in rows):
-        raise KitError(f"The results have no column {name}: {unknown('column', name, rows.columns)}")
+    check_columns(rows, *by)
     within = rows.groupby(by or np.zeros(len(rows)), dropna=False, observed=True)
     by += [name for name in ("track", "setting", "variant", "method", "judge") if (within[name].nunique() > 1).any()]
     if labels is None:
-        return means(rows if best_of is None else best_of_repeats(rows, best_of), by)
+        return means(rows, by) if best_of is None else best_of_means(rows, by, best_of)
     if best_of is not None or value != "score":
         raise KitError("Labels correct only the plain mean of scores. Leave out `labels`, or `best_of` and `value`.")
     return means(with_random_labels(rows, labels), by, corrected=True)
 
 
+def check_columns(rows: pd.DataFrame, *names: str) -> None:
+    for name in names:
+        if name not in rows:
+            raise KitError(f"The results have no column {name}: {unknown('column', name, rows.columns)}")
+
+
+def level_key(name: object) -> list[Any]:
+    """Sorts easy before hard, low before high, and lv2 before lv10. Numbers stand at the odd places."""
+    key: list[Any] = []
+    for part in str(name).lower().split(", "):  # as in "mazes, easy"
+        steps = [step for step, words in enumerate(_STEPS) if re.fullmatch(words, part)]
+        pieces = ["", steps[0], "step"] if steps else re.split(r"(\d+(?:\.\d+)?)", part)
+        key += [*(float(piece) if at % 2 else piece for at, piece in enumerate(pieces)), 0]
+    return key
+
+
+def by_value(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The rows that have a value in this column, in the values' order. A task counts for each of its `skills`."""
+    check_columns(rows, column)
+    if column == "skills":
+        rows = rows.assign(skills=rows.skills.str.split(";")).explode("skills", ignore_index=True)
+    rows = rows[rows[column].notna() & (rows[column] != "")]
+    order = pd.Index(sorted(rows[column].unique(), key=level_key))
+    return rows.iloc[order.get_indexer(pd.Index(rows[column])).argsort(kind="stable")]
+
+
 def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
     """Complete results, with this column in the place of `score`."""
     rows = complete(results)
+    check_columns(rows, value)
     if value == "score":
         return rows
-    if value not in rows:
-        raise KitError(f"The results have no column {value}: {unknown('column', value, rows.columns)}")
-    values = (
-        passes(rows) if value == "success" else pd.to_numeric(rows[value], errors="coerce").where(rows.score.notna())
-    )
+    if value == "success":
+        values = passes(rows).where((rows.method != ROUTE_NOT_JUDGED) | is_probe(rows))
+    else:
+        values = pd.to_numeric(rows[value], errors="coerce").where(rows.score.notna())
     if ((values < 0) | (values > 1)).any():
         raise KitError(
             f"Intervals need values from 0 to 1, and {value} runs from {values.min():g} to {values.max():g}."
@@ -75,18 +122,29 @@ def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
     return rows.assign(score=values)
 
 
-def best_of_repeats(rows: pd.DataFrame, k: int) -> pd.DataFrame:
-    """One row an item: the mean best over all choices of k scored repeats (Chen et al., 2021), or NaN with fewer."""
+def best_of_means(rows: pd.DataFrame, by: list[str], k: int) -> pd.DataFrame:
+    """`means` of each item's best of k. No item is dropped for an unscored repeat: hard items have the most."""
+    items = pd.Series(_codes(rows, [*ATTEMPTS, *JUDGE]), rows.index)
+    due = items.groupby(items).transform("size")
+    if whole_number("best_of", k, 1) > due.max():
+        raise KitError(f"`best_of` is {k}, and no item has so many repeats. Set `repeats: {k}` or more in the study.")
+    scores, is_first = rows.score.where(due >= k), ~items.duplicated()
+    best, lowest, highest = (_expected_best(each, items, k) for each in (scores, scores.fillna(0), scores.fillna(1)))
+    coverage = scores.notna().groupby(items).transform("mean")
+    bounds = pd.DataFrame({"coverage": coverage, "lowest": lowest, "highest": highest})[is_first]
+    table = means(rows.assign(score=best)[is_first], by)
+    table[bounds.columns] = bounds.groupby(_codes(rows[is_first], by)).mean().to_numpy()
+    return table
+
+
+def _expected_best(scores: "pd.Series[float]", items: "pd.Series[int]", k: int) -> "pd.Series[float]":
+    """The mean best over all choices of k of an item's scores, or of all if it has fewer (Chen et al., 2021)."""
     from scipy.special import comb
 
-    ordered = rows.sort_values("score", kind="stable")
-    items = ordered.groupby(list(dict.fromkeys([*ATTEMPTS, *JUDGE])), sort=False)
-    if whole_number("best_of", k, 1) > items.size().max():
-        raise KitError(f"`best_of` is {k}, and no item has so many repeats. Set `repeats: {k}` or more in the study.")
-    count = items.score.transform("count")
-    is_best = comb(items.cumcount(), k - 1) / comb(count, k).clip(1)  # the chance that this repeat is the best of the k
-    expected = (ordered.score * is_best).groupby(items.ngroup()).transform("sum").clip(0, 1).where(count >= k)
-    return ordered.assign(score=expected)[items.cumcount() == 0].sort_index()
+    count, place = scores.groupby(items).transform("count"), scores.groupby(items).rank(method="first")
+    drawn = count.clip(1, k)
+    chance_of_being_best = comb(place - 1, drawn - 1) / comb(count, drawn).clip(1)
+    return pd.Series(scores * chance_of_being_best).groupby(items).transform("sum").clip(0, 1).where(count > 0)
 
 
 def _codes(rows: pd.DataFrame, columns: Sequence[str]) -> intervals.Codes:
@@ -112,6 +170,8 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
         record = with_coverage(estimate, len(cell), total, known=None if labelled else values[cell].sum())
         records.append({**record, "labels": labelled, "uncorrected": judged.mean})
     numbers = pd.DataFrame(records, columns=[*ESTIMATE, "labels", "uncorrected"] if corrected else ESTIMATE)
+    if (is_unreadable := rows.status == "unreadable").any():
+        numbers["unreadable"] = rows["item"].where(is_unreadable).groupby(cells).nunique()
     return pd.concat([rows[by].iloc[first].reset_index(drop=True), numbers], axis=1)
 
 
@@ -130,71 +190,115 @@ def with_coverage(
 
 def item_scores(rows: pd.DataFrame, across: Sequence[str] = ("model", "setting"), of: str = "mean") -> pd.DataFrame:
     """Scores averaged over repeats, with (group number, item) down. `of="size"` counts the rows that were due."""
-    groups = rows.groupby("item")["group"].transform("first")
+    groups = pd.Series(pd.factorize(rows["group"])[0]).groupby(pd.factorize(rows["item"])[0]).transform("first")
     numbered = rows[["item", "score", *across]].assign(group=pd.factorize(groups)[0])
     return pd.DataFrame(numbered.groupby(["group", "item", *across], sort=False).score.agg(of).unstack(list(across)))
 
 
+def _grouped(differences: "pd.Series[float]") -> tuple[intervals.Values, intervals.Codes]:
+    known = differences.dropna()
+    return known.to_numpy(float), pd.factorize(known.index.get_level_values("group"))[0]
+
+
 def paired(differences: "pd.Series[float]") -> dict[Any, Any]:
     """The mean of differences indexed by group, over those that are known, and p for its being 0."""
-    shared = differences.dropna()
-    values, groups = shared.to_numpy(float), pd.factorize(shared.index.get_level_values("group"))[0]
-    record = with_coverage(intervals.difference_interval(values, groups), len(shared), len(differences), least=-1)
-    return record | {"p": intervals.difference_p(values, groups) if len(shared) else np.nan}
+    values, groups = _grouped(differences)
+    record = with_coverage(intervals.difference_interval(values, groups), len(values), len(differences), least=-1)
+    return record | {"p": intervals.difference_p(values, groups) if len(values) else np.nan}
 
 
-def with_holm(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Adds `p_adjusted`, `real` and the `reason` for it. A pair with no shared item does not count as a test."""
+def paired_rows(
+    rows: pd.DataFrame, across: Sequence[str], pairs: Iterable[Sequence[Any]], ahead_first: bool = False
+) -> list[dict[str, Any]]:
+    """For `with_holm`: each pair of values of `across`, on the items that both sides were given."""
+    scores, is_given, records = item_scores(rows, across), item_scores(rows, across, "size").notna(), []
+    is_unread = is_unread_answer(rows)
+    at_best = item_scores(rows.assign(score=rows.score.mask(is_unread, 1)), across) if is_unread.any() else scores
+    for a, b in pairs:
+        if ahead_first and (scores[a] - scores[b]).mean() < 0:
+            a, b = b, a
+        differences = (scores[a] - scores[b])[is_given[a] & is_given[b]]
+        record = worst = paired(differences)
+        if is_unread.any():
+            ahead, behind = (a, b) if record["mean"] >= 0 else (b, a)
+            worst = paired(scores[ahead] - at_best[behind])
+        stands = worst["low"] > 0 or (worst is record and worst["high"] < 0)
+        for side, name in (("a", a), ("b", b)):
+            parts = zip(across, name if len(across) > 1 else [name], strict=True)
+            record |= {f"{column}_{side}": part for column, part in parts}
+        records.append(record | {"differences": _grouped(differences), "worst_p": worst["p"] if stands else 1})
+    return records
+
+
+def with_holm(records: Sequence[dict[str, Any]], names: Sequence[str]) -> pd.DataFrame:
+    """These tests as one table, with `real` and the `reason` for it. A pair with no shared item is no test."""
+    pairs = pd.DataFrame(records, columns=[*names, *ESTIMATE, "p", "worst_p"]).astype({"p": float})
     ordered = pairs.p.dropna().sort_values(kind="stable")
-    adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(pairs.index)
+    rivals = pd.Series(np.arange(len(ordered), 0, -1), ordered.index)
+    adjusted = (ordered * rivals).cummax().clip(upper=1).reindex(pairs.index)
+    corrected = f" once corrected for {len(ordered)} pairs" if len(ordered) > 1 else ""
     reasons = {
         "no shared item": pairs.n == 0,
         "too few items to tell": (pairs.high - pairs.low > 0.6) & ~(adjusted < 0.05),
         "the interval includes 0": (pairs.low <= 0) & (pairs.high >= 0),
-        f"p is not under 0.05 once corrected for {len(ordered)} pairs"
-        if len(ordered) > 1
-        else "p is not under 0.05": adjusted >= 0.05,
+        f"p is not under 0.05{corrected}": adjusted >= 0.05,
+        OVERTURNED: pairs.pop("worst_p") * rivals.reindex(pairs.index) >= 0.05,
     }
     reason = np.select(list(reasons.values()), list(reasons), "")
-    return pairs.assign(p_adjusted=adjusted, real=reason == "", reason=reason).rename(columns={"mean": "difference"})
+    needed = [intervals.items_needed(*record["differences"], len(ordered)) for record in records]
+    pairs = pairs.assign(p_adjusted=adjusted, real=reason == "", reason=reason, items_needed=needed)
+    return pairs.rename(columns={"mean": "difference"})
 
 
-def _differences(
-    rows: pd.DataFrame, across: Sequence[str], pairs: Callable[[list[Any]], Iterable[Any]], ahead_first: bool
-) -> list[dict[str, Any]]:
-    """Each on the items that both sides were given."""
-    scores, is_given, records = item_scores(rows, across), item_scores(rows, across, "size").notna(), []
-    order = list(rows[list(across)].drop_duplicates().itertuples(index=False, name=None))
-    for a, b in pairs(order):
-        first, second = (name if len(across) > 1 else name[0] for name in (a, b))
-        differences = (scores[first] - scores[second])[is_given[first] & is_given[second]]
-        if ahead_first and differences.mean() < 0:
-            a, b, differences = b, a, -differences
-        names = {
-            f"{name}_{side}": part
-            for side, parts in (("a", a), ("b", b))
-            for name, part in zip(across, parts, strict=True)
-        }
-        records.append(names | paired(differences))
-    return records
-
-
-def compare(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
+def compare(
+    results: pd.DataFrame, value: str = "score", *, by: str | None = None, models: Sequence[str] | None = None
+) -> pd.DataFrame:
     """Every pair of models that share a track, variant, kind and judge, on the items that both have a score for.
 
-    `difference` is a minus b, where a is ahead. `p_adjusted` has Holm's correction for that table's pairs. `real` means
-    that it is under 0.05 and the interval excludes 0; otherwise `reason` says why not. Controls and leak checks take
-    no part. `value="success"` compares strict success.
+    Parameters
+    ----------
+    results
+        As in `summarize`. Leak checks take no part, and controls only if `models` names them.
+    value
+        As in `summarize`: "success" compares strict success.
+    by
+        A column, such as "task". Each pair gets a row for each of its values.
+    models
+        Two or more names, of any kinds. Only these are compared, and a is the one that is named first.
+
+    Returns
+    -------
+    `difference` is a minus b; without `models`, a is the one ahead. `p_adjusted` has Holm's correction for the rows of
+    one track, variant and judge. `real` means that it is under 0.05 and the interval excludes 0; otherwise `reason`
+    says why not. `items_needed` shared items in all would find a difference like the one seen 4 times in 5.
     """
     rows, family = valued(results, value), [*JUDGE, "variant", "kind"]
-    columns = [*family, "model_a", "setting_a", "model_b", "setting_b", *ESTIMATE, "p"]
-    tables = [
-        pd.DataFrame(
-            _differences(own, ["model", "setting"], lambda names: combinations(names, 2), True), columns=columns
-        ).assign(**own.iloc[0][family])
-        for _, own in rows[~rows.kind.isin(SCRIPTED) & ~rows.setting.isin(LEAKS)].groupby(family, sort=False)
-    ]
-    return _joined(tables, columns)
+    rows = rows[~rows.setting.isin(LEAKS)]
+    rows = rows[~rows.kind.isin(SCRIPTED)] if models is None else _of_models(rows, models)
+    if by and (by in ("model", "setting") or (by_value(rows, by).empty and len(rows))):
+        raise KitError(f"Models cannot be compared by {by}. Name a column that describes the items, such as domain.")
+    names = list(dict.fromkeys([*family, *([by] if by else []), "model_a", "setting_a", "model_b", "setting_b"]))
+    tables = []
+    for key, own in rows.groupby(family, sort=False):
+        records = []
+        for part, cut in by_value(own, by).groupby(by, sort=False) if by else [(None, own)]:
+            sides = cut[["model", "setting"]].drop_duplicates().itertuples(index=False, name=None)
+            found = paired_rows(cut, ["model", "setting"], combinations(sides, 2), ahead_first=models is None)
+            records += [dict(zip([*family, by], [*key, part], strict=True)) | record for record in found]
+        tables.append(with_holm(records, names))
+    return _joined(tables, names)
+
+
+def _of_models(rows: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
+    """Their rows, in the order of the names, and as if of one kind."""
+    if isinstance(models, str) or len(set(models)) < 2:
+        raise KitError('`models` takes two or more names, as in models=["a", "b"].')
+    known = list(rows.model.unique())
+    refuse("Nothing to compare:", [unknown("model", name, known) for name in models if name not in known])
+    rows = pd.concat([rows[rows.model == name] for name in dict.fromkeys(models)])
+    if rows.groupby([*JUDGE, "variant"]).model.nunique().max() < 2:
+        raise KitError(f"No two of {', '.join(models)} were scored in one track by one judge.")
+    return rows.assign(kind=", ".join(rows.kind.unique()))
 
 
 def compare_variants(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
@@ -202,27 +306,20 @@ def compare_variants(results: pd.DataFrame, value: str = "score") -> pd.DataFram
 
     The columns are those of `compare`. Holm's correction is for all the models of one track and judge.
     """
-    rows = valued(results, value)
-    columns, tables = [*JUDGE, "kind", "model", "setting", "variant_a", "variant_b", *ESTIMATE, "p"], []
-    order = list(rows.variant.unique())
+    rows, about, tables = valued(results, value), [*JUDGE, "kind", "model", "setting"], []
+    names, first = [*about, "variant_a", "variant_b"], next(iter(rows.variant), "")
     for _, judged in rows.assign(is_scripted=rows.kind.isin(SCRIPTED)).groupby([*JUDGE, "is_scripted"], sort=False):
-        records = [
-            {**own.iloc[0][columns[:6]], **record}
-            for _, own in judged.groupby(["model", "setting"], sort=False)
-            for record in _differences(
-                own,
-                ["variant"],
-                lambda names: ((name, (order[0],)) for name in names if name != (order[0],) in names),
-                False,
-            )
-        ]
-        tables.append(pd.DataFrame(records, columns=columns))
-    return _joined(tables, columns)
+        records = []
+        for _, own in judged.groupby(["model", "setting"], sort=False):
+            given = list(own.variant.unique())
+            if pairs := [(variant, first) for variant in given if variant != first and first in given]:
+                records += [{**own.iloc[0][about], **record} for record in paired_rows(own, ["variant"], pairs)]
+        tables.append(with_holm(records, names))
+    return _joined(tables, names)
 
 
-def _joined(tables: Sequence[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
-    found = [table for table in tables if len(table)] or [pd.DataFrame(columns=list(columns)).astype({"p": float})]
-    return pd.concat(map(with_holm, found), ignore_index=True)
+def _joined(tables: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFrame:
+    return pd.concat([table for table in tables if len(table)] or [with_holm([], names)], ignore_index=True)
 
 
 def detectable_difference(groups: int, models: int = 2) -> float:

@@ -9,13 +9,14 @@ import pandas as pd
 
 from kit.analysis.figures.plots import plot_estimates
 from kit.analysis.labels.sampling import with_random_labels
-from kit.analysis.report.boards import NAMES, Board, audit_errors, judge_name, measure
+from kit.analysis.report.scoreboards import NAMES, Scoreboard, audit_errors, judge_name, measure
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import estimates, number
 from kit.analysis.results import CLIP, JUDGE, SCRIPTED, passes
 from kit.analysis.statistics.agreement import alignment, labels_needed
 from kit.analysis.statistics.means import ESTIMATE, item_scores, means, paired, with_coverage
 from kit.common.notices import some
+from kit.verdicts import pass_mark
 
 
 def audit(sources: Sources) -> Parts:
@@ -25,12 +26,18 @@ def audit(sources: Sources) -> Parts:
         twice = rows[rows.groupby(JUDGE).score_again.transform("count") > 0]
         flips = {"Flips when asked again": (passes(twice) - passes(twice, "score_again")).abs()}
         caption = "How often each judge gets a scripted clip of known verdict wrong (%)."
+        if (rows.status == "unreadable").any():
+            caption += " These rates leave out the unreadable items, which are the ones that it finds hardest."
         yield estimates("audit", caption, measure(rows, audit_errors(rows) | flips, ["block", "row"]), corner="Judge")
+    for (track, judge, status), own in rows[rows.score.isna()].groupby(["track", "row", "status"], sort=False):
+        items = some(list(own["item"].unique()), 3)
+        why = own.detail.iloc[0][:300]
+        yield f"No verdict from {judge} on {len(own):,} {track} clips ({status}), of {items}. {why}"
     for track, own in rows.groupby("track", sort=False):
         values = {}
         for judge, judged in own.groupby("row", sort=False):
             values[f"Passed by {judge}"] = passes(judged)
-            if track == "prediction":
+            if pass_mark(str(track)) < 1 and not judged.score.dropna().isin([0, 1]).all():
                 values[f"Mean score from {judge}"] = judged.score
         own = own.assign(
             block=own.expected.map({1: "Should pass", 0: "Should fail"}).fillna("No known verdict"),
@@ -40,10 +47,13 @@ def audit(sources: Sources) -> Parts:
         yield folded(estimates(f"audit-{track}", f"Which scripted {track} clips pass (%).", data, corner="Clip"))
     records = []
     for source, table in (("the audit's clips", sources.audit), ("the study's clips", sources.results)):
-        for track, own in table[table.kind != "baseline"].groupby("track", sort=False):
+        kept = table.columns.intersection([*CLIP, *JUDGE, "group", "score", "likeness_only", "expected"])
+        for track, own in table.loc[table.kind != "baseline", kept].groupby("track", sort=False):
             judges = {judge_name(*map(str, key)): part for key, part in own.groupby(["method", "judge"], sort=False)}
             for (first, a), (second, b) in combinations(judges.items(), 2):
-                pairs = a.merge(b[[*CLIP, "score"]].rename(columns={"score": "label"}), on=CLIP)
+                other = b[CLIP].assign(label=b.score, other_likeness=b.likeness_only)
+                pairs = a.merge(other, on=CLIP)
+                pairs["likeness_only"] = pairs.likeness_only.fillna(pairs.other_likeness)
                 records += _agreement(pairs, f"{str(track).title()}, on {source}", f"{first} against {second}")
     if records:
         shown = pd.DataFrame(records).query("column not in ('Sensitivity', 'Specificity')")
@@ -92,6 +102,8 @@ def humans(sources: Sources) -> Parts:
         if len(left := sources.labels[sources.labels.state == state]):
             example = f"{left.model.iloc[0]}, {left['item'].iloc[0]}"
             yield f"Labels left out ({len(left):,}, such as {example}), because {why}."
+    if labels.empty:
+        return
     for board in sources.boards:
         rows, records = pd.concat([board.rows, board.leaks]), []
         for sample, own in labels.groupby("sample"):
@@ -107,17 +119,13 @@ def humans(sources: Sources) -> Parts:
             caption = f"Human alignment in {board.track} (× 100), with labels as the truth. {board.judged}"
             yield estimates(name, caption, table, corner="Labels")
             rates = table[table["column"].isin(["Agreement", "Sensitivity", "Specificity"])]
-            yield Figure(
-                name,
-                f"Human alignment in {board.track}. {board.judged}",
-                partial(plot_estimates, rates, "Share of clips (%)"),
-                True,
-            )
-        if len(labels):
-            yield from _corrected(sources, board)
+            if len(rates):
+                caption = f"Human alignment in {board.track}. {board.judged}"
+                yield Figure(name, caption, partial(plot_estimates, rates, "Share of clips (%)"), True)
+        yield from _corrected(sources, board)
 
 
-def _corrected(sources: Sources, board: Board) -> Parts:
+def _corrected(sources: Sources, board: Scoreboard) -> Parts:
     rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
     corrected = means(rows, NAMES, corrected=True).assign(column="Corrected by labels")
     if lines := partial_samples(rows, corrected):
@@ -136,11 +144,8 @@ def _corrected(sources: Sources, board: Board) -> Parts:
     more_labels = pd.DataFrame(needed).assign(column="More labels to separate it")
     caption = f"{board.title}, corrected by prediction-powered inference from the random sample of labels."
     yield board.table("-corrected", caption, both, counts, more_labels)
-    yield Figure(
-        f"{board.name}-corrected",
-        caption,
-        partial(plot_estimates, board.in_order(both), board.title, percent=board.percent),
-    )
+    draw = partial(plot_estimates, board.in_order(both), board.title, percent=board.percent)
+    yield Figure(f"{board.name}-corrected", caption, draw)
 
 
 def partial_samples(rows: pd.DataFrame, corrected: pd.DataFrame) -> str:
@@ -151,6 +156,6 @@ def partial_samples(rows: pd.DataFrame, corrected: pd.DataFrame) -> str:
         return ""
     return (
         f"{unused.sum():,.0f} random labels for {some(list(unused.index), 3)} correct nothing yet. "
-        "They were drawn before all the clips were scored, and speak only for those that they were drawn from. "
+        "They were drawn before all the clips were scored, so they say nothing about the later clips. "
         "The annotate notebook tops the sample up."
     )

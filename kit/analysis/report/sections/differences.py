@@ -1,18 +1,20 @@
 """Differences between models, between variants, between checkpoints, and between one try and several."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from kit.analysis.figures.curves import learning_curve, plot_learning
-from kit.analysis.report.boards import NAMES, Board, named, score_table
+from kit.analysis.report.scoreboards import NAMES, Scoreboard, model_names, score_table
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.report.tables import Table, cell, estimates
-from kit.analysis.results import JUDGE, SCRIPTED, passes
-from kit.analysis.statistics.means import best_of_repeats, compare, compare_variants, means
+from kit.analysis.report.tables import cell, estimates
+from kit.analysis.results import JUDGE, SCRIPTED, is_likeness, passes
+from kit.analysis.statistics.means import best_of_means, compare, compare_variants
 
 MOST_PAIRS = 15  # more than this are shown as a grid
+NEEDED = "“Items needed”, in all, would find a difference like the one seen 4 times in 5."
 
 
 def _paired_cells(pair: dict[Any, Any], percent: bool, block: str, row: str) -> list[dict[str, str]]:
@@ -21,21 +23,22 @@ def _paired_cells(pair: dict[Any, Any], percent: bool, block: str, row: str) -> 
         "Difference": cell({**pair, "mean": pair["difference"]}, percent),
         "Corrected p": "–" if corrected != corrected else f"{corrected:.3f}" if corrected >= 0.001 else "< 0.001",
         "Real": "yes" if pair["real"] else f"no: {pair['reason']}",
+        "Items needed": f"{pair['items_needed']:,.0f}" if pair["items_needed"] < 1e6 and not pair["real"] else "–",
     }
     return [{"block": block, "row": row, "column": column, "text": text} for column, text in texts.items()]
 
 
 def comparisons(sources: Sources) -> Parts:
     for board in (board for board in sources.main_boards if not board.is_broken and len(board.rows)):
-        is_graded = board.track == "procedure" and not board.rows.score.dropna().isin([0, 1]).all()
-        for value, title in [("score", board.title), *([("success", "Strict success (%)")] if is_graded else [])]:
+        measures = [("score", board.title, "")]
+        if board.has_strict_success and not board.rows.score.dropna().isin([0, 1]).all():
+            measures.append(("success", "Strict success (%)", "-success"))
+        for value, title, suffix in measures:
             if len(pairs := compare(board.rows, value)):
-                yield from _pairs(
-                    board, pairs, title, f"{board.name}-comparisons{'-success' if value == 'success' else ''}"
-                )
+                yield from _pairs(board, pairs, title, f"{board.name}-comparisons{suffix}")
 
 
-def _pairs(board: Board, pairs: pd.DataFrame, title: str, name: str) -> Parts:
+def _pairs(board: Scoreboard, pairs: pd.DataFrame, title: str, name: str) -> Parts:
     standings = board.standings.set_index(["model", "setting"])
     a, b = (
         [standings.row[key] for key in zip(pairs[f"model_{side}"], pairs[f"setting_{side}"], strict=True)]
@@ -50,38 +53,29 @@ def _pairs(board: Board, pairs: pd.DataFrame, title: str, name: str) -> Parts:
         ahead = shown[shown["real"]].groupby("a", sort=False).b.agg(", ".join)
         summary = standings[standings.row.isin([*a, *b])][["block", "row"]]
         summary = summary.assign(column="Really ahead of", text=[ahead.get(row, "none") for row in summary.row])
-        table = estimates(f"{name}-summary", f"{title}. {method}", summary)
-        yield Table(table.name, table.caption, table.cells, table.data)
+        yield replace(estimates(f"{name}-summary", f"{title}. {method}", summary), legend="")
     records = [
         text
         for pair in shown.to_dict("records")
         for text in _paired_cells(pair, board.percent, "", f"{pair['a']} − {pair['b']}")
     ]
-    table = estimates(name, f"{title}: every pair. {method}", pd.DataFrame(records), corner="Pair")
-    yield Table(name, table.caption, table.cells, pairs, legend=table.legend, is_folded=is_long)
+    table = estimates(name, f"{title}: every pair. {NEEDED} {method}", pd.DataFrame(records), corner="Pair")
+    yield replace(table, data=pairs, is_folded=is_long)
 
 
 def variants(sources: Sources) -> Parts:
-    if (pairs := compare_variants(sources.results)).empty:
+    if sources.results.variant.nunique() < 2 or (pairs := compare_variants(sources.results)).empty:
         return
-    names = named(sources.results)[NAMES].drop_duplicates()
     records = []
-    for pair in pairs.merge(names).to_dict("records"):
-        block = (
-            f"{pair['track'].capitalize()}, {pair['method']} {pair['judge']}".strip()
-            + f": {pair['variant_a']} − {pair['variant_b']}"
-        )
-        records += _paired_cells(pair, True, block, pair["row"])
-    caption = (
-        "Each variant against the first, in points, on the items that both have a score for, with Holm's correction."
-    )
-    table = estimates("variants", caption, pd.DataFrame(records).sort_values("block", kind="stable"))
-    yield Table(table.name, caption, table.cells, pairs, legend=table.legend)
-    yield from (
-        folded(score_table(board))
-        for board in sources.boards
-        if all(board is not main for main in sources.main_boards) and len(board.rows)
-    )
+    for pair in pairs.merge(model_names(sources.results)).to_dict("records"):
+        judge = f"{pair['track'].capitalize()}, {pair['method']} {pair['judge']}".strip()
+        records += _paired_cells(pair, True, f"{judge}: {pair['variant_a']} − {pair['variant_b']}", pair["row"])
+    caption = "Each variant against the first, in points, on the items that both have a score for"
+    cells = pd.DataFrame(records).sort_values("block", kind="stable")
+    yield replace(estimates("variants", f"{caption}, with Holm's correction. {NEEDED}", cells), data=pairs)
+    for board in sources.boards:
+        if all(board is not main for main in sources.main_boards) and len(board.rows):
+            yield folded(score_table(board))
 
 
 def best_of(sources: Sources) -> Parts:
@@ -91,22 +85,24 @@ def best_of(sources: Sources) -> Parts:
             continue
         most = int(rows["repeat"].max()) + 1
         tries = sorted({*(k for k in (1, 2, 4, 8, 16, 32) if k < most), most})
-        measures = {"pass@{}": rows.assign(score=passes(rows))}
-        if not rows.score.dropna().isin([0, 1]).all():
+        measures = {"pass@{}": rows.assign(score=passes(rows))[~is_likeness(rows)]}
+        if not rows.score.dropna().isin([0, 1]).all() or is_likeness(rows).any():
             measures["Best of {}"] = rows
         parts = [
-            means(best_of_repeats(own, k), NAMES).assign(column=name.format(k))
+            best_of_means(own, NAMES, k).assign(column=name.format(k))
             for name, own in measures.items()
             for k in tries
+            if own.score.notna().any() and k <= own.groupby(["row", "item"]).size().max()
         ]
         caption = (
-            f"{board.track.capitalize()}: the chance that one of k clips passes, "
-            "and the best score among k (× 100). n counts items."
+            f"{board.track.capitalize()}: the chance that one of k clips passes, and the best score among k (× 100). "
+            "n counts items. One with fewer than k scored clips gives the best of those."
         )
-        yield board.table("-best-of", caption, *parts, percent=True)
+        if parts:
+            yield board.table("-best-of", caption, *parts, percent=True)
 
 
-def real_gains(board: Board) -> list[str]:
+def real_gains(board: Scoreboard) -> list[str]:
     """A sentence for each series."""
     if not has_curve(board):
         return []
@@ -124,7 +120,7 @@ def real_gains(board: Board) -> list[str]:
     return lines
 
 
-def has_curve(board: Board) -> bool:
+def has_curve(board: Scoreboard) -> bool:
     return (
         bool(((board.rows.series != "") & board.rows.step.notna() & board.rows.score.notna()).any())
         and not board.is_broken
@@ -142,17 +138,11 @@ def learning(sources: Sources) -> Parts:
                 f"{board.title} by step{f' and {by}' if by else ''}, with 95% bands. "
                 "A filled mark is a real change from the first step."
             )
-            yield Figure(
-                f"{board.name}-learning{f'-{by}' if by else ''}",
-                f"{caption} {board.judged}",
-                partial(plot_learning, board.rows, by),
-            )
+            name = f"{board.name}-learning" + (f"-{by}" if by else "")
+            yield Figure(name, f"{caption} {board.judged}", partial(plot_learning, board.rows, by))
             curve = learning_curve(board.rows, by).drop(columns=JUDGE)
-            tables.append(
-                curve.assign(
-                    block=curve.series, row=curve[by] if by else "All", column=curve.step.map("Step {:,.0f}".format)
-                )
-            )
+            steps = curve.step.map("Step {:,.0f}".format)
+            tables.append(curve.assign(block=curve.series, row=curve[by] if by else "All", column=steps))
         data = pd.concat(tables)
         starts = data.drop_duplicates(["block", "row"])
         starts = starts[["block", "row"]].assign(

@@ -1,21 +1,26 @@
 """Why clips fail, with examples; and which have no score."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 
 from kit.analysis.evidence import Evidence
+from kit.analysis.figures.endings import ending_picture
 from kit.analysis.figures.plots import NO_CAUSE, cause_counts, plot_causes
-from kit.analysis.report.boards import NAMES, named
-from kit.analysis.report.sections.parts import Example, Figure, Gallery, Parts, Sources, folded
-from kit.analysis.report.tables import Table, estimates, listing
+from kit.analysis.report.scoreboards import NAMES, named
+from kit.analysis.report.sections.parts import Example, Figure, Gallery, Parts, Sources
+from kit.analysis.report.tables import estimates, listing
 from kit.analysis.results import CLIP, SCRIPTED, passes
-from kit.common.files import relative
+from kit.clips import Clip
+from kit.common.files import content_hash, relative, write
 from kit.common.notices import some
 from kit.errors import KitError
 from kit.media.images import encode
+from kit.media.writing import playable, plays_in_browsers
 
 SHOWN, LINKED = 3, 3  # examples of a cause: with a picture, and as links for each model
 
@@ -26,19 +31,15 @@ def causes(sources: Sources) -> Parts:
             continue
         caption = f"Why {board.track} {'images' if board.images else 'clips'} fail."
         yield Figure(f"{board.name}-causes", f"{caption} {board.judged}", partial(plot_causes, board.rows))
-        long = (
-            counts.reset_index()
-            .melt("row", var_name="column", value_name="clips")
-            .merge(board.standings[[*NAMES, "n"]])
-        )
-        table = estimates(
-            f"{board.name}-causes",
-            f"{caption} Counts of clips. {board.judged}",
-            long.assign(text=long.clips.astype(str)),
-        )
-        yield Table(table.name, table.caption, table.cells, long.rename(columns={"column": "cause"}), is_folded=True)
-        failed = board.in_order(board.rows[passes(board.rows) == 0])
-        for cause in counts:
+        long = counts.reset_index().melt("row", var_name="column", value_name="clips")
+        long = long.merge(board.standings[[*NAMES, "n"]])
+        caption += f" Counts of clips. {board.judged}"
+        table = estimates(f"{board.name}-causes", caption, long.assign(text=long.clips.astype(str)))
+        yield replace(table, data=long.rename(columns={"column": "cause"}), legend="", is_folded=True)
+        failed = board.rows.loc[passes(board.rows) == 0, ["row", "cause"]]
+        turns = failed.groupby(["row", "cause"]).cumcount()
+        failed = board.in_order(board.rows.loc[turns.index[turns < max(SHOWN, LINKED)]])
+        for cause, total in counts.sum().items():
             own = failed[failed.cause.replace("", NO_CAUSE) == cause]
             own = own.assign(turn=own.groupby("row").cumcount(), is_script=own.kind.isin(SCRIPTED))
             first = own.sort_values(["is_script", "turn"], kind="stable").head(1 if own.is_script.all() else SHOWN)
@@ -48,30 +49,37 @@ def causes(sources: Sources) -> Parts:
                 for row, rows in linked.groupby("row", sort=False)
             }
             examples = [_example(sources, row, with_poster=True) for row in first.to_dict("records")]
-            yield Gallery(f"{str(cause).capitalize()} ({len(own):,})", examples, more if len(own) > len(first) else {})
+            yield Gallery(f"{str(cause).capitalize()} ({total:,})", examples, more if total > len(first) else {})
 
 
 def _example(sources: Sources, row: dict[Any, Any], with_poster: bool = False) -> Example:
-    evidence, path = Evidence(sources.folder, row), sources.folder / row["clip"]
-    path = (
-        copy if (copy := path.with_name(f"{path.name}.mp4")).is_file() else path
-    )  # `kit share` makes it, for browsers
-    link = quote(relative(path, sources.out)) if row["clip"] else ""
-    if not with_poster:
-        return Example(row["item"], "", link)
-    asked = f"{row['question']} The answer is {row['answer']}. " if row["answer"] else ""
-    caption, reason = (
-        f"{row['row']} on {row['item']}",
-        asked + (row["reason"] if row["clip"] else f"Reply: {row['reason']}"),
-    )
+    evidence, caption, reason = Evidence(sources.folder, row), row["item"], ""
+    if with_poster:
+        asked = f"{row['question']} The answer is {row['answer']}. " if row["answer"] else ""
+        caption, reason = f"{row['row']} on {row['item']}", asked + ("" if row["clip"] else "Reply: ") + row["reason"]
     try:
-        clip = evidence.clip()
-        poster = (
-            encode(evidence.frames(clip, [evidence.telling_time(clip)], 420)[0], "JPEG", quality=75) if clip else b""
-        )
+        if not (clip := evidence.clip()):
+            return Example(caption, reason)
+        link = quote(relative(_for_browsers(clip, sources.out), sources.out))
+        if not with_poster:
+            return Example(caption, reason, link)
+        ending = ending_picture(evidence)
+        poster = ending or evidence.frames(clip, [evidence.telling_time(clip)], 420)[0]
     except KitError:
         return Example(caption, f"{reason} (Its clip is gone, or has been replaced.)")
-    return Example(caption, reason, link, poster, path.suffix.lower() in (".mp4", ".webm"))
+    return Example(caption, reason, link, encode(poster, "JPEG", 1000, 75), not clip.is_image, is_wide=bool(ending))
+
+
+def _for_browsers(clip: Clip, out: Path) -> Path:
+    """The clip's own file, or a copy where browsers would not play that, as with OpenCV's mp4v."""
+    assert clip.path
+    if (shared := clip.path.with_name(f"{clip.path.name}.mp4")).is_file():  # `kit share` has made one
+        return shared
+    if clip.is_image or (clip.path.suffix.lower() == ".mp4" and plays_in_browsers(clip.path)):
+        return clip.path
+    if not (copy := out / "playable" / f"{content_hash(clip.path)}.mp4").is_file():
+        write(copy, playable(clip.video))
+    return copy
 
 
 def unscored(sources: Sources) -> Parts:
@@ -90,8 +98,6 @@ def unscored(sources: Sources) -> Parts:
         }
         for (row, track, status), own in rows.groupby(["row", "track", "status"], sort=False)
     ]
-    table = listing(
-        "unscored", "Clips with no score. None counts as wrong. The CSV names every one.", pd.DataFrame(records)
-    )
-    table = Table(table.name, table.caption, table.cells, rows[[*CLIP, "status", "detail"]])
-    yield folded(table) if len(records) > 15 else table
+    caption = "Clips with no score. None counts as wrong. The CSV names every one."
+    table = listing("unscored", caption, pd.DataFrame(records))
+    yield replace(table, data=rows[[*CLIP, "status", "detail"]], is_folded=len(records) > 15)

@@ -2,16 +2,17 @@
 
 from functools import partial
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from kit.analysis.figures.gap import draw_gap, gap_between
-from kit.analysis.figures.plots import plot_said_shown, said_and_shown
-from kit.analysis.report.boards import NAMES, Board, measure
+from kit.analysis.figures.plots import UNREAD, plot_said_shown, said_and_shown
+from kit.analysis.report.scoreboards import LIKENESS, NAMES, Scoreboard, measure
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, pair_judged, pair_name
 from kit.analysis.report.tables import Table, estimates, number
-from kit.analysis.results import passes
-from kit.analysis.statistics.means import paired
+from kit.analysis.results import is_likeness, is_unread_answer, passes
+from kit.analysis.statistics.means import ESTIMATE, paired
 
 
 def gap(sources: Sources) -> Parts:
@@ -29,20 +30,17 @@ def gap(sources: Sources) -> Parts:
         )
         if table.rescaled.isna().all():
             columns = {"Perception accuracy": "perception", "Prediction": "prediction"}
-            caption = (
-                "Both scores (× 100). For the gap as a number, run control/frozen and control/oracle in prediction too."
-            )
-        yield Figure(
-            name,
-            f"The Perception-Prediction Gap. A halo spans a model's 95% intervals. {judged}",
-            partial(draw_gap, table, sources.looks),
-        )
+            caption = "Both scores (× 100)."
+            if not table.likeness_only.any():
+                caption += " For the gap as a number, run control/frozen and control/oracle in prediction too."
+        elif table.likeness_only.any():
+            caption += f" It leaves out {table.likeness_only.max():,} items that are scored for likeness."
+        if table.likeness_only.any():
+            yield LIKENESS
+        title = f"The Perception-Prediction Gap. A halo spans a model's 95% intervals. {judged}"
+        yield Figure(name, title, sources.with_looks(draw_gap, table))
         texts = [
-            {
-                **record,
-                "column": column,
-                "text": "{}\n[{}, {}]".format(*(number(record[part + end]) for end in ("", "_low", "_high"))),
-            }
+            record | {"column": column, "text": _estimate(record, part)}
             for record in table.to_dict("records")
             for column, part in columns.items()
         ]
@@ -50,44 +48,56 @@ def gap(sources: Sources) -> Parts:
         yield Table(name, f"{caption} {judged}", cells, table, legend="With each value: [95% interval].")
 
 
-def said_against_shown(board: Board) -> pd.DataFrame:
+def _estimate(record: dict[Any, Any], part: str) -> str:
+    mean, low, high = (number(record[part + end]) for end in ("", "_low", "_high"))
+    return f"{mean}\n[{low}, {high}]" + ("" if part == "gap" else f"\nn={record[part + '_n']}")
+
+
+def spoken_lead(rows: pd.DataFrame, said: "pd.Series[Any]", shown: "pd.Series[Any]") -> pd.DataFrame:
+    """For each model: how much more often it says the right answer than shows it, over the rows in both series."""
+    lead = (said.astype(float) - shown.astype(float)).where(rows.score.notna())
+    both = rows[[*NAMES, "group", "item"]].assign(lead=lead).loc[said.index.intersection(shown.index)]
+    leads = [
+        {**own.iloc[0][NAMES], **paired(own.groupby(["group", "item"]).lead.mean())}
+        for _, own in both.groupby("row", sort=False)
+    ]
+    return pd.DataFrame(leads, columns=[*NAMES, *ESTIMATE, "p"])
+
+
+def _said_against_shown(board: Scoreboard) -> list[pd.DataFrame]:
     rows, channels = board.generated, said_and_shown(board)
     said, shown = channels["Said right"], channels["Shown right"]
-    heard = rows.loc[said.index]
-    split = {"Said right, showed wrong": said & ~shown[said.index] & (heard.shown != "")}
-    heard = heard.assign(lead=(said.astype(float) - shown[said.index]).where(heard.score.notna()))
-    leads = [
-        {**own.iloc[0][NAMES], **paired(own.groupby(["group", "item"]).lead.mean()), "column": "Said minus shown"}
-        for _, own in heard.groupby("row", sort=False)
-    ]
-    return pd.concat([measure(rows, channels | split), pd.DataFrame(leads)])
+    channels["Said right, showed wrong"] = said & ~shown[said.index] & (rows.shown[said.index] != "")
+    parts = [measure(rows, channels), spoken_lead(rows, said, shown).assign(column="Said minus shown")]
+    if (is_unread := rows.shown == UNREAD).any():
+        parts.append(measure(rows, {"Picture unread": is_unread}))
+    return [part for part in parts if len(part)]
 
 
 def misalignment(sources: Sources) -> Parts:
     for board in sources.track("perception"):
-        if (board.generated.shown + board.generated.said != "").any() and (board.generated.shown != "unread").any():
-            caption = (
-                "What each clip says and what it shows, with 95% intervals. "
-                f"A silent model has one mark. {board.judged}"
-            )
-            yield Figure(f"{board.name}-said-shown", caption, partial(plot_said_shown, board.rows))
-            caption = "Said against shown (%). Shown right is picture-only accuracy; the rest need sound."
-            yield board.table("-said-shown", caption, said_against_shown(board))
+        rows = board.generated
+        if ((rows.shown != "") | (rows.said != "")).any():
+            left_out = " A picture that could not be read counts for neither." if (rows.shown == UNREAD).any() else ""
+            if (rows.shown != UNREAD).any():
+                caption = "What each clip says and what it shows, with 95% intervals. A silent model has one mark."
+                draw = partial(plot_said_shown, board.rows)
+                yield Figure(f"{board.name}-said-shown", f"{caption}{left_out} {board.judged}", draw)
+            caption = f"Said against shown (%). Shown right is picture-only accuracy; the rest need sound.{left_out}"
+            yield board.table("-said-shown", caption, *_said_against_shown(board))
 
 
-def _right(board: Board) -> pd.DataFrame:
-    """The board's rows, with `right` from the score where the judge does not give it."""
-    rows = board.rows
-    return rows.assign(right=rows.right.fillna(passes(rows)).where(rows.score.notna()))
+def _right(board: Scoreboard) -> pd.DataFrame:
+    """The board's rows with a scene or a twin. `right` is from the score where the judge does not give it."""
+    rows = board.rows[((board.rows.scene != "") | (board.rows.twin != "")) & ~is_likeness(board.rows)]
+    return rows.assign(right=rows.right.fillna(passes(rows)).where(rows.score.notna() & ~is_unread_answer(rows)))
 
 
-def _rule(board: Board) -> str:
+def _rule(board: Scoreboard) -> str:
     if board.method == "motion":
         return "A future is right if it matches the true one, and better than it matches the twin's."
     return (
-        "A future is right if it reaches the true outcome."
-        if board.method == "outcome"
-        else "A future is right if it scores 0.5 or more."
+        f"A future is right if it {'reaches the true outcome' if board.method == 'outcome' else 'scores 0.5 or more'}."
     )
 
 
@@ -117,10 +127,10 @@ def twins(sources: Sources) -> Parts:
         )
         if (pairs := pairs[pairs["size"] == 2]).empty:
             continue
-        pairs = pairs.assign(item=pairs.twin, score=pairs.right.where(pairs.known == 2))
+        pairs = pairs.assign(item=pairs.twin, status="", score=pairs.right.where(pairs.known == 2))
         shares = {"Both right": pairs.right == 2, "One right": pairs.right == 1, "Neither": pairs.right == 0}
         data = measure(pairs, shares)
-        guess = (1 / rows.options).groupby(rows.twin).mean() if board.track == "perception" else pd.Series([0.5])
+        guess = (1 / rows.options).groupby(rows.twin).mean() if board.chance > 0 else pd.Series([0.5])
         chance = data.drop_duplicates("row")[NAMES].assign(column="Chance of both", text=number((guess**2).mean()))
         caption = f"Twin pairs in {board.track} (%). Replaying one ending for both twins gets one right at most."
         if board.track == "prediction":

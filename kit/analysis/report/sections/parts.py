@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from kit.analysis.figures.style import Looks, looks, paper_style
-from kit.analysis.report.boards import Board
+from kit.analysis.figures.style import figure_files, looks
+from kit.analysis.report.scoreboards import Scoreboard
 from kit.analysis.report.tables import Table
 
 
@@ -19,24 +18,23 @@ class Sources:
     folder: Path  # where the results' paths start
     out: Path  # where the report goes
     results: pd.DataFrame
-    boards: list[Board]
+    boards: list[Scoreboard]
     audit: pd.DataFrame
     labels: pd.DataFrame  # as `match_labels` gives them
     runs: list[dict[str, Any]]
     published: bool
 
     @cached_property
-    def looks(self) -> Looks:
-        with paper_style():
-            return looks(self.results)
-
-    @cached_property
-    def main_boards(self) -> list[Board]:
+    def main_boards(self) -> list[Scoreboard]:
         """Those of each track's first variant. The others have a section of their own."""
         first = {board.track: board.variant for board in reversed(self.boards)}
         return [board for board in self.boards if board.variant == first[board.track]]
 
-    def track(self, track: str, images: bool = False) -> list[Board]:
+    def with_looks(self, draw: Callable[..., Any], *data: Any, **options: Any) -> Callable[[Any], Any]:
+        """Each model keeps its colour in all figures. The colours are those of the style at the time of drawing."""
+        return lambda ax: draw(*data, ax=ax, styles=looks(self.results), **options)
+
+    def track(self, track: str, images: bool = False) -> list[Scoreboard]:
         return [
             board for board in self.main_boards if (board.track, board.images) == (track, images) and len(board.rows)
         ]
@@ -49,18 +47,11 @@ class Figure:
     draw: Callable[[Any], Any]  # takes `ax`
     is_folded: bool = False
 
-    @cached_property
-    def files(self) -> tuple[bytes, bytes, float]:
-        """As PNG and as PDF, and its width in inches."""
-        from matplotlib import figure as figures
-
-        png, pdf = BytesIO(), BytesIO()
-        with paper_style():
-            figure = self.draw(figures.Figure).figure
-            figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
-            figure.set_layout_engine("none")  # it is laid out now
-            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        return png.getvalue(), pdf.getvalue(), figure.get_figwidth()
+    def files(self, folder: Path, stamp: str) -> dict[str, bytes]:
+        """By suffix. Drawing is most of a report's time, so those in the folder serve if they hold the stamp."""
+        paths = [folder / f"{self.name}.{suffix}" for suffix in ("png", "pdf")]
+        saved = {path.suffix[1:]: path.read_bytes() if path.is_file() else b"" for path in paths}
+        return saved if all(stamp.encode() in each for each in saved.values()) else figure_files(self.draw, stamp)
 
 
 @dataclass(frozen=True)
@@ -69,7 +60,8 @@ class Example:
     reason: str
     link: str = ""  # to its clip
     poster: bytes = b""
-    plays: bool = False  # in a browser
+    plays: bool = False  # as a video, and not as a picture
+    is_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,10 +79,10 @@ def folded(table: Table) -> Table:
     return replace(table, is_folded=True)
 
 
-def pair_name(name: str, asked: Board, rendered: Board) -> str:
+def pair_name(name: str, asked: Scoreboard, rendered: Scoreboard) -> str:
     """A file name for what joins a perception and a prediction board: plain for the first of each."""
     return "-".join([name, *(board.name for board in (asked, rendered) if board.name != board.track)])
 
 
-def pair_judged(asked: Board, rendered: Board) -> str:
+def pair_judged(asked: Scoreboard, rendered: Scoreboard) -> str:
     return " ".join(board.judged.replace("Judge:", f"Judge of {board.track}:", 1) for board in (asked, rendered))

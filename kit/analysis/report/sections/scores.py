@@ -1,37 +1,45 @@
 """Each track's leaderboard and its parts."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from kit.analysis.figures.plots import plot_estimates, plot_heatmap, plot_scores
-from kit.analysis.report.boards import NAMES, Board, breakdown, measure, score_table
+from kit.analysis.report.scoreboards import NAMES, Scoreboard, breakdown, measure, score_table
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import listing
 from kit.analysis.results import AUDITOR, PHYSICS_IQ, TAKE_2, passes
+from kit.analysis.statistics.means import by_value, level_key
 from kit.analysis.statistics.physics_iq import official_scores
+from kit.tracks import TRACKS
 
 
-def _headline(sources: Sources, board: Board, *extra: pd.DataFrame) -> Parts:
+def _headline(sources: Sources, board: Scoreboard, *extra: pd.DataFrame) -> Parts:
     if not board.is_broken:
-        chance = board.chance if board.track == "perception" else 0
-        draw = partial(
-            plot_estimates,
-            board.plotted,
-            board.title,
-            percent=board.percent,
-            chance=chance,
-            styles=sources.looks,
+        draw = sources.with_looks(
+            plot_estimates, board.plotted, board.title, percent=board.percent, chance=board.chance
         )
         yield Figure(board.name, f"{board.title}, with 95% intervals. {board.judged}", draw)
     yield score_table(board, *extra)
 
 
-def _breakdowns(board: Board, *columns: str) -> Parts:
-    for column in columns:
-        if (board.rows[column] != "").any():
-            yield folded(board.table(f"-{column}", f"{board.title} by {column}.", breakdown(board.rows, column)))
+def _breakdown(board: Scoreboard, column: str, name: str = "", plot: Callable[..., Any] | None = None) -> Parts:
+    """A folded table of scores by a column that has values, and with `plot` its figure if they differ."""
+    values, name = board.rows[column][board.rows[column] != ""], name or column
+    caption = f"{board.title} by {name.replace('-', ' and ')}."
+    caption += " A task counts for each of its skills." if column == "skills" else ""
+    if len(values):
+        yield folded(board.table(f"-{name}", caption, breakdown(board.rows, column)))
+    if (
+        plot
+        and not board.is_broken
+        and len(by_value(board.rows[[column, "score"]].dropna(), column)[column].unique()) > 1
+    ):
+        yield Figure(f"{board.name}-{name}", f"{caption} {board.judged}", partial(plot, board.rows, column), True)
 
 
 def _columns(rows: pd.DataFrame, names: list[str]) -> dict[str, "pd.Series[float]"]:
@@ -44,14 +52,14 @@ def perception(sources: Sources) -> Parts:
         if len(unread := board.rows[board.rows.read_by == "unread"]):
             counts = ", ".join(f"{name} {count:,}" for name, count in unread.row.value_counts().items())
             yield f"Replies and transcripts in which no option could be read: {counts}. They count as giving no answer."
-        yield from _breakdowns(board, "duration")
+        yield from _breakdown(board, "duration")
 
 
 def prediction(sources: Sources) -> Parts:
     for board in sources.track("prediction"):
         rows = board.rows
         yield from _headline(sources, board)
-        yield from _breakdowns(board, "subdomain")
+        yield from _breakdown(board, "subdomain")
         if parts := _columns(rows, AUDITOR):
             yield folded(board.table("-parts", "The auditor's three dimensions (0 to 1).", measure(rows, parts)))
         if parts := _columns(rows, PHYSICS_IQ):
@@ -75,49 +83,41 @@ def prediction(sources: Sources) -> Parts:
 
 def procedure(sources: Sources) -> Parts:
     for board in sources.track("procedure"):
-        rows, strict = board.rows, {"Strict success": passes(board.rows)}
-        yield from _headline(sources, board, measure(rows, strict))
+        rows = board.rows
+        if board.has_strict_success:
+            strict = {"Strict success": passes(rows)}
+            yield from _headline(sources, board, measure(rows, strict))
+            caption = "The score is completeness times rubric, clip by clip (× 100)."
+        else:
+            yield from _headline(sources, board)
+            strict, caption = {}, "Progress is the share of the answer that was made, less what was spoiled (× 100)."
         parts = _columns(rows, ["completeness", "rubric", "score", "progress"]) | strict
-        yield folded(
-            board.table("-parts", "The score is completeness times rubric, clip by clip (× 100).", measure(rows, parts))
-        )
-        yield from _breakdowns(board, "level")
-        scored = rows[rows.score.notna()]
-        if scored.level[scored.level != ""].nunique() > 1 and not board.is_broken:
-            yield Figure(
-                f"{board.name}-level",
-                f"{board.title} by level. {board.judged}",
-                partial(plot_scores, rows, "level"),
-                True,
-            )
-            cross = breakdown(rows.assign(cross=(rows.domain + ", " + rows.level).where(rows.level != "", "")), "cross")
-            yield folded(board.table("-domain-level", f"{board.title} by domain and level.", cross))
-        if (scored.skills != "").any():
-            caption = f"{board.title} by skill. A task counts for each of its skills."
-            yield folded(
-                board.table(
-                    "-skill",
-                    caption,
-                    breakdown(rows.assign(skills=rows.skills.str.split(";")).explode("skills"), "skills"),
-                )
-            )
-            yield Figure(
-                f"{board.name}-skill", f"{caption} {board.judged}", partial(plot_heatmap, rows, "skills"), True
-            )
-        yield from _breakdowns(board, "task", "look")
+        if rows.efficiency.notna().any():
+            parts["Efficiency"] = rows.efficiency.dropna()
+            caption += " Efficiency is a shortest solution's length over the length travelled, for strict successes."
+        if parts:
+            yield folded(board.table("-parts", caption, measure(rows, parts)))
+        yield from _breakdown(board, "level", plot=plot_scores)
+        if rows.level[(rows.level != "") & rows.score.notna()].nunique() > 1:
+            crossed = rows.assign(level=(rows.domain + ", " + rows.level).where(rows.level != "", ""))
+            yield from _breakdown(replace(board, rows=crossed), "level", "domain-level")
+        yield from _breakdown(board, "skills", "skill", plot_heatmap)
+        yield from _breakdown(board, "task")
+        yield from _breakdown(board, "look")
     yield from _published(sources, "video", "score (× 100)")
 
 
 def other_tracks(sources: Sources) -> Parts:
     for board in sources.main_boards:
-        if board.track not in ("perception", "prediction", "procedure") and len(board.rows):
+        if board.track not in TRACKS and len(board.rows):
             yield from _headline(sources, board)
 
 
 def images(sources: Sources) -> Parts:
     for board in sources.track("procedure", images=True):
         yield score_table(board)
-        yield from _breakdowns(board, "level", "task")
+        yield from _breakdown(board, "level")
+        yield from _breakdown(board, "task")
     yield from _published(sources, "image", "success rate (%)")
 
 
@@ -133,22 +133,28 @@ def _published(sources: Sources, kind: str, title: str) -> Parts:
 
 def admission(sources: Sources) -> Parts:
     for board in sources.track("procedure"):
-        records = []
-        for task, rows in board.rows[(board.rows.kind == "video") & (board.rows.task != "")].groupby("task"):
-            easiest = rows[rows.level == rows.level.min()]
-            solved = passes(easiest).groupby(easiest.row).max()
-            solving, failing = int((solved == 1).sum()), int((solved == 0).sum())
-            verdict = "none fails" if solving else "none solves" if failing else "not scored"
-            records.append(
-                {
-                    "Task": task,
-                    "Level": rows.level.min(),
-                    "Models that solve it": solving,
-                    "Models that fail": failing,
-                    "Clips scored": f"{easiest.score.count()}/{len(easiest)}",
-                    "Admitted": "yes" if solving and failing else f"no: {verdict}",
-                }
-            )
-        if records and board.rows.row[board.rows.kind == "video"].nunique() > 1:
+        videos = board.rows[board.rows.kind == "video"]
+        records = [_admitted(str(task), rows) for task, rows in videos[videos.task != ""].groupby("task")]
+        if records and board.has_strict_success and videos.row.nunique() > 1:
             caption = "At a task's easiest level, a model solves it with one strict success and fails it with none."
-            yield folded(listing(f"{board.name}-admission", f"{caption} {board.judged}", pd.DataFrame(records)))
+            table = pd.DataFrame(records, dtype=object)
+            yield folded(listing(f"{board.name}-admission", f"{caption} {board.judged}", table))
+
+
+def _admitted(task: str, rows: pd.DataFrame) -> dict[str, Any]:
+    levels = sorted(rows.level.unique(), key=level_key)
+    if len({tuple(level_key(level)[::2]) for level in levels}) > 1:  # they differ in more than a number or a known word
+        verdict = "unknown: name the levels easy to hard, or number them"
+        return {"Task": task, "Level": ", ".join(levels), "Admitted": verdict}
+    easiest = rows[rows.level == levels[0]]
+    solved = passes(easiest).groupby(easiest.row).max()
+    solving, failing = int((solved == 1).sum()), int((solved == 0).sum())
+    verdict = "none fails" if solving else "none solves" if failing else "not scored"
+    return {
+        "Task": task,
+        "Level": levels[0],
+        "Admitted": "yes" if solving and failing else f"no: {verdict}",
+        "Models that solve it": solving,
+        "Models that fail": failing,
+        "Clips scored": f"{easiest.score.count()}/{len(easiest)}",
+    }

@@ -1,4 +1,4 @@
-"""Results, split into boards: the rows that may share a table, because they share a track, a variant and a judge."""
+"""Results, split into scoreboards: the rows that may share a table, as they share a track, a variant and a judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,14 +9,28 @@ import numpy as np
 import pandas as pd
 
 from kit.analysis.report.tables import Table, estimates, number
-from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete, passes
-from kit.analysis.statistics.leaderboards import BROKEN, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
-from kit.analysis.statistics.means import means
+from kit.analysis.results import (
+    CLIP,
+    JUDGE,
+    LEAKS,
+    ROUTE_NOT_JUDGED,
+    SCRIPTED,
+    complete,
+    is_likeness,
+    is_unread_answer,
+    passes,
+)
+from kit.analysis.statistics.leaderboards import BROKEN, TOO_APART, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
+from kit.analysis.statistics.means import by_value, means
 from kit.common.files import safe_name
 from kit.errors import KitError
 
 NAMES = ["block", "row", "model", "setting", "kind"]  # these name a model in a table
 REWRITES = "†"
+LIKENESS = (
+    "On camera footage `motion` measures likeness to the one recording, and cannot tell right from wrong. "
+    "A pass, a failure or a conclusion about the gap needs `paper`."
+)
 _SETTINGS = {"native": "A", "flattened": "B", "no-video": "no video", "blank": "blank picture"}
 _BLOCKS = {
     "native": "Setting A: VLMs given the video",
@@ -31,7 +45,7 @@ _TITLES = {"perception": "Perception accuracy (%)", "prediction": "Prediction sc
 
 
 @dataclass(frozen=True)
-class Board:
+class Scoreboard:
     track: str
     method: str
     judge: str
@@ -49,17 +63,23 @@ class Board:
 
     @property
     def title(self) -> str:
-        return (
-            "Image success rate (%)"
-            if self.images
-            else _TITLES.get(self.track, f"{self.track.capitalize()} score (× 100)".strip())
-        )
+        if self.images:
+            return "Image success rate (%)"
+        if self.method == ROUTE_NOT_JUDGED:
+            return "Right ending (%), route not judged"
+        return _TITLES.get(self.track, f"{self.track.capitalize()} score (× 100)".strip())
 
-    @property
+    @cached_property
     def chance(self) -> float:
-        return float((1 / pd.concat([self.rows, self.leaks]).drop_duplicates("item").options).mean())
+        """NaN where items have no options."""
+        items = pd.concat([rows[["item", "options"]] for rows in (self.rows, self.leaks)]).drop_duplicates("item")
+        return float((1 / items.options).mean())
 
     @property
+    def has_strict_success(self) -> bool:
+        return self.track == "procedure" and not self.images and self.method != ROUTE_NOT_JUDGED
+
+    @cached_property
     def generated(self) -> pd.DataFrame:
         return self.rows[self.rows.kind != "baseline"]
 
@@ -72,10 +92,15 @@ class Board:
         """`kit.leaderboard`, with NAMES, block by block. `best` marks a block's one leader on the shared items."""
         table = leaderboard(self.rows).merge(self.rows[NAMES].drop_duplicates())
         if self.is_broken:
-            table["rank"] = table["rank"].mask(table.n >= 0)
+            table["rank"] = pd.Series(pd.NA, table.index, "Int64")
         places = {block: place for place, block in enumerate(_BLOCKS.values())}
-        table = table.assign(place=table.block.map(places), is_apart=table.note == TOO_PARTIAL)
-        table = table.sort_values(["place", "is_apart"], kind="stable").drop(columns="place").reset_index(drop=True)
+        table = table.assign(place=table.block.map(places), is_apart=table.note.isin([TOO_PARTIAL, TOO_APART]))
+        table["is_partial"] = table.note == TOO_PARTIAL
+        table = (
+            table.sort_values(["place", "is_apart", "is_partial"], kind="stable")
+            .drop(columns=["place", "is_partial"])
+            .reset_index(drop=True)
+        )
         blocks = table.groupby("block").shared_mean
         is_top = table.shared_mean == blocks.transform("max")
         is_alone = is_top.groupby(table.block).transform("sum") == 1
@@ -84,10 +109,17 @@ class Board:
 
     @cached_property
     def successes(self) -> "pd.Series[float]":
-        """Each `row`'s rate of strict success, on a board of procedure clips. Any other has none."""
-        if self.track != "procedure" or self.images:
+        """Each `row`'s rate of strict success, where there is such a thing."""
+        if not self.has_strict_success:
             return pd.Series(dtype=float)
         return means(self.rows.assign(score=passes(self.rows)), ["row"]).set_index("row")["mean"].dropna()
+
+    @cached_property
+    def at_best(self) -> "pd.Series[float]":
+        """For each `row` with answers that could not be read: its mean if they are all right."""
+        is_unread = is_unread_answer(self.rows)
+        rows = self.rows.assign(score=self.rows.score.mask(is_unread, 1))[self.rows.row.isin(self.rows.row[is_unread])]
+        return means(rows, ["row"]).set_index("row")["mean"]
 
     @property
     def plotted(self) -> pd.DataFrame:
@@ -96,7 +128,7 @@ class Board:
         row = table.row.mask(table.is_apart, table.row + " (n=" + table.n.astype(str) + ")")
         return table.assign(row=row, block=table.block.mask(table.is_apart, TOO_PARTIAL), column="")
 
-    def with_leaks(self) -> "Board":
+    def with_leaks(self) -> "Scoreboard":
         return replace(self, rows=pd.concat([self.rows, self.leaks.assign(block="Leak checks")]))
 
     def table(self, suffix: str, caption: str, *data: pd.DataFrame, percent: bool | None = None) -> Table:
@@ -118,8 +150,8 @@ def judge_name(method: str, judge: str) -> str:
     return f"{method}, {judge}" if judge else method
 
 
-def named(rows: pd.DataFrame) -> pd.DataFrame:
-    """With each model's printed name in `row`, and its heading in `block`."""
+def model_names(rows: pd.DataFrame) -> pd.DataFrame:
+    """NAMES for each model and setting: its printed name is in `row`, and its heading in `block`."""
     models = rows.groupby(["model", "setting", "kind"], sort=False, as_index=False).agg(
         display=("display_name", "first"), rewrites=("rewrites_prompt", "max")
     )
@@ -128,48 +160,65 @@ def named(rows: pd.DataFrame) -> pd.DataFrame:
     is_unmarked = models.kind.isin(SCRIPTED) & ~name.str.match("(control|probe)/")
     mark = models.setting.replace(_SETTINGS).where(~is_unmarked, "script")
     block = models.setting.where(models.setting.isin(_BLOCKS), models.kind).map(_BLOCKS).fillna("Other")
-    models = models.assign(row=name.where(mark == "", name + " (" + mark + ")"), block=block)
-    return rows.drop(columns=["row", "block"], errors="ignore").merge(models[NAMES], how="left").set_axis(rows.index)
+    return models.assign(row=name.where(mark == "", name + " (" + mark + ")"), block=block)[NAMES]
+
+
+def named(rows: pd.DataFrame) -> pd.DataFrame:
+    names = rows[["model", "setting", "kind"]].merge(model_names(rows), how="left").set_axis(rows.index)
+    return rows.assign(row=names.row, block=names.block)
 
 
 def split(
-    results: pd.DataFrame, audit: pd.DataFrame | None = None, notes: Mapping[Any, str] | None = None
-) -> list[Board]:
-    """Baselines, whose replies are read by code, join every perception board of their variant."""
-    rows = complete(results)
-    if rows.empty:
+    results: pd.DataFrame,
+    audit: pd.DataFrame | None = None,
+    notes: Mapping[Any, str] | None = None,
+    labels: pd.DataFrame | None = None,
+) -> list[Scoreboard]:
+    """Baselines, whose replies are read by code, join each scoreboard of their track and variant."""
+    if (rows := complete(results)).empty:
         return []
     rows = named(rows).assign(images=rows.kind == "image")
-    is_guest = (rows.method == "choice") & bool(((rows.track == "perception") & (rows.method != "choice")).any())
-    variants = {name: place for place, name in enumerate(rows.variant.unique())}
-    groups = [own for _, own in rows[~is_guest].groupby([*JUDGE, "variant", "images"], sort=False)]
-    boards: list[Board] = []
-    for own in sorted(groups, key=lambda own: variants[own.variant.iloc[0]]):
-        track, method, judge, variant, images = own.iloc[0][[*JUDGE, "variant", "images"]]
-        table = pd.concat([rows[is_guest & (rows.variant == variant)], own]) if track == "perception" else own
-        name = "-".join(
-            filter(None, [track or "scores", "images" if images else "", variant if variants[variant] else ""])
-        )
-        name = safe_name(
-            f"{name}-{method}-{judge}".rstrip("-") if any(board.name == name for board in boards) else name
-        )
-        note = (notes or {}).get((track, method, judge))
-        judged = f"Judge: {judge_name(method, judge)}" + (f" ({note.rstrip('.')})." if note else ".")
-        probes = rows[:0] if audit is None else audit[audit[JUDGE].eq([track, method, judge]).all(axis=1)]
-        probes = probes[:0] if images else probes
-        if method == "choice":
-            judged = "Replies are read by code."
-        elif audit is not None:
-            judged += _audited(probes)
-        judged = f"Variant: {variant}. {judged}" if len(variants) > 1 else judged
-        is_leak = table.setting.isin(LEAKS)
-        boards.append(
-            Board(track, method, judge, variant, images, table[~is_leak], table[is_leak], name, judged, probes)
-        )
+    is_guest = (rows.method == "choice") & rows.track.isin(rows.track[rows.method != "choice"].unique())
+    is_leak, key = rows.setting.isin(LEAKS), [*JUDGE, "variant", "images"]
+    variants, judges = list(rows.variant.unique()), rows.loc[~is_guest, key].drop_duplicates().to_numpy().tolist()
+    boards: list[Scoreboard] = []
+    for values in sorted(judges, key=lambda values: variants.index(values[3])):
+        track, method, judge, variant, images = values
+        guests = is_guest & (rows.track == track) & (rows.variant == variant)
+        is_own = guests | rows[key].eq(values).all(axis=1)
+        parts = [track or "scores", "images" if images else "", variant if variant != variants[0] else ""]
+        name = "-".join(filter(None, parts))
+        if any(board.name == name for board in boards):
+            name = f"{name}-{method}-{judge}".rstrip("-")
+        probes = rows[:0] if audit is None else audit[audit[JUDGE].eq(values[:3]).all(axis=1) & (not images)]
+        own, leaks = rows[is_own & ~is_leak], rows[is_own & is_leak]
+        sentences = [f"Variant: {variant}."] if len(variants) > 1 else []
+        if method != "choice":
+            remarks = [(notes or {}).get((track, method, judge), "").rstrip(".")]
+            remarks += ["route not judged"] if method == ROUTE_NOT_JUDGED else []
+            remark = "; ".join(filter(None, remarks))
+            sentences.append(f"Judge: {judge_name(method, judge)}" + (f" ({remark})." if remark else "."))
+            sentences += _how_checked(own, probes, labels) if audit is not None else []
+        if method == "choice" or guests.any():
+            sentences.append("VLMs' replies are read by code.")
+        if is_likeness(own).any():
+            sentences.append(LIKENESS.replace("`", ""))
+        judged = " ".join(sentences)
+        boards.append(Scoreboard(track, method, judge, variant, images, own, leaks, safe_name(name), judged, probes))
     return boards
 
 
-def first_board(results: pd.DataFrame, track: str) -> Board:
+def _how_checked(rows: pd.DataFrame, audit: pd.DataFrame, labels: pd.DataFrame | None) -> list[str]:
+    sentences = [f"In its audit, {audit_counts(audit)}."] if (audit.status != "missing").any() else []
+    if labels is not None and len(labels):
+        labelled = rows.merge(labels[labels.state == "matched"].groupby(CLIP, as_index=False).label.mean(), on=CLIP)
+        agrees = 1 - (passes(labelled) - passes(labelled, "label")).abs()
+        if agrees.count():
+            sentences.append(f"It agrees with the labels of {agrees.sum():,.0f} of {agrees.count():,} clips.")
+    return sentences or ["It has no audit."]
+
+
+def first_board(results: pd.DataFrame, track: str) -> Scoreboard:
     for board in split(results):
         if board.track == track and not board.images and len(board.generated):
             return board
@@ -184,16 +233,17 @@ def audit_errors(audit: pd.DataFrame) -> dict[str, "pd.Series[float]"]:
 def audit_counts(audit: pd.DataFrame) -> str:
     passed, failed = audit_errors(audit).values()
     wrong, right = (f"{errors.sum():.0f} of {errors.count()}" for errors in (passed, failed))
-    return f"{wrong} wrong clips passed, and {right} right ones failed"
-
-
-def _audited(audit: pd.DataFrame) -> str:
-    return f" In its audit, {audit_counts(audit)}." if audit.score.notna().any() else " It has no audit."
+    counts = [f"{wrong} wrong clips passed, and {right} right ones failed"]
+    if unreadable := audit["item"][audit.status == "unreadable"].nunique():
+        counts.append(f"it could not read {unreadable} of the {audit['item'].nunique()} items")
+    if unjudged := int((audit.score.isna() & (audit.status != "unreadable")).sum()):
+        counts.append(f"{unjudged} more clips got no verdict")
+    return "; ".join(counts)
 
 
 def measure(rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list[str] = NAMES) -> pd.DataFrame:
     """A column of estimates for each series, over the rows in its index. Unscored rows lower coverage."""
-    slim, parts = rows[list(dict.fromkeys([*by, "model", "item", "group", "score"]))], []
+    slim, parts = rows[list(dict.fromkeys([*by, "model", "item", "group", "status", "score"]))], []
     for column, series in values.items():
         part = slim.loc[series.index]
         parts.append(
@@ -204,27 +254,27 @@ def measure(rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list
 
 def breakdown(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """One column of estimates for each value of a results column."""
-    slim = rows.loc[rows[column] != "", [*NAMES, "item", "group", "score"]].assign(
-        column=rows[column].astype(str)[rows[column] != ""].to_numpy()
-    )
-    order = {"short": "0", "medium": "1", "long": "2", "easy": "0", "hard": "2"}
-    return means(slim, [*NAMES, "column"]).sort_values("column", key=lambda names: names.replace(order), kind="stable")
+    valued = by_value(rows[list(dict.fromkeys([*NAMES, "item", "group", "status", "score", column]))], column)
+    return means(valued.assign(column=valued[column].astype(str)), [*NAMES, "column"])
 
 
-def score_table(board: Board, *extra: pd.DataFrame) -> Table:
+def score_table(board: Scoreboard, *extra: pd.DataFrame) -> Table:
     """Scores by domain, their average, and a rank that counts only real differences."""
     standings, domains = board.standings, breakdown(board.rows, "domain")
-    taken = {name: f"{name} (domain)" for name in ("Average", "Shared items", "Rank", "Strict success")}
+    taken = {name: f"{name} (domain)" for name in ("Average", "Shared items", "Rank", "Strict success", "At most")}
     compared = standings[standings.shared_mean.notna()]
     shows_shared = not np.allclose(compared["mean"], compared.shared_mean)
     parts = [domains.assign(column=domains["column"].replace(taken))] if domains["column"].nunique() > 1 else []
     parts += [standings.assign(column="Average", best=standings.best & (not shows_shared)), *extra]
     caption = f"{board.title}."
-    if board.track == "perception" and board.chance > 0:
+    if board.chance > 0:
         caption += f" Chance is {number(board.chance)}%."
+    if len(unread := standings[standings.row.isin(board.at_best.index)]):
+        parts.append(unread[NAMES].assign(column="At most", text=unread.row.map(board.at_best).map(number)))
+        caption += " A clip in which no answer could be read scores 0. “At most” counts all of those as right."
     if shows_shared:
         texts = [
-            f"{number(mean, board.percent)}\n{count:.0f} items"
+            f"{number(mean, board.percent)}\nn={count:.0f}"
             for mean, count in zip(compared.shared_mean, compared.shared_items, strict=True)
         ]
         parts.append(compared[[*NAMES, "best"]].assign(column="Shared items", text=texts))
@@ -236,10 +286,10 @@ def score_table(board: Board, *extra: pd.DataFrame) -> Table:
         caption = f"No ranks: {BROKEN}, as it scores control/oracle and control/frozen alike. {caption}"
     elif (standings.note == TOO_FEW).any():
         caption += f" {'Where there is no rank, there are' if len(ranked) else 'No ranks:'} {TOO_FEW}."
-    models = board.rows[~board.rows.kind.isin(SCRIPTED)]
-    if models.groupby("row")["item"].agg(frozenset).nunique() > 1:
+    given = board.rows.loc[~board.rows.kind.isin(SCRIPTED), ["row", "item"]]
+    if (given.groupby("row")["item"].nunique() < given["item"].nunique()).any():
         caption += " Not every model was given the same items."
     table = board.table("", caption, *parts)
-    apart = set(standings.row[standings.is_apart])
-    index = [(f"{block}, unranked: {TOO_PARTIAL}" if row in apart else block, row) for block, row in table.cells.index]
+    apart = standings[standings.is_apart].set_index("row").note
+    index = [(f"{block}, unranked: {apart[row]}" if row in apart else block, row) for block, row in table.cells.index]
     return replace(table, cells=table.cells.set_axis(pd.MultiIndex.from_tuples(index, names=table.cells.index.names)))

@@ -1,0 +1,90 @@
+"""methods.tex: how a study's numbers were made, as a paragraph, two tables and the prompts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from kit.analysis.report.latex import latex, tex
+from kit.analysis.report.scoreboards import Scoreboard, judge_name
+from kit.analysis.report.sections.parts import Sources
+from kit.analysis.report.tables import estimates, listing
+from kit.analysis.results import SCRIPTED
+
+AS_SET = "Size, length and rate are measured from the files, unless marked as set."
+STATISTICS = (
+    "A score is the mean over scored items, with a 95% Clopper-Pearson interval at the effective sample size. "
+    "A clip with no score counts as neither right nor wrong. "
+    "Models are compared on the items that they share, with Holm's correction."
+)
+
+
+def model_entries(runs: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """By name. Of a model's entries, one whose files were measured is preferred, and then the first."""
+    entries = sorted((model for run in runs for model in run["models"]), key=lambda model: not model.get("measured"))
+    return {model["name"]: model for model in reversed(entries)}
+
+
+def shape(entry: Mapping[str, Any], kind: str) -> dict[str, str]:
+    """The size, length and rate of a model's clips."""
+    measured = entry.get("measured")
+    facts, mark = measured or (entry if kind == "video" else {}), "" if measured else " (set)"
+    sound = ", audio" if entry.get("audio") else ""
+    return {
+        "Size": f"{facts['width']}×{facts['height']}{mark}" if facts.get("width") else "–",
+        "Length": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
+        "Rate": f"{round(facts['fps'], 2):g} fps{mark}" if facts.get("fps") else "–",
+    }
+
+
+def methods(sources: Sources) -> str:
+    boards = [board for board in sources.boards if len(board.rows)]
+    if not boards:
+        return "% There are no results yet.\n"
+    parts = [rf"\paragraph{{Methods.}} {tex(' '.join(_sentences(sources, boards)))}", _models(sources, boards)]
+    if judges := [judge for run in sources.runs for judge in run["judges"]]:
+        names = {"method": "Method", "track": "Track", "version": "Version", "judge": "Judge"}
+        names |= {"id": "Model id", "revision": "Revision"}
+        table = pd.DataFrame(judges, dtype=object).reindex(columns=list(names)).drop_duplicates().rename(columns=names)
+        table = table.loc[:, (table.notna() & (table != "")).any()]
+        parts.append(latex(listing("methods-judges", "The judges. A version is that of the method's code.", table)))
+    for name, prompt in dict.fromkeys(each for run in sources.runs for each in run["prompts"].items()):
+        lines = "\n".join(rf"{tex(line)}\par" for line in prompt.splitlines() if line.strip())
+        parts.append(rf"\paragraph{{Prompt: {tex(name)}.}}\mbox{{}}\par{{\footnotesize\raggedright" + f"\n{lines}}}")
+    return "\n\n".join(parts) + "\n"
+
+
+def _sentences(sources: Sources, boards: Sequence[Scoreboard]) -> Iterator[str]:
+    results, runs = sources.results, sources.runs
+    versions = {run["versions"].get("thinking-in-video-kit", "") for run in runs}
+    kit = f"the Thinking-in-Video Kit {' and '.join(sorted(filter(None, versions)))}".strip()
+    models, scripts = (results.model[results.kind.isin(SCRIPTED) == flag].nunique() for flag in (False, True))
+    yield f"We evaluated {_counted(models, 'model')}"
+    yield f"and {_counted(scripts, 'scripted control')} with {kit}." if scripts else f"with {kit}."
+    for board in boards:
+        items, tries = board.rows["item"].nunique(), int(board.rows["repeat"].max()) + 1
+        what = f"{board.track.capitalize()}{', with image models,' if board.images else ''}"
+        each = f", with {tries} clips of each from a model" if tries > 1 else ""
+        yield f"{what} has {_counted(items, 'item')}{each}. {board.judged}"
+    whispers = {run["settings"].get("whisper") for run in runs} - {None}
+    if whispers and (results.transcript != "").any():
+        yield f"Speech was transcribed by Whisper {' and '.join(sorted(whispers))}."
+    yield STATISTICS
+
+
+def _counted(count: int, what: str) -> str:
+    return f"{count:,} {what}{'' if count == 1 else 's'}"
+
+
+def _models(sources: Sources, boards: Sequence[Scoreboard]) -> str:
+    entries, records = model_entries(sources.runs), []
+    for board in boards:
+        block = ", ".join(
+            filter(None, [board.track.capitalize(), judge_name(board.method, board.judge), board.variant])
+        )
+        for model in board.standings.to_dict("records"):
+            cells = shape(entries.get(model["model"], {}), model["kind"])
+            cells |= {"n": f"{model['n']:,}/{model['total']:,}", "Coverage": f"{model['coverage']:.1%}"}
+            records += [{"block": block, "row": model["row"], "column": name, "text": cells[name]} for name in cells]
+    caption = f"The models. {AS_SET} n is the number of clips or replies scored, of those that were due."
+    return latex(estimates("methods-models", caption, pd.DataFrame(records)))

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -87,9 +86,12 @@ class Evidence:
 
     @property
     def paths(self) -> list[dict[str, Any]]:
-        """Those that a tracker followed, each with the `ink` that it is drawn in. All but the first are dotted."""
-        inks = zip(self.record.get("paths", []), cycle(PATH_COLOURS))
-        return [path | {"ink": ink, "is_dotted": place > 0} for place, (path, ink) in enumerate(inks) if path["points"]]
+        """Those of the pieces that moved, each with the `ink` that it is drawn in. All but the first are dotted."""
+        return [
+            path | {"ink": PATH_COLOURS[place % len(PATH_COLOURS)], "is_dotted": place > 0}
+            for place, path in enumerate(self.record.get("paths", []))
+            if path["points"] and np.ptp(path["points"], axis=0)[1:3].max() > 0.02
+        ]
 
     def telling_time(self, clip: Clip) -> float:
         """The moment that the cause is about: the first broken rule, an answer on screen, or else the clip's end."""
@@ -116,7 +118,7 @@ def _draw_path(image: Image.Image, points: np.ndarray, ink: str, is_dotted: bool
     """As beads, which run together unless it is dotted. Bold enough for a picture one inch wide."""
     radius, pen = max(image.size) / 110, ImageDraw.Draw(image)
     travelled = np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]
-    if travelled[-1] < 4 * radius:
+    if not travelled[-1]:
         return
     steps = np.arange(0, travelled[-1], 3.6 * radius if is_dotted else radius / 2)
     beads = np.column_stack([np.interp(steps, travelled, along) for along in points.T])

@@ -108,7 +108,7 @@ def test_text_stays_text(saved):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
-    body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in saved.out.glob("tables/*.tex"))
+    body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in saved.out.rglob("*.tex"))
     page = (
         r"\documentclass[twocolumn]{article}\usepackage[textwidth=6.75in]{geometry}\usepackage{booktabs}"
         f"\\begin{{document}}\n{body}\\end{{document}}"
@@ -344,3 +344,140 @@ def test_a_high_score_from_broken_rules_stands_beside_its_strict_success(tmp_pat
     report = report_of(tmp_path, *(rows(name, own, track="procedure", method="rules") for name, own in scores.items()))
     assert "break no rule: cheat (0%), honest (50%)" in repr(report)
     assert "strict success 0%" in report.headline()
+
+
+def test_unreadable_items_are_counted_beside_each_score_and_in_the_audit(tmp_path, undrawn):
+    common = {"track": "procedure", "method": "rules", "status": ["scored"] * 2 + ["unreadable"] * 3, "detail": "Why."}
+    probes = [rows(f"probe/{right}", [right] * 5, expected=right, **common) for right in (0, 1)]
+    write_csv(tmp_path / "audit.csv", pd.concat(probes))
+    report = report_of(tmp_path, *(rows("m", [1] * 5, repeat=repeat, **common) for repeat in (0, 1)))
+    table, page = tables(report, "procedure")["procedure"], report.save().read_text(encoding="utf-8")
+    assert all("3 unreadable" in text for text in (page, markdown(table), report.headline()))
+    assert r"100.0$^{*\ddagger 3}_{4}$" in latex(table)
+    assert "it could not read 3 of the 5 items" in table.caption
+    assert tables(report, "audit")["audit"].cells.iloc[0, 0].endswith("n=2/5\n(0.0 to 60.0)\n3 unreadable")
+    assert "On 3 of 5 items" in repr(report) and "is not whole" in repr(report)
+
+
+@pytest.mark.parametrize(("unread", "is_stated"), [(2, True), (40, False)])
+def test_said_against_shown_is_no_finding_where_unread_pictures_could_overturn_it(tmp_path, unread, is_stated):
+    said, shown = ["A"] * 20 + ["B"] * unread, ["B"] * 20 + ["unread"] * unread
+    report = report_of(tmp_path, rows("m", [0] * len(said), answer="A", said=said, shown=shown, has_audio=1))
+    assert ("Says the right answer more often than it shows it: m (by 100 points)" in repr(report)) == is_stated
+    assert ("No finding on said against shown for m" in repr(report)) != is_stated
+    cells = values(tables(report, "misalignment")["perception-said-shown"], "m")
+    assert (cells["Said right"], cells["Picture unread"]) == ("100.0", f"{100 * unread / len(said):.1f}")
+
+
+def futures(**columns):
+    scores = {"m": 0.6, "control/frozen": 0, "control/oracle": 1}
+    return [
+        rows(model, [score] * 40, track="prediction", method="motion", **columns) for model, score in scores.items()
+    ]
+
+
+def test_answers_that_could_not_be_read_bound_the_score_and_the_gap(tmp_path):
+    scores = [1] * 4 + [0] * 36
+    assert "Renders better than it answers" in repr(report_of(tmp_path, rows("m", scores), *futures()))
+    causes = [""] * 16 + ["no answer could be read"] * 24
+    report = report_of(tmp_path, rows("m", scores, cause=causes), *futures())
+    assert "Renders better" not in repr(report) and "m from 10.0% to 70.0%" in repr(report)
+    assert values(tables(report, "perception")["perception"], "m")["At most"] == "70.0"
+    assert "at most 70.0" in report.headline()
+
+
+def test_a_likeness_gets_a_score_but_no_failure_and_no_gap(tmp_path, undrawn):
+    repeats = [part for repeat in (0, 1) for part in futures(likeness_only=1, repeat=repeat)]
+    report = report_of(tmp_path, rows("m", [1] * 40), *repeats)
+    assert values(tables(report, "prediction")["prediction"], "m")["Average"] == "0.600"
+    assert kit.gap(report.results).gap.isna().all() and not tables(report, "causes")
+    assert list(tables(report, "best-of")["prediction-best-of"].cells) == ["Best of 1", "Best of 2"]
+    assert "than it renders" not in repr(report)
+    assert all("needs `paper`" in text for text in (repr(report), report.headline()))
+    assert "<code>paper</code>" in report.save().read_text(encoding="utf-8")
+
+
+def test_ending_stands_beside_rules_with_no_strict_success(tmp_path):
+    common = {"track": "procedure", "task": "maze"}
+    parts = [rows(model, [1, 0], method="ending", progress=[1, 0.5], **common) for model in "ab"]
+    report = report_of(tmp_path, rows("a", [1, 0], method="rules", efficiency=[0.8, np.nan], **common), *parts)
+    found = tables(report, "procedure")
+    assert "Strict success" in found["procedure"].cells and "Strict success" not in found["procedure-ending"].cells
+    assert all(("route not judged" in table.caption) == ("ending" in name) for name, table in found.items())
+    assert found["procedure-parts"].cells.Efficiency.iloc[0].startswith("80.0")
+    assert report.headline().count("strict success") == 1 and not tables(report, "admission")
+
+
+@pytest.mark.parametrize(
+    ("levels", "easiest"),
+    [("high low", "low"), ("Hard Medium", "Medium"), ("lv10 lv2", "lv2"), ("10x10 5x5", "5x5"), ("dire calm", None)],
+)
+def test_admission_knows_the_easiest_level_or_says_that_it_does_not(tmp_path, levels, easiest):
+    common = {"track": "procedure", "task": "maze", "level": levels.split()}
+    report = report_of(tmp_path, rows("a", [0, 1], **common), rows("b", [0, 0], **common))
+    (row,) = tables(report, "admission")["procedure-admission"].data.itertuples()
+    assert (row.Level, row.Admitted) == (easiest, "yes") if easiest else row.Admitted.startswith("unknown")
+    assert not easiest or tables(report, "procedure")["procedure-level"].cells.columns[0] == easiest
+
+
+def test_a_tie_is_called_a_tie(tmp_path):
+    report = report_of(tmp_path, rows("a", [0] * 4), rows("b", [0] * 4))
+    assert report.opening["findings"][0] == "In perception, no generator leads: a, b each score 0.0% on 4 shared items."
+
+
+def test_models_that_are_set_apart_are_still_compared_with_each_other(tmp_path):
+    others = [rows(name, [score] * 20, item=range(100, 120)) for name, score in (("c", 1), ("d", 0))]
+    report = report_of(tmp_path, rows("a", [1] * 50), rows("b", [0] * 50), *others)
+    assert "a is the best" in report.opening["findings"][0] and "c is the best" in report.opening["findings"][1]
+
+
+def test_a_caption_gives_the_agreement_with_labels_and_who_read_a_baseline(tmp_path):
+    write_csv(tmp_path / "labels.csv", pd.DataFrame({"model": "m", "item": [0, 1, 2], "label": 1, "rater": "r"}))
+    baseline = rows("q", [1, 1, 1], setting="native", kind="baseline", method="choice")
+    caption = tables(report_of(tmp_path, rows("m", [1, 1, 0]), baseline), "perception")["perception"].caption
+    assert "the labels of 2 of 3 clips" in caption and "no audit" not in caption and "read by code" in caption
+    assert "judged by" not in report_of(tmp_path, baseline).headline()
+
+
+def test_methods_gives_what_was_measured_and_marks_what_was_only_set(tmp_path, undrawn):
+    measured = {"width": 640, "height": 360, "seconds": 5.04, "fps": 24.0}
+    run = {
+        "models": [{"name": "a", "width": 1280, "height": 720, "measured": measured}, {"name": "b", "seconds": 8}],
+        "judges": [{"track": "perception", "method": "blind", "judge": "v", "version": 2, "revision": "ab_12"}],
+        "prompts": {"perception": "Say 100%.\n\\input{x}"},
+    }
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    report_of(tmp_path, rows("a", [1, 0, 1, np.nan]), rows("b", [0] * 4)).save()
+    written = (tmp_path / "methods.tex").read_text(encoding="utf-8")
+    assert r"a & 640$\times$360 & 5 s & 24 fps & 3/4 & 75.0\%" in written and "b & -- & 8 s (set)" in written
+    assert r"blind & perception & 2 & v & ab\_12" in written
+    assert r"Say 100\%.\par" in written and "\\input" not in written
+
+
+def test_a_figure_is_drawn_again_once_its_results_or_style_change_and_only_then(tmp_path, monkeypatch):
+    def saved_figure(report):
+        report.save()
+        return (tmp_path / "figures" / "procedure.png").read_bytes()
+
+    def pixels(png):
+        return Image.open(BytesIO(png)).tobytes()
+
+    report = report_of(tmp_path, rows("m", [1, 1], track="procedure"))
+    first = saved_figure(report)
+    with monkeypatch.context() as patch:
+        patch.delattr(matplotlib.figure.Figure, "savefig")
+        assert saved_figure(Report(tmp_path)) == first
+    with matplotlib.rc_context({"axes.prop_cycle": matplotlib.cycler(color=["red"])}):
+        assert bytes([255, 0, 0, 255]) * 4 in pixels(saved_figure(report))
+    assert pixels(saved_figure(report)) == pixels(first)
+    assert pixels(saved_figure(report_of(tmp_path, rows("m", [1, 1, 1], track="procedure")))) != pixels(first)
+
+
+def test_models_on_one_spot_of_the_gap_plot_get_names_apart_and_the_same_each_time():
+    tracks = [{}, {"track": "prediction", "method": "motion"}]
+    results = pd.concat([rows(f"model-{number}", [0] * 9, **track) for number in range(4) for track in tracks])
+    first, second = (
+        [text.get_window_extent() for text in kit.plot_gap(results, matplotlib.figure.Figure).texts] for _ in range(2)
+    )
+    assert [box.count_overlaps(first) for box in first] == [1] * 4
+    assert [box.bounds for box in first] == [box.bounds for box in second]

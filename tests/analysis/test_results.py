@@ -109,3 +109,15 @@ def test_two_folders_under_one_name_are_refused_even_with_no_item_in_common(tmp_
     for second in (other, made):
         with pytest.raises(kit.KitError, match="folder is"):
             kit.load_results([first, second])
+
+
+def test_a_moved_shared_folder_combines_with_its_own_study(tmp_path):
+    later = {"item": "002", "clip_hash": "i", "gold": '["../w.mp4", 0.5, null]'}
+    model = {"name": "m", "folder": "../clips"}
+    own = study(tmp_path / "outputs" / "a", {"gold": '["../v.mp4", 0.5, null]'}, later, models=[model])
+    copied = {"gold": '["media/gold.mp4", 0.0, null]', "image": "media/input.png", "gold_image": "media/gold.png"}
+    moved = study(tmp_path / "far" / "away", copied, later | {"status": "missing"}, models=[model])
+    assert len(kit.load_results([moved, own])) == len(kit.load_results([own, moved])) == 2
+    other = study(tmp_path / "b", {"model": "n"})
+    paths = kit.load_results([other, moved])[["image", "gold_image"]].iloc[1]
+    assert paths.tolist() == [str(moved / "media" / name) for name in ("input.png", "gold.png")]

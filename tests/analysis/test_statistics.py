@@ -7,6 +7,7 @@ from statsmodels.stats.multitest import multipletests
 
 import kit
 from kit.analysis.results import PHYSICS_IQ, TAKE_2
+from kit.analysis.statistics import intervals
 from kit.analysis.statistics.means import compare, detectable_difference
 from kit.analysis.statistics.physics_iq import original_score
 
@@ -181,3 +182,98 @@ def test_refusals_lift_no_model_over_a_third():
     scores = {"a": [1] * 100, "b": [1] * 65 + [0] * 35, "c": [0] * 4 + [1] * 61 + [np.nan] * 35}
     board = kit.leaderboard(pd.concat([frame(model, own) for model, own in scores.items()]))
     assert board.model.tolist() == ["a", "b", "c"] and board["rank"].is_monotonic_increasing
+
+
+def test_a_refused_repeat_drops_no_item_from_pass_at_k():
+    repeats = [frame("m", [1] * 10 + [np.nan if repeat == 3 else 0] * 10, repeat=repeat) for repeat in range(4)]
+    row = kit.summarize(pd.concat(repeats), best_of=4).iloc[0]
+    assert row[["mean", "n", "coverage", "lowest", "highest"]].tolist() == pytest.approx([0.5, 20, 0.875, 0.5, 1])
+
+
+def test_best_of_one_is_the_plain_mean_with_its_coverage():
+    results = pd.concat([frame("m", [np.nan] * 20 if repeat else [1, 0] * 10, repeat=repeat) for repeat in range(4)])
+    columns = ["mean", "low", "high", "coverage", "lowest", "highest"]
+    assert np.allclose(kit.summarize(results, best_of=1)[columns], kit.summarize(results)[columns])
+    assert kit.summarize(results, best_of=1).coverage[0] == 0.25
+
+
+@pytest.mark.parametrize(("items", "is_ranked"), [(range(4, 9), False), (range(4, 104), False), (range(9), True)])
+def test_models_that_share_items_are_compared_on_them(items, is_ranked):
+    seven = [frame(f"m{number}", [1, 0, 1, number % 2]) for number in range(7)]
+    board = kit.leaderboard(pd.concat([frame("eighth", [1] * len(items), item=items), *seven])).set_index("model")
+    assert board.shared_items.drop("eighth").tolist() == [4] * 7
+    assert board.note["eighth"] == ("too few items to tell" if is_ranked else "too few shared items")
+
+
+def test_a_named_pair_is_compared_task_by_task_and_corrected_for_those_rows_alone():
+    tasks = ["maze"] * 40 + ["push"] * 40
+    a, b = frame("a", [1] * 10 + [0] * 70, task=tasks), frame("b", [0] * 40 + [1] * 3 + [0] * 37, task=tasks)
+    results = pd.concat([b, a, *(frame(f"m{number}", [0, 1] * 40, task=tasks) for number in range(7))])
+    pairs = kit.compare(results, by="task", models=["a", "b"])
+    assert pairs[["task", "model_a", "difference", "real"]].to_numpy().tolist() == [
+        ["maze", "a", 0.25, True],
+        ["push", "a", -0.075, False],
+    ]
+    assert np.allclose(pairs.p_adjusted, multipletests(pairs.p, method="holm")[1])
+    assert pairs.items_needed[0] < 60 < pairs.items_needed[1] < np.inf
+    assert len(kit.compare(results, by="task")) == 2 * 36
+    assert kit.compare(results, models=["m0", "m1"]).items_needed[0] == np.inf
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["a", "bb"]}, "bb"),
+        ({"models": "ab"}, "two or more"),
+        ({"models": ["a", "c"]}, "one judge"),
+        ({"by": "tsak"}, "no column tsak"),
+        ({"by": "level"}, "compared by level"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_says_why(options, message):
+    with pytest.raises(kit.KitError, match=message):
+        kit.compare(pd.concat([frame("a", [1]), frame("b", [0]), frame("c", [0], judge="other")]), **options)
+
+
+SEEN = {  # differences, and how many items make a group
+    "right or wrong": ([1] * 25 + [-1] * 15 + [0] * 60, 1),
+    "far apart": ([-1] * 10 + [1] + [0] * 9, 1),
+    "graded": (np.random.default_rng(0).normal(0.05, 0.25, 100).clip(-1, 1), 1),
+    "in groups": ([1] * 24 + [-1] * 9 + [0] * 57, 3),
+}
+
+
+@pytest.mark.parametrize("tests", [1, 5])
+@pytest.mark.parametrize("name", SEEN)
+def test_the_items_needed_find_the_difference_about_four_times_in_five(name, tests):
+    seen, size = SEEN[name]
+    seen, rng = np.reshape(seen, (-1, size)).astype(float), np.random.default_rng(0)
+    count = int(intervals.items_needed(seen.ravel(), np.arange(seen.size) // size, tests) / size)
+
+    def is_found():
+        sample = seen[rng.integers(len(seen), size=count)].ravel(), np.arange(count * size) // size
+        _, low, high = intervals.difference_interval(*sample)
+        return low * high > 0 and intervals.difference_p(*sample) < 0.05 / tests
+
+    assert 0.75 < np.mean([is_found() for _ in range(500)]) < 0.88
+
+
+def test_no_lead_rests_on_answers_that_could_not_be_read():
+    a = frame("a", [1] * 30 + [0] * 10, method="blind")
+    for cause, ranks in (("gave no answer", [1, 2]), ("no answer could be read", [1, 1])):
+        results = pd.concat([a, frame("b", [1] * 18 + [0] * 22, method="blind", cause=cause)])
+        assert kit.compare(results).real[0] == (ranks == [1, 2])
+        assert kit.leaderboard(results)["rank"].fillna(1).tolist() == ranks
+    assert "could not be read" in kit.compare(results, models=["b", "a"]).reason[0]
+
+
+def test_a_likeness_neither_passes_nor_fails_except_in_the_audit():
+    results = frame("m", [0.1, 0.9], track="prediction", method="motion", likeness_only=1)
+    assert kit.summarize(results)["mean"][0] == 0.5
+    assert kit.summarize(results, value="success").n[0] == 0 and kit.failures(results).empty
+    assert kit.summarize(results.assign(expected=[0, 1]), value="success")["mean"][0] == 0.5
+
+
+def test_ending_gives_no_strict_success():
+    results = pd.concat([frame("m", [1, 0], track="procedure", method=method) for method in ("rules", "ending")])
+    assert kit.summarize(results, value="success").set_index("method").n.to_dict() == {"rules": 2, "ending": 0}

@@ -85,9 +85,10 @@ def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], 
 def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
     from matplotlib import rcParams
 
-    width, texts, pictures, y = COLUMN if column else PAGE, [], [], 0.0
+    width, pictures, y = COLUMN if column else PAGE, [], 0.0
+    texts: list[tuple[float, float, str, dict[str, Any]]] = []
     for heading, sentences, strips in cases:
-        for text, weight, letters in [(heading, "bold", 14), *((each, "normal", 16) for each in sentences)]:
+        for text, weight, letters in [(heading, "bold", 15), *((each, "normal", 17) for each in sentences)]:
             for line in textwrap.wrap(text, int(letters * width), max_lines=5, placeholder=" …"):
                 texts.append((0.0, y, drawable(line, 1000), {"weight": weight}))
                 y += LINE

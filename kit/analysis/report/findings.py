@@ -227,7 +227,7 @@ def _board_cautions(sources: Sources, board: Scoreboard) -> Iterator[str]:
         share = f"{unseen:,} of {board.generated.score.count():,} clips ({unseen / board.generated.score.count():.0%})"
         yield f"In {share}, the picture changed but {judge} could read no answer in it. Said against shown omits them."
     if len(board.at_best):
-        now = board.standings.set_index("row")["mean"]
+        now = board.standings.set_index("row")["mean"].to_dict()
         bounds = [f"{row} from {number(now[row])}% to {number(most)}%" for row, most in board.at_best.items()]
         count = int(is_unread_answer(rows).sum())
         yield f"Clips that score 0 as no answer could be read: {count:,}. If right, they would lift {some(bounds, 3)}."

@@ -232,8 +232,11 @@ def audit_errors(audit: pd.DataFrame) -> dict[str, "pd.Series[float]"]:
 
 def audit_counts(audit: pd.DataFrame) -> str:
     passed, failed = audit_errors(audit).values()
-    wrong, right = (f"{errors.sum():.0f} of {errors.count()}" for errors in (passed, failed))
-    counts = [f"{wrong} wrong clips passed, and {right} right ones failed"]
+    wrong = (
+        f"{passed.sum():.0f} of {passed.count()} wrong clips passed" if passed.count() else "no wrong clip was judged"
+    )
+    right = f"{failed.sum():.0f} of {failed.count()} right ones failed" if failed.count() else "no right one was judged"
+    counts = [f"{wrong}, and {right}"]
     if unreadable := audit["item"][audit.status == "unreadable"].nunique():
         counts.append(f"it could not read {unreadable} of the {audit['item'].nunique()} items")
     if unjudged := int((audit.score.isna() & (audit.status != "unreadable")).sum()):

@@ -57,7 +57,7 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     shared = scores[ranked].dropna()
     is_ranked = table.index.isin(ranked)
     is_covered = scores.count().reindex(table.index) >= scores[ranked].count().min() if ranked else False
-    notes = {"a leak check": table.setting.isin(LEAKS), "": is_ranked, TOO_APART: is_covered}
+    notes: dict[str, Any] = {"a leak check": table.setting.isin(LEAKS), "": is_ranked, TOO_APART: is_covered}
     table["note"] = np.select(list(notes.values()), list(notes), TOO_PARTIAL)
     table["shared_mean"] = shared.mean() if ranked else np.nan
     table["shared_items"] = np.where(is_ranked, len(shared), np.nan)
@@ -65,8 +65,8 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     if is_broken:
         table.loc[is_ranked, "note"] = BROKEN
     elif len(ranked) > 1:
-        for pair in shared_pairs(rows, ranked).query("real").itertuples():
-            ranks[pair.model_b, pair.setting_b] += 1
+        for pair in shared_pairs(rows, ranked).query("real").to_dict("records"):
+            ranks[pair["model_b"], pair["setting_b"]] += 1
         tiers = table.shared_mean.groupby(ranks)
         is_unclear = tiers.transform("max") - tiers.transform("min") >= LARGE_DIFFERENCE
         is_unclear |= ranks.max() == 1 and shared.index.get_level_values("group").nunique() < LEAST_GROUPS

@@ -90,7 +90,7 @@ def level_key(name: object) -> list[Any]:
     key: list[Any] = []
     for part in str(name).lower().split(", "):  # as in "mazes, easy"
         steps = [step for step, words in enumerate(_STEPS) if re.fullmatch(words, part)]
-        pieces = ["", steps[0], "step"] if steps else re.split(r"(\d+(?:\.\d+)?)", part)
+        pieces = ["", str(steps[0]), "step"] if steps else re.split(r"(\d+(?:\.\d+)?)", part)
         key += [*(float(piece) if at % 2 else piece for at, piece in enumerate(pieces)), 0]
     return key
 
@@ -102,7 +102,7 @@ def by_value(rows: pd.DataFrame, column: str) -> pd.DataFrame:
         rows = rows.assign(skills=rows.skills.str.split(";")).explode("skills", ignore_index=True)
     rows = rows[rows[column].notna() & (rows[column] != "")]
     order = pd.Index(sorted(rows[column].unique(), key=level_key))
-    return rows.iloc[order.get_indexer(pd.Index(rows[column])).argsort(kind="stable")]
+    return rows.take(order.get_indexer(pd.Index(rows[column])).argsort(kind="stable"))
 
 
 def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
@@ -137,7 +137,7 @@ def best_of_means(rows: pd.DataFrame, by: list[str], k: int) -> pd.DataFrame:
     return table
 
 
-def _expected_best(scores: "pd.Series[float]", items: "pd.Series[int]", k: int) -> "pd.Series[float]":
+def _expected_best(scores: "pd.Series[float]", items: "pd.Series[Any]", k: int) -> "pd.Series[float]":
     """The mean best over all choices of k of an item's scores, or of all if it has fewer (Chen et al., 2021)."""
     from scipy.special import comb
 
@@ -230,9 +230,9 @@ def paired_rows(
     return records
 
 
-def with_holm(records: Sequence[dict[str, Any]], names: Sequence[str]) -> pd.DataFrame:
+def with_holm(records: Sequence[dict[Any, Any]], names: Sequence[str]) -> pd.DataFrame:
     """These tests as one table, with `real` and the `reason` for it. A pair with no shared item is no test."""
-    pairs = pd.DataFrame(records, columns=[*names, *ESTIMATE, "p", "worst_p"]).astype({"p": float})
+    pairs = pd.DataFrame(records, columns=[*names, *ESTIMATE, "p", "worst_p", "differences"]).astype({"p": float})
     ordered = pairs.p.dropna().sort_values(kind="stable")
     rivals = pd.Series(np.arange(len(ordered), 0, -1), ordered.index)
     adjusted = (ordered * rivals).cummax().clip(upper=1).reindex(pairs.index)
@@ -245,7 +245,7 @@ def with_holm(records: Sequence[dict[str, Any]], names: Sequence[str]) -> pd.Dat
         OVERTURNED: pairs.pop("worst_p") * rivals.reindex(pairs.index) >= 0.05,
     }
     reason = np.select(list(reasons.values()), list(reasons), "")
-    needed = [intervals.items_needed(*record["differences"], len(ordered)) for record in records]
+    needed = [intervals.items_needed(values, groups, len(ordered)) for values, groups in pairs.pop("differences")]
     pairs = pairs.assign(p_adjusted=adjusted, real=reason == "", reason=reason, items_needed=needed)
     return pairs.rename(columns={"mean": "difference"})
 

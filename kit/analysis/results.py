@@ -45,6 +45,7 @@ JUDGE = ["track", "method", "judge"]  # these name one way of scoring
 STATUSES = ("scored", "refused", "missing", "unreadable", "unconfirmed", "error")
 LEAKS = ("no-video", "blank")
 SCRIPTED = ("control", "probe")
+UNSCORED = [status for status in STATUSES if status != "scored"]
 ROUTE_NOT_JUDGED = "ending"  # the method that gives no strict success
 
 Folders = str | Path | Iterable[str | Path]

@@ -12,7 +12,7 @@ from kit.analysis.labels.sampling import with_random_labels
 from kit.analysis.report.scoreboards import NAMES, Scoreboard, audit_errors, judge_name, measure
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import estimates, number
-from kit.analysis.results import CLIP, JUDGE, SCRIPTED, STATUSES, passes, problems
+from kit.analysis.results import CLIP, JUDGE, SCRIPTED, UNSCORED, passes, problems
 from kit.analysis.statistics.agreement import alignment, labels_needed
 from kit.analysis.statistics.means import ESTIMATE, item_scores, means, paired, with_coverage
 from kit.common.notices import some
@@ -29,8 +29,8 @@ def audit(sources: Sources) -> Parts:
         if (rows.status == "unreadable").any():
             caption += " These rates leave out the unreadable items, which are the ones that it finds hardest."
         yield estimates("audit", caption, measure(rows, audit_errors(rows) | flips, ["block", "row"]), corner="Judge")
-    for line in problems(rows.assign(row=rows.row + " in " + rows.track), [*set(STATUSES) - {"scored"}], by="row"):
-        yield f"No verdict from {line[:400]}"
+        for line in problems(rows.assign(row=rows.row + " in " + rows.track), UNSCORED, by="row"):
+            yield f"No verdict from {line[:400]}"
     for track, own in rows.groupby("track", sort=False):
         values = {}
         for judge, judged in own.groupby("row", sort=False):

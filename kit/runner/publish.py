@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from kit.analysis.labels.files import upgrade_labels
 from kit.analysis.results import COLUMNS
 from kit.clips import Clip
 from kit.common.files import digest, relative, write
@@ -25,6 +24,7 @@ from kit.runner.attempts import Attempt
 from kit.runner.export import export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
 from kit.store import keys
+from kit.store.old_labels import upgrade_labels
 from kit.tracks import TRACKS
 
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"

@@ -14,7 +14,7 @@ import pandas as pd
 
 from kit.analysis.evidence import Evidence
 from kit.analysis.labels import annotations
-from kit.analysis.labels.files import LABEL_COLUMNS, label_files, merge_labels, upgrade_labels
+from kit.analysis.labels.files import LABEL_COLUMNS, label_files, merge_labels
 from kit.analysis.labels.tags import merge_tags
 from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
@@ -23,6 +23,7 @@ from kit.common.notices import progress_bar, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
 from kit.media.writing import playable, plays_in_browsers
+from kit.store.old_labels import upgrade_labels
 
 SEEN = ".shared-rows"  # a fingerprint of each label and tag in the folder, as it was last shared
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again

@@ -9,12 +9,13 @@ from scipy.stats import spearmanr
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import kit
-from kit.analysis.labels.files import load_labels, match_labels, merge_labels, save_label, upgrade_labels
+from kit.analysis.labels.files import load_labels, match_labels, merge_labels, save_label
 from kit.analysis.labels.sampling import labelling_order
 from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import complete
 from kit.analysis.statistics.agreement import alignment, labels_needed
 from kit.common.tabular import write_csv
+from kit.store.old_labels import upgrade_labels
 
 
 def results(count=10, **columns):
@@ -181,12 +182,22 @@ def test_a_typed_label_never_lands_on_the_wrong_repeat(tmp_path, text, expected)
         save_label(path, repeated().iloc[2], 1, "another", "browsed")
 
 
-def test_a_repeat_typed_under_0_1_keeps_its_meaning(tmp_path):
+@pytest.mark.parametrize("name", ["labels.csv", "Labels-2.CSV"])
+def test_a_repeat_typed_under_0_1_keeps_its_meaning(tmp_path, name):
     write_csv(tmp_path / "results.csv", repeated().drop(columns="variant"))
-    path = typed(tmp_path, "model,item,label,repeat\nm,000,1,2")
-    assert match_labels(kit.load_results(tmp_path), path).clip_hash.tolist() == ["h2"]
-    upgrade_labels(tmp_path)
-    assert match_labels(repeated(), path).clip_hash.tolist() == ["h2"]
+    (tmp_path / name).write_text(text := "model;item;label;repeat\nm;000;1;2;=unsure")
+    assert match_labels(kit.load_results(tmp_path), tmp_path).clip_hash.tolist() == ["h2"]
+    assert (tmp_path / name).read_text() == text
+    for _ in range(2):
+        upgrade_labels(tmp_path)
+    write_csv(tmp_path / "results.csv", repeated())
+    assert match_labels(kit.load_results(tmp_path), tmp_path).clip_hash.tolist() == ["h2"]
+    assert "'=unsure" in (tmp_path / name).read_text()
+
+
+def test_a_frames_repeat_counts_as_in_the_results():
+    labels = pd.DataFrame({"model": "m", "item": ["000"], "label": 1, "repeat": 2})
+    assert match_labels(repeated(), labels).clip_hash.tolist() == ["h2"]
 
 
 @pytest.mark.parametrize("drawn_by_the_kit", [True, False])

@@ -13,6 +13,7 @@ from filelock import FileLock
 from kit.analysis.results import CLIP
 from kit.common.files import digest, read_text
 from kit.common.tabular import Rows, read_rows, write_csv
+from kit.store.old_labels import in_todays_form
 
 Row = dict[str, Any]
 # `clip_number` counts an item's repeats from 1, as file names and the screen do.
@@ -32,7 +33,10 @@ def number(cell: Any) -> float:
 
 def read(path: Path, columns: Sequence[str]) -> Rows:
     """No rows if the file is absent or empty."""
-    return read_rows(path, [*columns, "repeat"], keeps_strays=True) if path.exists() and read_text(path).strip() else []
+    if not (path.exists() and read_text(path).strip()):
+        return []
+    rows = read_rows(path, [*columns, "repeat"], keeps_strays=True)
+    return in_todays_form(path, rows) if "label" in columns else rows
 
 
 def naming(row: Mapping[Any, Any]) -> Row:
@@ -49,29 +53,27 @@ def count_problem(row: Mapping[str, Any]) -> str:
     return "" if is_sound else f"{count!r} is no clip_number: they count from 1"
 
 
-def repeats(rows: Sequence[Mapping[str, Any]], is_from_0: bool) -> list[float]:
+def repeats(rows: Sequence[Mapping[str, Any]]) -> list[float]:
     """Each row's `repeat` as the results count it; NaN where it does not say, and -1 where it could mean two clips.
 
     A typed `repeat` may count from 0, as in the results, or from 1, as in file names. A 0 among them settles it.
     """
-    typed = (number(row.get("repeat")) for row in rows if not text(row.get("clip_hash")))
-    is_from_0 = is_from_0 or 0 in typed
+    has_zero = any(number(row.get("repeat")) == 0 for row in rows if not text(row.get("clip_hash")))
 
     def repeat(row: Mapping[str, Any]) -> float:
         if text(row.get("clip_number")):
             return number(row["clip_number"]) - 1
-        return (
-            number(row.get("repeat")) if is_from_0 or text(row.get("clip_hash")) or not text(row.get("repeat")) else -1
-        )
+        is_sure = has_zero or text(row.get("clip_hash")) or not text(row.get("repeat"))
+        return number(row.get("repeat")) if is_sure else -1
 
     return [repeat(row) for row in rows]
 
 
-def numbered(rows: Sequence[Row], is_from_0: bool = False) -> list[Row]:
+def numbered(rows: Sequence[Row]) -> list[Row]:
     """The rows, with each `repeat` whose meaning is sure turned into a `clip_number`."""
     return [
         row | {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else row
-        for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True)
+        for row, repeat in zip(rows, repeats(rows), strict=True)
     ]
 
 
@@ -142,12 +144,10 @@ class ClipIndex:
         return others if len({clip["model"] for clip in others}) == 1 else []
 
 
-def rewrite(
-    path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]], is_from_0: bool = False
-) -> None:
+def rewrite(path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]]) -> None:
     """Under a lock, keeping people's own columns. A `repeat` whose meaning is sure becomes `clip_number`."""
     with FileLock(path.with_name(f".{path.name}.lock")):
-        rows = numbered([cells for _, cells in read(path, columns)], is_from_0)
+        rows = numbered([cells for _, cells in read(path, columns)])
         table = pd.DataFrame(change(rows)).map(text)
         table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
         write_csv(path, table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table)

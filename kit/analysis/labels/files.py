@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from kit.analysis.labels import annotations
 from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, number, text
-from kit.analysis.results import CLIP, load_results
+from kit.analysis.results import CLIP
 from kit.common.tabular import Rows
 from kit.errors import KitError, refuse
 
@@ -34,23 +33,23 @@ def label_files(folder: Path) -> list[Path]:
     )
 
 
-def load_labels(path: str | Path, is_from_0: bool = False) -> pd.DataFrame:
+def load_labels(path: str | Path, _unused: object = None) -> pd.DataFrame:
     """A labels file, or all of a study folder's. A label is `browsed` unless its sample says `random`.
 
     A blank label is NaN: the clip was skipped. `repeat` counts from 0, as in the results.
     """
     files = label_files(Path(path)) if Path(path).is_dir() else [Path(path)]
-    tables = [_parse(annotations.read(file, LABEL_COLUMNS), str(file), "browsed", is_from_0) for file in files]
-    return pd.concat([table for table in tables if len(table)] or [_parse([], "", "", True)], ignore_index=True)
+    tables = [_parse(annotations.read(file, LABEL_COLUMNS), str(file), "browsed") for file in files]
+    return pd.concat([table for table in tables if len(table)] or [_parse([], "", "")], ignore_index=True)
 
 
-def _parse(rows: Rows, source: str, usual_sample: str, is_from_0: bool) -> pd.DataFrame:
+def _parse(rows: Rows, source: str, usual_sample: str) -> pd.DataFrame:
     if absent := [name for name in LABEL_COLUMNS[:3] if rows and not any(name in row for _, row in rows)]:
         found = ", ".join(rows[0][1])
         raise KitError(f"{source} has no column {', '.join(absent)} (found: {found}). Use model, item, label, rater.")
     records, problems = [], []
     seen: dict[tuple[str, ...], tuple[str, float]] = {}
-    for (at, row), repeat in zip(rows, annotations.repeats([row for _, row in rows], is_from_0), strict=True):
+    for (at, row), repeat in zip(rows, annotations.repeats([row for _, row in rows]), strict=True):
         cells = {name: text(row.get(name)) for name in (*LABEL_COLUMNS, "repeat")} | {
             "rater": rater_key(row.get("rater"))
         }
@@ -74,19 +73,24 @@ def _parse(rows: Rows, source: str, usual_sample: str, is_from_0: bool) -> pd.Da
     return pd.DataFrame(records, columns=_LOADED).astype({"label": float, "repeat": float})
 
 
+def _rows_of_frame(labels: pd.DataFrame) -> Rows:
+    """A frame's `repeat` counts from 0, as in the results."""
+    rows = [{str(name): cell for name, cell in row.items()} for row in labels.to_dict("records")]
+    for row in rows:
+        if number(row.get("repeat")) >= 0 and not text(row.get("clip_number")):
+            row["clip_number"] = number(row["repeat"]) + 1
+    return [(f"row {at}", row) for at, row in enumerate(rows, 1)]
+
+
 def match_labels(results: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     """The labels with their clip's columns filled in, and a `state`: matched, lapsed, unmatched or ambiguous.
 
     Of one rater's labels for a clip, the latest stands.
     """
     if isinstance(labels, pd.DataFrame):
-        rows = [
-            (f"row {at}", {str(name): cell for name, cell in row.items()})
-            for at, row in enumerate(labels.to_dict("records"), 1)
-        ]
-        labels = labels if list(labels) == _LOADED else _parse(rows, "labels", "random", True)
+        labels = labels if list(labels) == _LOADED else _parse(_rows_of_frame(labels), "labels", "random")
     elif Path(labels).exists():
-        labels = load_labels(labels, results.attrs.get("is_from_0_1", False))
+        labels = load_labels(labels)
     else:
         raise KitError(f"{labels}: no such labels file.")
     records = [{str(name): cell for name, cell in record.items()} for record in labels.to_dict("records")]
@@ -111,7 +115,7 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
         "draw": row.get("draw") if sample == "random" else "",
         "saved_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
     }
-    _parse([("the new label", new)], str(path), sample, True)
+    _parse([("the new label", new)], str(path), sample)
     _upsert(Path(path), [new])
 
 
@@ -158,11 +162,3 @@ def _upsert(path: Path, new_rows: list[Row]) -> int:
 
     annotations.rewrite(path, LABEL_COLUMNS, change)
     return len(changed)
-
-
-def upgrade_labels(folder: Path) -> None:
-    """Before release 0.1's results are replaced: its `repeat` counted from 0, and `clip_number` keeps that meaning."""
-    for file in label_files(folder):
-        rows = [cells for _, cells in annotations.read(file, LABEL_COLUMNS)]
-        if np.equal(annotations.repeats(rows, False), -1).any() and load_results(folder).attrs["is_from_0_1"]:
-            annotations.rewrite(file, LABEL_COLUMNS, lambda rows: rows, is_from_0=True)

@@ -25,7 +25,7 @@ def _rows(path: Path) -> list[Row]:
 
 def _clips(results: pd.DataFrame, rows: Sequence[Row]) -> list[list[Row]]:
     index = ClipIndex(results, rows)
-    return [index.find(row, repeat)[1] for row, repeat in zip(rows, annotations.repeats(rows, False), strict=True)]
+    return [index.find(row, repeat)[1] for row, repeat in zip(rows, annotations.repeats(rows), strict=True)]
 
 
 def load_tags(folder: Path, results: pd.DataFrame) -> pd.DataFrame:

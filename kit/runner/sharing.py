@@ -13,9 +13,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from kit.analysis.evidence import Evidence
-from kit.analysis.labels import annotations
-from kit.analysis.labels.files import LABEL_COLUMNS, label_files, merge_labels
-from kit.analysis.labels.tags import merge_tags
+from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
 from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
@@ -25,7 +23,7 @@ from kit.errors import KitError
 from kit.media.writing import playable, plays_in_browsers
 from kit.store.old_labels import upgrade_labels
 
-SEEN = ".shared-rows"  # a fingerprint of each label and tag in the folder, as it was last shared
+FILES = ("clip", "condition", "prompt", "verdict", "gold", "image", "gold_image")  # columns that hold a path
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again
 
 
@@ -41,14 +39,15 @@ def share(source: Path, target: Path) -> list[str]:
             f"{target} holds other files. Name a new folder, or one that `kit share` wrote for {run['study']}."
         )
     write(target / RECORD, json.dumps(earlier))
-    lines = _exchange_annotations(source, target)
+    upgrade_labels(source)
+    lines = exchange(source, target, results)
     copier = _Copier(source, target)
     with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
         groups = [rows.to_dict("records") for _, rows in results.groupby(["track", "item"], sort=False)]
         items = list(progress_bar("share", len(groups), pool.map(copier.item, groups)))
     write_csv(target / "results.csv", pd.DataFrame([row for rows in items for row in rows], columns=results.columns))
     if (source / "audit.csv").exists():  # its numbers, without its clips
-        paths = dict.fromkeys(["clip", "condition", "prompt", "gold", "verdict", "detail"], "")
+        paths = dict.fromkeys([*FILES, "detail"], "")
         write_csv(target / "audit.csv", load_results(source, "audit.csv").assign(**paths))
     else:
         (target / "audit.csv").unlink(missing_ok=True)
@@ -71,20 +70,6 @@ def share(source: Path, target: Path) -> list[str]:
     return [*lines, f"Shared: {page}"]
 
 
-def _exchange_annotations(source: Path, target: Path) -> list[str]:
-    """Only what changed in `target` is merged, or it would undo every correction made since it was shared."""
-    upgrade_labels(source)
-    seen = set(read_text(target / SEEN).split() if (target / SEEN).is_file() else ())
-    labels = sum(merge_labels(source / "labels.csv", file, seen) for file in label_files(target))
-    tags = merge_tags(source / "tags.csv", target / "tags.csv", seen)
-    for file in [*label_files(source), *source.glob("tags.csv")]:
-        write(target / file.name, file.read_bytes())
-    files = [*label_files(target), target / "tags.csv"]
-    tables = ([cells for _, cells in annotations.read(file, LABEL_COLUMNS)] for file in files)
-    write(target / SEEN, "\n".join(each for rows in tables for each in annotations.fingerprints(rows)))
-    return [f"Merged {labels:,} labels and {tags:,} tags from {target} into {source}."] if labels or tags else []
-
-
 class _Copier:
     def __init__(self, source: Path, target: Path) -> None:
         self.source, self.target = source, target
@@ -95,9 +80,7 @@ class _Copier:
         """One item's rows, with their files copied and their paths changed."""
         folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
         return [
-            row
-            | {"detail": _without_folders(row["detail"])}
-            | {name: self._cell(folder, name, row) for name in ("clip", "condition", "prompt", "verdict", "gold")}
+            row | {"detail": _without_folders(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
             for row in rows
         ]
 
@@ -143,6 +126,7 @@ def _listed(target: Path, rows: list[dict[Any, Any]]) -> dict[str, Any]:
     first = rows[0]
     given = [(row["condition"], "The input.", "") for row in rows if row["condition"]][:1]
     gold = [(json.loads(row["gold"])[0], "The gold clip.", "") for row in rows if row["gold"]][:1]
+    gold += [(row["gold_image"], "The gold picture.", "") for row in rows if row["gold_image"]][:1]
     clips = [
         (
             f"{row['clip']}.mp4" if (target / f"{row['clip']}.mp4").exists() else row["clip"],

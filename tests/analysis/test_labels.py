@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import kit
-from kit.analysis.labels.files import load_labels, match_labels, merge_labels, save_label
+from kit.analysis.labels.files import load_labels, match_labels, save_label
 from kit.analysis.labels.sampling import labelling_order
 from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import complete
@@ -213,20 +213,6 @@ def test_a_sample_speaks_only_for_the_clips_that_it_was_drawn_from(drawn_by_the_
     topped_up = pd.concat([early, labelling_order(finished)[:150][columns]]).drop_duplicates()
     row = kit.summarize(finished, labels=topped_up).iloc[0]
     assert row.labels >= 150 and row.low < 0.5 < row.high
-
-
-def test_labels_that_come_back_are_merged_and_the_later_of_two_stands(tmp_path):
-    ours, theirs, rows = tmp_path / "labels.csv", tmp_path / "back.csv", results(3)
-    for path, index, label, rater in [
-        (theirs, 0, 0, "a"),
-        (ours, 0, 1, "a"),
-        (ours, 1, 0, "a"),
-        (theirs, 1, 1, "a"),
-        (theirs, 2, 1, "b"),
-    ]:
-        save_label(path, rows.iloc[index], label, rater, "browsed")
-    assert [merge_labels(ours, theirs) for _ in range(2)] == [2, 0]
-    assert load_labels(ours).label.tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(

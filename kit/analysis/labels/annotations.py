@@ -1,7 +1,7 @@
 """Files in which people say something about clips, one row each: finding a row's clip, and saving without loss."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.results import CLIP
-from kit.common.files import digest, read_text
+from kit.common.files import read_text
 from kit.common.tabular import Rows, read_rows, write_csv
 from kit.store.old_labels import in_todays_form
 
@@ -77,28 +77,23 @@ def numbered(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def _loosely(name: str) -> object:
+def read_numbered(path: Path, columns: Sequence[str]) -> list[Row]:
+    return numbered([cells for _, cells in read(path, columns)])
+
+
+def loosely(name: str) -> object:
     """As a spreadsheet may have changed it: 001 becomes 1."""
     with suppress(ValueError):
         return float(name) if name[:1].isdigit() else name.casefold()
     return name.casefold()
 
 
-def fingerprints(rows: Sequence[Row]) -> list[str]:
-    """One for each row, which changes with what the row says and not with how a program saved it."""
-    return [digest({name: _loosely(text(cell)) for name, cell in row.items() if text(cell)}) for row in numbered(rows)]
-
-
-def unseen(rows: Sequence[Row], seen: Collection[str]) -> list[Row]:
-    return [row for row, fingerprint in zip(rows, fingerprints(rows), strict=True) if fingerprint not in seen]
-
-
 class ClipIndex:
     """Finds the clips of the results that a row may mean."""
 
     def __init__(self, results: pd.DataFrame, rows: Sequence[Mapping[str, Any]]) -> None:
-        names = {_loosely(text(row.get("item"))) for row in rows}
-        items = [item for item in results["item"].unique() if _loosely(item) in names] if rows else []
+        names = {loosely(text(row.get("item"))) for row in rows}
+        items = [item for item in results["item"].unique() if loosely(item) in names] if rows else []
         hashes = {text(row.get("clip_hash")) for row in rows} - {""}
         near = results.loc[results["item"].isin(items) | results.clip_hash.isin(hashes), [*CLIP, "clip_hash"]]
         self._models = set(results.model.unique())
@@ -108,13 +103,13 @@ class ClipIndex:
             near.sort_values("clip_hash", ascending=False, kind="stable").drop_duplicates(CLIP).to_dict("records")
         ):
             clip = {str(name): value for name, value in record.items()}
-            self._by_name[_loosely(clip["model"]), _loosely(clip["item"])].append(clip)
+            self._by_name[loosely(clip["model"]), loosely(clip["item"])].append(clip)
             self._by_hash[clip["clip_hash"]].append(clip)
 
     def find(self, row: Mapping[str, Any], repeat: float) -> tuple[str, list[Row]]:
         """The row's state (matched, lapsed, unmatched or ambiguous), and the clips that fit it."""
         cells = {name: text(row.get(name)) for name in NAMING}
-        named = self._by_name[_loosely(cells["model"]), _loosely(cells["item"])]
+        named = self._by_name[loosely(cells["model"]), loosely(cells["item"])]
         for name in ("track", "setting", "variant"):
             if cells[name] and any(clip[name] for clip in named):
                 named = [clip for clip in named if clip[name].casefold() == cells[name].casefold()]
@@ -140,14 +135,24 @@ class ClipIndex:
         if not is_named and (own := [clip for clip in same if clip["model"] == cells["model"]]):
             return own
         others = [clip for clip in same if clip["model"] != cells["model"]]
-        others = [clip for clip in others if _loosely(clip["item"]) == _loosely(cells["item"])]
+        others = [clip for clip in others if loosely(clip["item"]) == loosely(cells["item"])]
         return others if len({clip["model"] for clip in others}) == 1 else []
 
 
+def lock(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """With people's own columns after the kit's."""
+    table = pd.DataFrame(rows).map(text)
+    table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
+    return table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table
+
+
 def rewrite(path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]]) -> None:
-    """Under a lock, keeping people's own columns. A `repeat` whose meaning is sure becomes `clip_number`."""
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        rows = numbered([cells for _, cells in read(path, columns)])
-        table = pd.DataFrame(change(rows)).map(text)
-        table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
-        write_csv(path, table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table)
+    """Under a lock, and only if `change` returns other rows than it was given."""
+    with lock(path):
+        rows = read_numbered(path, columns)
+        if (changed := change([dict(row) for row in rows])) != rows:
+            write_csv(path, as_table(changed, columns))

@@ -1,6 +1,6 @@
 """People's labels: their files, and the clip that each belongs to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,10 @@ _IDENTITY = [*CLIP, "clip_hash", "rater"]
 def rater_key(name: object) -> str:
     """ "Ben" and "ben " are one rater."""
     return " ".join(text(name).casefold().split())
+
+
+def label_value(cell: str) -> float:
+    return number(_WORDS.get(cell.lower(), cell))
 
 
 def label_files(folder: Path) -> list[Path]:
@@ -55,7 +59,7 @@ def _parse(rows: Rows, source: str, usual_sample: str) -> pd.DataFrame:
         }
         if not (cells["label"] or cells["draw"]):  # not filled in yet
             continue
-        label, miscounted = number(_WORDS.get(cells["label"].lower(), cells["label"])), annotations.count_problem(row)
+        label, miscounted = label_value(cells["label"]), annotations.count_problem(row)
         sample = cells["sample"].lower() or ("browsed" if "sample" in row else usual_sample)
         earlier, before = seen.setdefault(
             tuple(cells[name] for name in (*_IDENTITY, "clip_number", "saved_at")), (at, label)
@@ -116,49 +120,19 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
         "saved_at": datetime.now(UTC).isoformat(timespec="milliseconds"),
     }
     _parse([("the new label", new)], str(path), sample)
-    _upsert(Path(path), [new])
 
-
-def merge_labels(path: Path, source: Path, seen: Collection[str] = ()) -> int:
-    """Add the labels of a file that came back, but for those whose fingerprint was `seen`. Returns how many."""
-    load_labels(source)  # refuses a bad file before anything is written
-    rows = annotations.numbered([cells for _, cells in annotations.read(source, LABEL_COLUMNS)])
-    return _upsert(path, new) if (new := annotations.unseen(rows, seen)) else 0
-
-
-def _upsert(path: Path, new_rows: list[Row]) -> int:
-    changed = []
-
-    def is_same(old: Row, new: Row) -> bool:
+    def is_earlier(old: Row) -> bool:
         may_be_unsaid = ("track", "variant", "clip_number", "clip_hash")
-        return all(
-            text(old.get(name)) == text(new.get(name)) or (name in may_be_unsaid and not text(old.get(name)))
-            for name in NAMING
+        is_same_clip = all(
+            text(old.get(name)) == new[name] or (name in may_be_unsaid and not text(old.get(name))) for name in NAMING
         )
+        return is_same_clip and not text(old.get("repeat")) and rater_key(old.get("rater")) == rater_key(rater)
 
     def change(rows: list[Row]) -> list[Row]:
-        places: dict[tuple[str, ...], list[Row]] = {}
-        for row in rows:
-            places.setdefault((rater_key(row.get("rater")), text(row.get("model")), text(row.get("item"))), []).append(
-                row
-            )
-        for new in new_rows:
-            alike = places.get((rater_key(new.get("rater")), text(new.get("model")), text(new.get("item"))), [])
-            old = next(
-                (row for row in alike if is_same(row, new) and text(row.get("repeat")) == text(new.get("repeat"))), None
-            )
-            if old is None:
-                rows.append(new)
-            elif text(new.get("saved_at")) < text(old.get("saved_at")) or all(
-                text(old.get(name)) == text(cell) for name, cell in new.items()
-            ):
-                continue
-            elif text(old.get("sample")).lower() == "random":  # a second look does not undo the draw
-                old |= new | {"sample": "random", "draw": text(new.get("draw")) or old.get("draw")}
-            else:
-                old |= new
-            changed.append(new)
-        return rows
+        earlier = list(filter(is_earlier, rows))
+        for old in earlier:
+            was_drawn = text(old.get("sample")).lower() == "random"  # a second look does not undo the draw
+            old |= new | ({"sample": "random", "draw": text(new["draw"]) or old.get("draw")} if was_drawn else {})
+        return rows if earlier else [*rows, new]
 
-    annotations.rewrite(path, LABEL_COLUMNS, change)
-    return len(changed)
+    annotations.rewrite(Path(path), LABEL_COLUMNS, change)

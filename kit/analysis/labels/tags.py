@@ -1,6 +1,6 @@
 """Tags and notes that a researcher gives to clips, in tags.csv. A tag lapses with its clip."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from kit.errors import KitError, refuse
 TAG_COLUMNS = [*NAMING, "tag", "note"]
 
 
-def _rows(path: Path) -> list[Row]:
+def tag_rows(path: Path) -> list[Row]:
     placed = annotations.read(path, TAG_COLUMNS)
     refuse(f"{path}:", [f"{at}: {problem}" for at, cells in placed if (problem := annotations.count_problem(cells))])
     rows = [cells for _, cells in placed]
@@ -30,18 +30,19 @@ def _clips(results: pd.DataFrame, rows: Sequence[Row]) -> list[list[Row]]:
 
 def load_tags(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
     """A row for each tag or note that belongs to a clip of these results."""
-    rows = _rows(folder / "tags.csv")
+    rows = tag_rows(folder / "tags.csv")
     records = [
         clip | {"tag": text(row["tag"]).lower(), "note": text(row.get("note"))}
         for row, clips in zip(rows, _clips(results, rows), strict=True)
         for clip in clips
+        if text(row["tag"]) or text(row.get("note"))
     ]
     return pd.DataFrame(records, columns=[*CLIP, "tag", "note"]).astype({"repeat": float}).drop_duplicates()
 
 
 def save_tags(folder: Path, results: pd.DataFrame, row: Mapping[Any, Any], tags: Sequence[str], note: str = "") -> None:
     """In place of the clip's earlier tags and note. What people typed beside a tag stays, even if the tag goes."""
-    _rows(folder / "tags.csv")
+    tag_rows(folder / "tags.csv")
     here = [row[name] for name in CLIP]
 
     def change(rows: list[Row]) -> list[Row]:
@@ -54,26 +55,11 @@ def save_tags(folder: Path, results: pd.DataFrame, row: Mapping[Any, Any], tags:
                 kept += [cells | annotations.naming(clip) for clip in others]
                 own.append(cells | annotations.naming(row) | {"tag": text(cells["tag"]).lower(), "note": ""})
         own += [annotations.naming(row) | {"tag": tag} for tag in tags if tag not in {cells["tag"] for cells in own}]
-        own = [cells if cells["tag"] in tags else cells | {"tag": ""} for cells in own]
-        own = [
-            cells
-            for cells in own
-            if cells["tag"] or any(text(cell) for name, cell in cells.items() if name not in TAG_COLUMNS)
-        ]
+        untagged = [cells | {"tag": ""} for cells in own if cells["tag"] not in tags]
+        own = [cells for cells in own if cells["tag"] in tags]
+        own += [cells for cells in untagged if any(text(cells[name]) for name in cells.keys() - TAG_COLUMNS)]
         if note:
             own = [(own or [annotations.naming(row)])[0] | {"note": note}, *own[1:]]
         return kept + own
 
     annotations.rewrite(folder / "tags.csv", TAG_COLUMNS, change)
-
-
-def merge_tags(path: Path, source: Path, seen: Collection[str] = ()) -> int:
-    """Add the rows of a file that came back, but for those whose fingerprint was `seen`. Returns how many."""
-
-    def identity(row: Row) -> tuple[str, ...]:
-        return tuple(text(row.get(name)) for name in TAG_COLUMNS)
-
-    known = set(map(identity, _rows(path)))
-    if new := [row for row in annotations.unseen(_rows(source), seen) if identity(row) not in known]:
-        annotations.rewrite(path, TAG_COLUMNS, lambda rows: rows + new)
-    return len(new)

@@ -32,6 +32,13 @@ class Jupyter:
         self.page.goto(f"{self.url}/doc/tree/notebooks/{name}.ipynb?token=test")
         self._run_all()
 
+    def second_tab(self):
+        """On the same notebook and kernel, with no cell run again."""
+        self._finish("jupyterapp.commands.execute('docmanager:save')")
+        other = Jupyter(self.page.context.new_page(), self.url)
+        other.page.goto(self.page.url)
+        return other
+
     def restart_and_run(self):
         self.page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
         self._finish(f"{KERNEL}.restart()")
@@ -79,9 +86,9 @@ def jupyter(folder):
             time.sleep(0.2)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-            page = browser.new_page(viewport={"width": 1440, "height": 1000})
-            page.set_default_timeout(90_000)
-            yield Jupyter(page, f"http://127.0.0.1:{json.loads(started[0].read_text())['port']}")
+            window = browser.new_context(viewport={"width": 1440, "height": 900})
+            window.set_default_timeout(90_000)
+            yield Jupyter(window.new_page(), f"http://127.0.0.1:{json.loads(started[0].read_text())['port']}")
     finally:
         server.terminate()
         server.wait(60)

@@ -1,9 +1,9 @@
-"""What the interactive views share: buttons with keys, a line for messages, and work in the background."""
+"""What the views share: a panel for each tab, buttons with keys, a line for messages, and work in the background."""
 
-import getpass
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import anywidget
 import ipywidgets as ui
 import traitlets
 
-from kit.analysis.labels.files import rater_key
 from kit.common.markup import text
 from kit.errors import KitError
 
@@ -24,6 +23,9 @@ def error_html(error: object) -> str:
 
 
 class Message(ui.HTML):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(layout={"min_height": "22px"})  # so that a message moves no button
+
     def after(self, action: Callable[[], str | None]) -> None:
         """Shows what the action returns or raises. Jupyter hides a callback's exception in its log."""
         try:
@@ -71,12 +73,15 @@ class Buttons(anywidget.AnyWidget):  # type: ignore[misc]
 
 
 def rater_field(rater: str | None, known: Iterable[str]) -> Any:
-    """The login name is offered only until it has labelled, since two people may share a login."""
-    known = sorted(set(known) - {""})
-    name = str(rater or "") or ("" if rater_key(getpass.getuser()) in known else getpass.getuser())
-    return ui.Combobox(
-        value=name, options=known, description="Rater", placeholder="Type your name", continuous_update=False
-    )
+    """The login name is never offered, since two people may share a login."""
+    typed = {"description": "Rater", "placeholder": "Type your name", "continuous_update": False}
+    return ui.Combobox(value=str(rater or ""), options=sorted(set(known) - {""}), **typed).add_class("kit-rater")
+
+
+def name_in(rater: Any) -> str:
+    if not rater.value.strip():
+        raise KitError("Nothing was saved. Type your name under Rater first.")
+    return str(rater.value)
 
 
 class Pending:
@@ -107,10 +112,29 @@ def or_error(make: Callable[[], str]) -> str:
         return error_html(error)
 
 
+class _Frame(anywidget.AnyWidget):  # type: ignore[misc]
+    _esm, _css = Path(__file__).with_name("panel.js").read_text("utf-8"), CSS
+
+
 class Panel:
-    """A view that shows its `widget` in a notebook."""
+    """Shows its `widget` in the first browser tab that opens it. Each other tab gets its own rater and place."""
 
     widget: Any
+    _another: Callable[[], "Panel"]
+
+    @cached_property
+    def _tabs(self) -> dict[str, Any]:
+        return {}
+
+    def _answer(self, frame: _Frame, asked: dict[str, str], _buffers: object) -> None:
+        if (tab := asked["tab"]) not in self._tabs:
+            try:
+                self._tabs[tab] = (self._another() if self._tabs else self).widget
+            except (KitError, OSError) as error:
+                self._tabs[tab] = ui.HTML(error_html(error))
+        frame.send({"tab": tab, "panel": self._tabs[tab].model_id})
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self.widget.add_class("kit-panel")._repr_mimebundle_(**options)
+        frame = _Frame()
+        frame.on_msg(self._answer)
+        return frame._repr_mimebundle_(**options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,16 @@ import ipywidgets as ui
 import pandas as pd
 
 from kit.analysis.evidence import Evidence
+from kit.analysis.figures.endings import ending_picture
 from kit.analysis.results import ALIGNMENT, AUDITOR, CLIP
 from kit.common.markup import facts, image, text
 from kit.errors import KitError
+from kit.media.images import read_image
 from kit.widgets.buttons import or_error
 from kit.widgets.player import Player, Shown
 
-GOLD = "The gold clip"
+GOLD, GOLD_PICTURE, VERDICT = "The gold clip", "The gold picture", "What the judge compared"
+_PARTS = ("completeness", "rubric", "progress", "efficiency", *AUDITOR, *ALIGNMENT)
 _QUESTION = {"perception": "Question", "prediction": "Input", "procedure": "Goal"}
 
 
@@ -29,6 +33,14 @@ def input_beside(evidence: Evidence, pairs: Mapping[str, object], height: int) -
     return f'<div style="display:flex;gap:8px">{halves}</div>'
 
 
+def golds(evidence: Evidence) -> dict[str, Shown]:
+    """What the clip should have shown, by caption."""
+    shown = [Shown(GOLD, lambda: evidence.gold)] if evidence.row["gold"] else []
+    if picture := evidence.file("gold_image"):
+        shown.append(Shown(GOLD_PICTURE, partial(read_image, picture)))
+    return {each.caption: each for each in shown}
+
+
 def _shown(evidence: Evidence) -> Shown:
     paths = []
     with suppress(KitError):
@@ -39,10 +51,10 @@ def _shown(evidence: Evidence) -> Shown:
 class CaseView:
     def __init__(self, folder: Path, results: pd.DataFrame) -> None:
         self.folder, self.results = folder, results
-        self.summary, self.calls, self.player = ui.HTML(), ui.HTML(), Player()
-        self.choice = ui.Dropdown(description="Beside it", layout={"width": "50%"})
+        self.summary, self.calls, self.player = ui.HTML(), ui.HTML(), Player(height=280)
+        self.choice = ui.Dropdown(description="Beside it", layout={"flex": "1 1 0", "min_width": "0"})
         self.choice.observe(lambda _: self._play(), "value")
-        self.widget = ui.VBox([self.summary, self.player, self.choice, self.calls])
+        self.widget = ui.VBox([self.player, self.summary, self.calls])
         self._own: list[Shown] = []
         self._others: dict[str, Shown] = {}
         self._is_moving = False
@@ -64,11 +76,13 @@ class CaseView:
             if any(other[name] != row[name] for name in CLIP)
         ]
         self._own = [_shown(evidence)] if row["clip"] else []
-        self._others = {GOLD: Shown(GOLD, lambda: evidence.gold)} if row["gold"] else {}
-        self._others |= {other.model: _shown(other) for other in others}
+        references = golds(evidence)
+        if row["method"] == "ending" and row["status"] == "scored":
+            references = {VERDICT: Shown(VERDICT, partial(ending_picture, evidence))} | references
+        self._others = references | {other.model: _shown(other) for other in others}
         self._is_moving = True
         self.choice.options = ["nothing", *self._others]
-        self.choice.value = self._chosen if self._chosen in self.choice.options else GOLD if row["gold"] else "nothing"
+        self.choice.value = self._chosen if self._chosen in self.choice.options else next(iter(references), "nothing")
         self._is_moving = False
         self._play(by_user=False)
 
@@ -83,11 +97,12 @@ class CaseView:
         row = evidence.row
         is_scored = row["status"] == "scored"
         is_answer = is_scored and row["track"] == "perception"
-        parts = [name for name in ("completeness", "rubric", "progress", *AUDITOR, *ALIGNMENT) if pd.notna(row[name])]
+        parts = [name for name in _PARTS if pd.notna(row[name])]
         return {
             "Case": f"{evidence.model} on {row['item']} ({row['domain']})",
             "Score": is_scored and f"{row['score']:.2f}, by {row['method']} {row['judge']}",
-            "Cause": row["cause"],
+            "Cause": row["cause"]
+            or (row["likeness_only"] == 1 and "None: this score is a likeness, not a pass or a fail"),
             "Status": not is_scored and f"{row['status']}: {row['detail']}",
             _QUESTION.get(row["track"], "Question"): row["question"],
             "Options": row["choices"],

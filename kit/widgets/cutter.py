@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import ipywidgets as ui
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 from PIL import Image
 
 from kit.analysis.labels import annotations
+from kit.analysis.labels.annotations import Row
 from kit.common.files import anchored, digest, files_below, relative
 from kit.common.markup import beside, image, text
 from kit.common.notices import some
@@ -28,7 +27,6 @@ from kit.widgets.player import Player, Shown
 
 GOLD_SECONDS = 5
 COLUMNS = ["id", "video", "inflection_s", "end_s", "domain", "description"]
-Row = dict[str, Any]
 
 
 def suggest_inflection(video: Path) -> float:
@@ -64,7 +62,7 @@ class Cutter(Panel):
     """`videos` is a folder. The set is saved as `manifest_file`, by default events.csv in that folder."""
 
     def __init__(self, videos: str, manifest_file: str | None = None) -> None:
-        self.folder = anchored(videos)
+        self.folder, self._another = anchored(videos), partial(Cutter, videos, manifest_file)
         self.path = anchored(manifest_file) if manifest_file else self.folder / "events.csv"
         files = [file for file in files_below(self.folder).values() if file != self.path]
         self.files = [file.resolve() for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
@@ -74,7 +72,7 @@ class Cutter(Panel):
             )
             return
         self.opened: Path | None = None  # the video that the fields belong to
-        self.drafts: dict[Path, Cut] = {}
+        self.drafts: dict[Path, Cut] = {}  # changes that are not saved
         self._is_filling = False
         wide = {"layout": {"width": "95%"}}
         self.message, self.preview, self.player = Message(), Pending(), Player(height=300)
@@ -87,6 +85,8 @@ class Cutter(Panel):
         ui.jsdlink((self.cut, "value"), (self.player, "span"))
         self.video.observe(lambda _: None if self._is_filling else self.message.after(self.open), "value")
         self.cut.observe(lambda _: None if self._is_filling else self._show_preview(), "value")
+        for field in (self.cut, self.domain, self.description):
+            field.observe(lambda _: None if self._is_filling else self._keep_draft(), "value")
         actions = (
             Button("Save and next", self.save, once=True),
             Button("Skip", self.skip),
@@ -111,6 +111,7 @@ class Cutter(Panel):
         saved = [self._file_of(row) for row in self._rows() if row.get("video")]
         names = {file: relative(file, self.folder) for file in [*self.files, *saved]}
         marks = {file: " (saved)" if file.is_file() else " (saved, but the file is gone)" for file in saved}
+        marks |= dict.fromkeys(self.drafts, " (changed, not saved)")
         self._is_filling = True
         self.video.options = [(name + marks.get(file, ""), file) for file, name in names.items()]
         self.video.index = min(index, len(names) - 1) if names else None
@@ -120,10 +121,16 @@ class Cutter(Panel):
         start, end = self.cut.value
         return Cut((round(start, 3), round(end, 3)), self.domain.value, self.description.value)
 
-    def open(self) -> None:
-        """What was typed for the last video is kept as its draft. A video that cannot be read has no cut to save."""
+    def _keep_draft(self) -> None:
         if self.opened:
-            self.drafts[self.opened] = self._cut()
+            had_draft = self.drafts.pop(self.opened, None) is not None
+            if self._cut() != self._unchanged:
+                self.drafts[self.opened] = self._cut()
+            if had_draft != (self.opened in self.drafts):
+                self._list(self.video.index)
+
+    def open(self) -> None:
+        """A video that cannot be read has no cut to save."""
         video, self.opened, self.description.value = self.video.value, None, ""
         self.buttons.screen += 1
         self.buttons.show(disabled=["Save and next"])
@@ -132,16 +139,13 @@ class Cutter(Panel):
         if not video:
             return
         seconds = probe(video).duration
-        cut = self.drafts.get(video) or self._saved_or_suggested(video, seconds)
+        self._unchanged = self._saved_or_suggested(video, seconds)
+        cut = self.drafts.get(video, self._unchanged)
         self._is_filling = True
         with self.cut.hold_trait_notifications():
             self.cut.max, self.cut.value = seconds, cut.span
-        self.domain.value, self.description.value, self.opened, self._is_filling = (
-            cut.domain,
-            cut.description,
-            video,
-            False,
-        )
+        self.domain.value, self.description.value = cut.domain, cut.description
+        self.opened, self._is_filling = video, False
         self.buttons.show()
         self.player.show(Shown(video.name, partial(Span, video)))
         self._show_preview()
@@ -151,9 +155,8 @@ class Cutter(Panel):
         cells = Cells(row, self.path.parent)
         start = min(cells.seconds("inflection_s") or suggest_inflection(video), seconds)
         end = cells.seconds("end_s") or (seconds if row else start + GOLD_SECONDS)
-        return Cut(
-            (start, min(max(end, start), seconds)), row.get("domain", self.domain.value), row.get("description", "")
-        )
+        span = (round(start, 3), round(min(max(end, start), seconds), 3))
+        return Cut(span, row.get("domain", self.domain.value), row.get("description", ""))
 
     def _show_preview(self) -> None:
         if self.opened:
@@ -161,7 +164,7 @@ class Cutter(Panel):
 
     def _change(self, video: Path, cells: Row | None) -> int:
         """Save or remove one video's row. Returns how many there then are."""
-        with FileLock(self.path.with_name(f".{self.path.name}.lock")):
+        with annotations.lock(self.path):
             rows, name = self._rows(), relative(video, self.path.parent)
             columns = list(dict.fromkeys([*(column for row in rows for column in row), *COLUMNS]))
             own = next((row for row in rows if self._file_of(row) == video), None)
@@ -175,6 +178,7 @@ class Cutter(Panel):
                     {"id": f"{video.stem}_{digest(name)[:6]}" if is_taken else video.stem, "video": f"./{name}"} | cells
                 )
             write_csv(self.path, pd.DataFrame(rows, columns=columns))
+        self.drafts.pop(video, None)
         return len(rows)
 
     def save(self) -> str:
@@ -185,15 +189,8 @@ class Cutter(Panel):
         if not 0 < start < min(end, seconds):
             raise KitError("The gold clip must start after the first frame, and before its own end.")
         check_whole(video)
-        count = self._change(
-            video,
-            {
-                "inflection_s": f"{start:.3f}",
-                "end_s": f"{end:.3f}",
-                "domain": cut.domain,
-                "description": cut.description,
-            },
-        )
+        times = {"inflection_s": f"{start:.3f}", "end_s": f"{end:.3f}"}
+        count = self._change(video, times | {"domain": cut.domain, "description": cut.description})
         saved = f"{self.path} holds {count} events. Name it in a study under `suites:` as `prediction:`."
         try:
             self.skip()

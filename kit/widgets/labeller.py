@@ -14,8 +14,8 @@ from kit.analysis.statistics.means import summarize
 from kit.common.files import digest
 from kit.common.markup import text
 from kit.errors import KitError, unknown
-from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, rater_field
-from kit.widgets.case import GOLD, input_beside
+from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, name_in, rater_field
+from kit.widgets.case import GOLD, GOLD_PICTURE, golds, input_beside
 from kit.widgets.player import Player, Shown
 
 GRADES = {
@@ -39,6 +39,7 @@ class Labeller(Panel):
         self, study: str, outputs: str = "outputs", rater: str | None = None, track: str | None = None
     ) -> None:
         self.folder = study_folder(study, outputs, strict=False)
+        self._another = partial(Labeller, study, outputs, None, track)
         if not (self.folder / "results.csv").exists():
             self.widget = ui.HTML(text(f"Nothing to label yet: {self.folder} has no results. Run the study first."))
             return
@@ -49,13 +50,14 @@ class Labeller(Panel):
         if is_practice := self.order.empty:
             self.order = labelling_order(rows[rows.kind == "control"].assign(kind="video"))
         self.message, self.rater = Message(), rater_field(rater, load_labels(self.folder).rater)
-        self.rater.observe(lambda _: self.message.after(self.resume), "value")
+        self.rater.observe(lambda _: self.message.after(self._change_rater), "value")
         self.progress, self.task, self.estimates = ui.HTML(), ui.HTML(layout={"height": "250px"}), Pending()
         self.player = Player(height=300, has_strip=False, autoplay=True)
         self.buttons = Buttons(
             self.message,
             *(Button(name, partial(self.label, label), key, once=True) for name, (label, key) in GRADES.items()),
             Button("Back", lambda: self.go(self.at - 1), "B"),
+            Button("Forward", lambda: self.go(self.at + 1), "F"),
             Button("Skip a broken clip", self.skip, once=True),  # leaving out hard clips would bias the sample
         )
         self.names = ui.Checkbox(
@@ -63,9 +65,15 @@ class Labeller(Panel):
         )
         self.names.observe(lambda _: self._show_estimates(), "value")
         note = "This study has no generator, so these are the controls' clips, for practice." if is_practice else ""
-        top = [ui.HBox([self.rater, self.progress]), ui.HBox([self.buttons, self.message], layout={"height": "36px"})]
+        top = [ui.HBox([self.rater, self.progress]), self.buttons, self.message]
         self.widget = ui.VBox([*top, self.task, self.player, ui.HTML(note), self.estimates.widget, self.names])
+        self.at = -1
         self.resume()
+
+    def _change_rater(self) -> str:
+        before = self.at
+        self.resume()
+        return "" if self.at == before else f"Went on to this rater's place. Nothing was saved for clip {before + 1:,}."
 
     def resume(self) -> None:
         """At this rater's first unlabelled clip, which tops the sample up if more have been scored since."""
@@ -75,7 +83,8 @@ class Labeller(Panel):
         ]
         self.given = dict(zip(self.own[CLIP].itertuples(index=False, name=None), self.own.label, strict=True))
         clips = enumerate(self.order[CLIP].itertuples(index=False, name=None))
-        self.go(next((at for at, clip in clips if clip not in self.given), len(self.order)))
+        self.first_unlabelled = next((at for at, clip in clips if clip not in self.given), len(self.order))
+        self.go(self.first_unlabelled)
         self._show_estimates()
 
     @property
@@ -83,7 +92,7 @@ class Labeller(Panel):
         return self.order.iloc[self.at].to_dict() if self.at < len(self.order) else {}
 
     def go(self, at: int) -> None:
-        self.at = max(at, 0)
+        before, self.at = self.at, min(max(at, 0), self.first_unlabelled)
         row, name = self.row, self.rater.value.strip()
         given = self.given.get(tuple(row.get(column) for column in CLIP))
         place = f"Clip {self.at + 1:,} of {len(self.order):,}" if row else "No clip is left to label"
@@ -95,13 +104,13 @@ class Labeller(Panel):
         )
         self.progress.value = f"&ensp;<b>{place}.{earlier}</b> {text(who)}"
         is_binary = row.get("track") == "perception" or row.get("kind") == "image"
-        closed = [grade for grade, (label, _) in GRADES.items() if not (row and name) or (is_binary and 0 < label < 1)]
-        self.buttons.show(
-            closed if row and name else [*closed, "Skip a broken clip"],
-            [grade for grade, (label, _) in GRADES.items() if label == given],
-        )
-        self.buttons.screen += 1
-        self._show_clip(Evidence(self.folder, row) if row else None)
+        closed = [grade for grade, (label, _) in GRADES.items() if not row or (is_binary and 0 < label < 1)]
+        ends = {"Back": self.at == 0, "Forward": self.at == self.first_unlabelled, "Skip a broken clip": not row}
+        closed += [button for button, is_closed in ends.items() if is_closed]
+        self.buttons.show(closed, [grade for grade, (label, _) in GRADES.items() if label == given])
+        if self.at != before:  # else a click that is on its way still means this clip
+            self.buttons.screen += 1
+            self._show_clip(Evidence(self.folder, row) if row else None)
 
     def _show_clip(self, evidence: Evidence | None) -> None:
         if not evidence:
@@ -118,8 +127,8 @@ class Labeller(Panel):
             "Options": row["choices"],
         }
         self.task.value = input_beside(evidence, pairs, 245)
-        gold = [Shown(GOLD, lambda: evidence.gold)] if row["gold"] and row["track"] == "prediction" else []
-        self.player.show(Shown("The clip", evidence.clip), *gold)
+        gold = golds(evidence).get(GOLD if row["track"] == "prediction" else GOLD_PICTURE)
+        self.player.show(Shown("The clip", evidence.clip), *filter(None, [gold]))
 
     def _is_broken(self) -> bool:
         try:
@@ -139,7 +148,7 @@ class Labeller(Panel):
         self._save(None)
 
     def _save(self, grade: float | None) -> None:
-        save_label(self.folder / "labels.csv", self.row, grade, self.rater.value, "random")
+        save_label(self.folder / "labels.csv", self.row, grade, name_in(self.rater), "random")
         self.resume()
 
     def _show_estimates(self) -> None:

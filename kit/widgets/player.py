@@ -26,7 +26,7 @@ _recoder = ThreadPoolExecutor(2)
 @dataclass(frozen=True, eq=False)
 class Shown:
     caption: str
-    source: Callable[[], Clip | Span | None]  # called in the background
+    source: Callable[[], Clip | Span | Image.Image | None]  # called in the background
     violations: Sequence[Mapping[str, Any]] = ()
     paths: Sequence[Mapping[str, Any]] = ()
 
@@ -80,7 +80,9 @@ class Player(anywidget.AnyWidget):  # type: ignore[misc]
         try:
             source = shown.source()
             if isinstance(source, Clip) and source.is_image:
-                data = encode(Image.fromarray(source.frames[0]), "JPEG", self.longest)
+                source = Image.fromarray(source.frames[0])
+            if isinstance(source, Image.Image):
+                data = encode(source, "JPEG", self.longest)
             elif source:
                 span = Span(source.video) if isinstance(source, Clip) else source
                 data, facts = _bytes(span, self.longest, file_version(span.video)), {"fps": probe(span.video).fps}

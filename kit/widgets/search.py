@@ -7,6 +7,10 @@ import pandas as pd
 
 from kit.analysis.results import CLIP, SCRIPTED, passes
 
+SEARCHED = [
+    *("model", "display_name", "setting", "variant", "domain", "task", "status", "cause"),
+    *("question", "choices", "transcript", "reason", "violations", "detail"),
+]
 Mask = Callable[[pd.DataFrame], "pd.Series[bool]"]
 
 
@@ -44,16 +48,26 @@ class Finder:
 
     @cached_property
     def _words(self) -> "pd.Series[str]":
-        columns = self.results[["question", "transcript", "reason", "violations", "detail"]]
-        return self.results["item"].str.cat(columns, sep="\n").str.lower()
+        return self.results["item"].str.cat(self.results[SEARCHED], sep="\n").str.lower()
 
-    def find(self, view: str, equal: Mapping[str, str], scores: tuple[float, float], search: str) -> pd.DataFrame:
+    def find(
+        self, view: str, equal: Mapping[str, str], scores: tuple[float, float], search: str, tags: pd.DataFrame
+    ) -> pd.DataFrame:
+        """`equal` may name a `tag`. Cases with something to watch come first, and missing ones last."""
         rows = self.results
         keep = VIEWS[view](rows)
         for name, value in equal.items():
-            keep &= rows[name] == value
+            keep &= self._of_clips(tags[tags.tag == value]) if name == "tag" else rows[name] == value
         if scores != (0, 1):
             keep &= rows.score.between(*scores)
         for word in search.lower().split():
-            keep &= self._words.str.contains(word, regex=False)
-        return rows[keep]
+            noted = tags.loc[[word in f"{tag} {note}".lower() for tag, note in zip(tags.tag, tags.note, strict=True)]]
+            keep &= self._words.str.contains(word, regex=False) | self._of_clips(noted)
+        lacks = (rows["clip"] == "").astype(int) + (rows.status != "scored") + (rows.status == "missing")
+        return rows.loc[lacks[keep].sort_values(kind="stable").index]
+
+    def _of_clips(self, tags: pd.DataFrame) -> "pd.Series[bool]":
+        if tags.empty:
+            return pd.Series(False, self.results.index)
+        near = self.results[self.results["item"].isin(tags["item"])]
+        return pd.Series(self.results.index.isin(near.reset_index().merge(tags[CLIP])["index"]), self.results.index)

@@ -22,6 +22,7 @@ from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
 from tests.lab import moving_square
+from tests.widgets.clips import in_opencvs_codec
 
 RESULTS = complete(pd.DataFrame({"model": "m", "item": ["001", "002", "003"], "score": 1, "clip_hash": list("abc")}))
 
@@ -70,11 +71,7 @@ def test_an_ending_in_opencvs_codec_is_shared_with_its_pictures_and_plays(lab, t
     for name, picture in (("given", given), ("gold", gold)):
         Image.fromarray(picture).save(lab.folder / f"{name}.png")
     (lab.folder / "tasks.csv").write_text("id,image,gold_image,prompt\nt,given.png,gold.png,Draw a disc.")
-    (lab.folder / "clips").mkdir()
-    writer = cv2.VideoWriter(str(lab.folder / "clips" / "t.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 8, (160, 96))
-    for frame in [given] * 4 + [gold] * 12:
-        writer.write(frame)
-    writer.release()
+    in_opencvs_codec(lab.folder / "clips" / "t.mp4", [given] * 4 + [gold] * 12, 8)
     models = [{"name": "mine", "folder": "clips"}]
     lab.write(suites={"procedure": "tasks.csv"}, models=models, judges={"procedure": "ending"}).run()
     share(lab.results_folder, away := tmp_path_factory.mktemp("co-author"))

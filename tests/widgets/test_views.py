@@ -63,7 +63,15 @@ def test_views(view, expected):
         ["procedure", "a", "t", "rules", 0.5, "", "", "", 1, 0.5],
         ["procedure", "a", "t", "paper", 1, "", "", "", 1, 1],
     ]
-    assert Finder(complete(pd.DataFrame(rows, columns=columns))).find(view, {}, (0, 1), "").index.tolist() == expected
+    finder = Finder(complete(pd.DataFrame(rows, columns=columns)))
+    assert finder.find(view, {}, (0, 1), "", pd.DataFrame()).index.tolist() == expected
+
+
+def test_search_finds_a_cause_and_unscored_cases_come_last():
+    rows = {"model": "m", "item": list("abcd"), "score": 0, "clip": ["", *"bcd"], "cause": ["", "", "jumped", ""]}
+    finder = Finder(complete(pd.DataFrame(rows | {"status": ["missing", "unreadable", "scored", "scored"]})))
+    tags = pd.DataFrame(columns=["tag", "note"])
+    assert ["".join(finder.find("all", {}, (0, 1), words, tags)["item"]) for words in ("", "Jumped")] == ["cdba", "c"]
 
 
 def loaded(player):
@@ -82,7 +90,7 @@ def test_search_tag_and_export(studied):
     assert explorer.case.choice.value == "The gold clip"
     assert loaded(explorer.case.player).data1[4:8] == b"ftyp"
     explorer.case.choice.value = "control/frozen"
-    assert explorer.case.player.clips[1]["caption"] == "control/frozen: score 0.00, nothing moves"
+    assert explorer.case.player.clips[1]["caption"] == "control/frozen: score 0.00"  # a likeness, with no cause
     explorer.tags.value = "Too fast, ../odd"
     explorer.note.value = "See the start."
     explorer.search.value = "nothing has this"
@@ -92,8 +100,8 @@ def test_search_tag_and_export(studied):
     assert "too fast: 1" in again.marks.value
     again.filters["tag"].value = "../odd"
     assert (again.found["item"].tolist(), again.note.value) == (["e1"], "See the start.")
-    again.filters["tag"].value, again.filters["cause"].value = "", "nothing moves"
-    assert set(again.found.model) == {"control/frozen"}
+    again.filters["tag"].value = ""
+    assert len(again.found) == 8 and "not a pass or a fail" in again.case.summary.value
 
 
 def test_exports_do_not_overwrite_each_other_and_skip_a_replaced_clip(studied):
@@ -104,7 +112,7 @@ def test_exports_do_not_overwrite_each_other_and_skip_a_replaced_clip(studied):
     for at in (0, 1):
         explorer.go(at)
         explorer.choose()
-    assert "has been replaced" in explorer.export()
+    assert "has been replaced" in explorer.export() == explorer.export()
     assert len(list(studied.results_folder.glob("figures/cases-*.pdf"))) == 2
     explorer.go(0)
     player = loaded(explorer.case.player)
@@ -148,14 +156,39 @@ def test_the_labeller_is_blind_resumes_and_keeps_raters_apart(studied):
     assert (opened("ben ").at, other.at, "labels:" in other.estimates.widget.value) == (2, 0, False)
 
 
-def test_a_login_that_has_labelled_is_not_taken_for_the_next_rater(studied):
-    Labeller(str(studied.path), str(studied.outputs)).buttons.press("Right")
-    second = Labeller(str(studied.path), str(studied.outputs))
-    second.buttons.press("Wrong")
-    assert ("Type your name" in second.progress.value, load_labels(studied.results_folder).label.tolist()) == (
-        True,
-        [1],
-    )
+def test_no_label_is_saved_without_a_name_nor_on_a_clip_that_the_rater_did_not_see(studied):
+    first, second = (Labeller(str(studied.path), str(studied.outputs)) for _ in range(2))
+    first.buttons.press("Wrong")
+    assert (first.rater.value, "Type your name" in first.message.value) == ("", True)
+    for labeller, grade in ((first, "Right"), (second, "Wrong")):
+        screen, labeller.rater.value = labeller.buttons.screen, "Ben"
+        labeller.buttons.press(grade, screen)  # this click is what left the field
+    assert (load_labels(studied.results_folder).label.tolist(), second.at) == ([1], 1)
+    assert "Nothing was saved for clip 1" in second.message.value
+    for name, at in (("Forward", 1), ("Back", 0), ("Forward", 1)):  # never past a clip with no label
+        second.buttons.press(name)
+        assert second.at == at
+
+
+def test_two_explorers_on_one_clip_keep_each_others_tags_and_notes(studied):
+    first, second = (Explorer(str(studied.path), str(studied.outputs)) for _ in range(2))
+    first.tags.value, first.note.value = "blur", "First."
+    second.tags.value, second.note.value = "jump", "Second."
+    first.tags.value = "late"
+    first.go(0)
+    assert (first.tags.value, first.note.value) == ("jump, late", "First. Second.")
+
+
+def test_search_covers_notes_and_models_and_missing_clips_come_last(studied):
+    (studied.folder / "clips" / "e0.mp4").unlink()
+    studied.write(models=studied.settings["models"][::-1]).run()
+    explorer = Explorer(str(studied.path), str(studied.outputs))
+    assert explorer.found.status.tolist() == ["scored"] * 7 + ["missing"]
+    explorer.note.value, noted = "A Wobble.", explorer.row["clip"]
+    for words, count in (("secret", 4), ("wobble secret", 1)):
+        explorer.search.value = words
+        assert len(explorer.found) == count
+    assert explorer.row["clip"] == noted
 
 
 def test_only_a_broken_clip_can_be_skipped_and_the_sample_goes_on_past_it(studied):
@@ -193,7 +226,7 @@ def test_a_set_built_from_videos_runs(lab, videos):
         cutter.buttons.press("Save and next", screen)
     cutter.cut.value, cutter.description.value = (2.5, 5), "A square waits."
     cutter.video.index = 2
-    assert cutter.description.value == ""
+    assert (cutter.description.value, cutter.video.options[1][0]) == ("", "more/-a.MOV (changed, not saved)")
     cutter.video.index = 1
     assert (cutter.cut.value, cutter.description.value) == ((2.5, 5), "A square waits.")
     cutter.save()

@@ -101,7 +101,7 @@ class _Copy:
         return sendings or [[]], bool(stamped)
 
     def _entries(self, rows: list[Row], index: ClipIndex) -> Entries:
-        entries = defaultdict(list)
+        entries: Entries = defaultdict(list)
         for row, repeat in zip(rows, annotations.repeats(rows), strict=True):
             clips = tuple(tuple(clip[name] for name in CLIP) for clip in index.find(row, repeat)[1])
             names = tuple(loosely(text(row.get(name))) for name in (*NAMING, "repeat"))

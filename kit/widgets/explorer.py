@@ -111,8 +111,7 @@ class Explorer(Panel):
             known = load_labels(self.folder).rater
         except KitError:  # `_show_marks` says why
             known = pd.Series([], dtype=str)
-        self.rater, self.marks = rater_field(rater, known), ui.HTML(layout={"flex": "1 1 0"})
-        self.rater.layout.width = "230px"
+        self.rater, self.marks = rater_field(rater, known), ui.HTML()
         self.rater.observe(lambda _: self._show_marks(), "value")
         self.actions = Buttons(
             self.message,
@@ -122,7 +121,7 @@ class Explorer(Panel):
             Button("Export figure", self.export, once=True),
             Button("Empty figure", self.empty),
         )
-        return [ui.HBox([self.tags, self.note]), ui.HBox([self.rater, self.actions, self.marks])]
+        return [ui.HBox([self.tags, self.note]), ui.HBox([self.rater, self.actions]), self.marks]
 
     @property
     def row(self) -> dict[Any, Any]:

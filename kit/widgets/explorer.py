@@ -253,4 +253,4 @@ class Explorer(Panel):
         """The cases that were added, or else this one. They stay chosen, so a second click writes the same figure."""
         self.save_tags()
         path, skipped = save_cases(self.folder, self.results.loc[list(self.chosen) or [self.cases.index[self.at]]])
-        return "\n".join([f"Saved {path}, and a PNG beside it.", *skipped])
+        return "\n".join([f"Saved {path}, with a PNG and a form for one column beside it.", *skipped])

@@ -3,8 +3,6 @@
 import re
 import shutil
 
-import cv2
-import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -22,7 +20,7 @@ from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
 from tests.lab import moving_square
-from tests.widgets.clips import in_opencvs_codec
+from tests.widgets.clips import drawn_disc
 
 RESULTS = complete(pd.DataFrame({"model": "m", "item": ["001", "002", "003"], "score": 1, "clip_hash": list("abc")}))
 
@@ -66,14 +64,7 @@ def test_sharing_again_undoes_no_correction(lab):
 
 
 def test_an_ending_in_opencvs_codec_is_shared_with_its_pictures_and_plays(lab, tmp_path_factory):
-    given = np.full((96, 160, 3), 255, np.uint8)
-    gold = cv2.circle(given.copy(), (80, 48), 20, (0, 0, 0), -1)
-    for name, picture in (("given", given), ("gold", gold)):
-        Image.fromarray(picture).save(lab.folder / f"{name}.png")
-    (lab.folder / "tasks.csv").write_text("id,image,gold_image,prompt\nt,given.png,gold.png,Draw a disc.")
-    in_opencvs_codec(lab.folder / "clips" / "t.mp4", [given] * 4 + [gold] * 12, 8)
-    models = [{"name": "mine", "folder": "clips"}]
-    lab.write(suites={"procedure": "tasks.csv"}, models=models, judges={"procedure": "ending"}).run()
+    drawn_disc(lab).run()
     share(lab.results_folder, away := tmp_path_factory.mktemp("co-author"))
     shutil.rmtree(lab.folder)
     [row] = load_results(away).to_dict("records")
@@ -212,6 +203,18 @@ def test_a_second_co_authors_file_undoes_nothing_that_came_since_it_was_sent(sid
     assert send().endswith(f"Merged 1 labels and 1 tags from {theirs.folder} into {ours.folder}.")
     assert ours.labels() == [("001", "ana", 0), ("002", "ben", 1), ("003", "cho", 1)]
     assert [tag for _, tag, _ in ours.tags()] == ["jump", "ben", "cho"]
+
+
+def test_a_label_that_was_changed_back_in_a_copy_of_the_folder_is_not_passed_over(sides, tmp_path):
+    ours, theirs, send = sides
+    ours.label(0, 1)
+    send()
+    away = Side(tmp_path / "away")
+    shutil.copy(theirs.labels_file, away.folder)
+    for label, told in ((0, "Merged 1 labels"), (1, "Conflict")):
+        away.label(0, label)
+        shutil.copy(away.labels_file, theirs.folder)
+        assert told in send() and theirs.labels() == [("001", "ben", label)]
 
 
 def test_a_file_under_another_name_is_merged_once_with_its_own_columns(sides):

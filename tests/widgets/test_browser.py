@@ -82,7 +82,7 @@ def test_explore(studied):
         page.get_by_role("button", name="Export figure").dblclick(delay=80)
         page.get_by_label("Note").press("End")
         page.keyboard.type(" s.")
-        app.sees("and a PNG beside it")
+        app.sees("for one column beside it")
         app.click("Previous")
         app.sees("Case 1 of 3")
         page.keyboard.press("n")
@@ -98,7 +98,7 @@ def test_explore(studied):
         app.click("Play or pause")
         page.wait_for_function(f"{VIDEOS}[1].currentTime > 4.5")
         page.wait_for_function(f"!{VIDEOS}[0].paused && {VIDEOS}[1].currentTime < 2")  # both start again
-    assert len(list(lab.results_folder.glob("figures/cases-*.pdf"))) == 1
+    assert len(list(lab.results_folder.glob("figures/cases-*-column.pdf"))) == 1
     [label] = load_labels(lab.results_folder).to_dict("records")
     assert (label["clip_hash"], label["sample"]) == (second.clip_hash, "browsed")
     assert load_tags(lab.results_folder, results)[["item", "tag", "note"]].to_numpy().tolist() == [

@@ -1,7 +1,10 @@
+from io import BytesIO
+
 import ipywidgets as ui
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from kit import KitError, load_items, summarize
 from kit.analysis.labels.files import load_labels
@@ -12,6 +15,7 @@ from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
 from kit.widgets.search import Finder
 from tests.lab import moving_square
+from tests.widgets.clips import drawn_disc
 
 HOSTILE = "<img src=x onerror=alert(1)> $x$"
 
@@ -104,6 +108,15 @@ def test_search_tag_and_export(studied):
     assert len(again.found) == 8 and "not a pass or a fail" in again.case.summary.value
 
 
+def test_an_ending_is_drawn_beside_its_clip_and_the_labeller_sees_only_the_gold(lab):
+    drawn_disc(lab).run()
+    player = loaded(Explorer(str(lab.path), str(lab.outputs)).case.player)
+    assert (player.clips[1]["caption"], Image.open(BytesIO(player.data1)).width) == ("What the judge compared", 1280)
+    player = loaded(Labeller(str(lab.path), str(lab.outputs)).player)
+    assert (player.clips[1]["caption"], Image.open(BytesIO(player.data1)).width) == ("The gold picture", 160)
+    assert b"avc1" in player.data0 and b"mp4v" not in player.data0
+
+
 def test_exports_do_not_overwrite_each_other_and_skip_a_replaced_clip(studied):
     explorer = Explorer(str(studied.path), str(studied.outputs), "simulated")
     explorer.filters["model"].value = "secret-model"
@@ -113,7 +126,7 @@ def test_exports_do_not_overwrite_each_other_and_skip_a_replaced_clip(studied):
         explorer.go(at)
         explorer.choose()
     assert "has been replaced" in explorer.export() == explorer.export()
-    assert len(list(studied.results_folder.glob("figures/cases-*.pdf"))) == 2
+    assert len(list(studied.results_folder.glob("figures/cases-*-column.pdf"))) == 2
     explorer.go(0)
     player = loaded(explorer.case.player)
     assert (player.data0, "has been replaced" in player.clips[0]["error"]) == (b"", True)

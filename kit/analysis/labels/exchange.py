@@ -76,7 +76,7 @@ class _Copy:
         removals: Entries = {}
         for subject in theirs | sent if is_copy else theirs:
             own, their, before = ours.get(subject, []), theirs.get(subject, []), sent.get(subject, [set()])
-            if _says(their) == _says(own) or _is_as_sent(their, before):
+            if _says(their) == _says(own) or (_is_as_sent(their, before) and not _is_later(their, own)):
                 continue
             if _is_as_sent(own, before) and _says(their):
                 kept = own[0] if len(own) == 1 else {}  # the cells of columns that their file lacks
@@ -152,6 +152,11 @@ def _says(entry: list[Row]) -> Statements:
 
 def _is_as_sent(entry: list[Row], in_each_sending: list[Statements]) -> bool:
     return all(_says(entry) == sent for sent in in_each_sending)
+
+
+def _is_later(their: list[Row], own: list[Row]) -> bool:
+    """A label that was changed, merged and then changed back looks as it was sent, but for its time."""
+    return any(text(row.get("saved_at")) > text(other.get("saved_at")) for row in their for other in own)
 
 
 def _conflict(own: list[Row], their: list[Row]) -> str:

@@ -152,9 +152,7 @@ def _read(path: Path) -> pd.DataFrame:
         for name in table.columns.difference(COLUMNS):  # the audit's, or a user's judge's
             with suppress(ValueError):
                 table[name] = table[name].replace("", "nan").astype(float)
-        whole = _whole(table)
-        whole.attrs["is_from_0_1"] = "variant" not in table
-        return whole
+        return _whole(table)
     except (ValueError, OSError, KitError) as error:
         raise KitError(f"{path} cannot be read as results. {error}\n{fix}") from None
 

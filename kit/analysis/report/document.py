@@ -109,8 +109,7 @@ class Report:
         audited = [folder for folder in folders if (folder / "audit.csv").exists()]
         audit = load_results(audited, "audit.csv") if audited else self.results[:0]
         audit = audit.reindex(columns=audit.columns.union(["expected", "score_again"], sort=False))
-        is_from_0 = self.results.attrs.get("is_from_0_1", False)
-        labels = match_labels(self.results, pd.concat([load_labels(folder, is_from_0) for folder in folders]))
+        labels = match_labels(self.results, pd.concat([load_labels(folder) for folder in folders]))
         notes = {tuple(map(judge.get, JUDGE)): judge.get("note", "") for run in runs for judge in run["judges"]}
         boards = split(self.results, audit, notes, labels)
         self.sources = Sources(folders[0], self.out.absolute(), self.results, boards, audit, labels, runs, published)

@@ -37,7 +37,7 @@ def label_files(folder: Path) -> list[Path]:
     )
 
 
-def load_labels(path: str | Path, _unused: object = None) -> pd.DataFrame:
+def load_labels(path: str | Path) -> pd.DataFrame:
     """A labels file, or all of a study folder's. A label is `browsed` unless its sample says `random`.
 
     A blank label is NaN: the clip was skipped. `repeat` counts from 0, as in the results.

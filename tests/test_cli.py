@@ -1,7 +1,6 @@
 """The command and the notebooks, as users run them."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,17 +9,11 @@ import nbformat
 import pandas as pd
 import papermill
 import pytest
-from PIL import Image
 from typer.testing import CliRunner
 
 from kit import load_results, summarize
-from kit.analysis.labels.files import load_labels, save_label
-from kit.analysis.labels.tags import load_tags, save_tags
 from kit.runner import cli, notebooks
-from kit.runner.sharing import share
-from kit.widgets.explorer import Explorer
-from kit.widgets.labeller import Labeller
-from tests.lab import FLASH, KIT, OMNI, Lab, moving_square
+from tests.lab import FLASH, KIT, OMNI, Lab
 from tests.models import tiny
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
@@ -224,41 +217,3 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})
     assert len(service.calls["read"]) == 2
     assert lab.plan().query("stage == 'generate' and (left + held > 0)").empty
-
-
-def test_a_shared_folder_stands_alone_and_its_labels_come_back(lab, tmp_path_factory):
-    moving_square(lab.folder / "clips" / "e0.mp4", shade=30)
-    Image.new("RGB", (64, 36)).save(lab.folder / "clips" / "e1.gif")
-    lab.events(3, models=["control/oracle", "control/frozen"]).run()
-    lab.events(2, models=[{"name": "mine", "folder": "clips"}]).run()
-    sent, away = lab.folder / "sent", tmp_path_factory.mktemp("co-author") / "received"
-    assert lab.command("share", str(sent)).returncode == 0
-    shutil.move(sent, away)
-    assert not [
-        file for file in away.rglob("*.*") if str(lab.folder).encode() in file.read_bytes() or "control" in file.name
-    ]
-    links = re.findall(
-        r'(?:src|href)="(media/[^"]+)', (away / "clips.html").read_text() + (away / "report.html").read_text()
-    )
-    assert sum(link.endswith(".mp4") for link in set(links)) == 4 and all((away / link).is_file() for link in links)
-
-    explorer, labeller = Explorer(str(away), rater="simulated"), Labeller(str(away), rater="simulated")
-    explorer.tags.value = "odd"
-    labeller.label(1)
-    assert "Merged 1 labels and 1 tags" in lab.command("share", str(away)).stdout
-    assert summarize(load_results(lab.results_folder), labels=lab.results_folder).labels[0] == 1
-    refused = lab.command("share", str(lab.folder / "clips"))
-    assert (refused.returncode, "holds other files" in refused.stderr) == (2, True)
-
-
-def test_sharing_again_undoes_no_correction(lab):
-    results, folder, sent = lab.events(2, models=["control/oracle"]).run(), lab.results_folder, lab.folder / "sent"
-    for at in (0, 1):
-        save_label(folder / "labels.csv", results.iloc[at], 1, "simulated", "random")
-    save_tags(folder, results, results.iloc[0], ["blur"])
-    share(folder, sent)
-    pd.read_csv(folder / "labels.csv", dtype=str)[:1].assign(label=0).to_csv(folder / "labels.csv", index=False)
-    save_tags(folder, results, results.iloc[0], ["jump"])
-    save_label(sent / "labels.csv", results.iloc[1], 0.5, "simulated co-author", "browsed")
-    share(folder, sent)
-    assert (load_labels(folder).label.tolist(), load_tags(folder, results).tag.tolist()) == ([0, 0.5], ["jump"])

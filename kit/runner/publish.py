@@ -14,8 +14,6 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from kit.analysis.labels.files import upgrade_labels
-from kit.analysis.results import COLUMNS
 from kit.clips import Clip
 from kit.common.files import digest, relative, write
 from kit.common.tabular import write_csv
@@ -30,6 +28,7 @@ from kit.runner.opened import OpenStudy, Place
 from kit.runner.steps import Progress
 from kit.store import keys
 from kit.store import release_0_1 as older
+from kit.store.columns import COLUMNS
 from kit.tracks import TRACKS
 
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
@@ -85,7 +84,7 @@ class Results:
     def save(self) -> None:
         opened, folder = self.opened, self.opened.folder
         with suppress(KitError):  # the report says what is wrong with either file
-            upgrade_labels(folder)
+            older.upgrade_labels(folder)
         older.remember_clips_made(folder, opened.session.records)
         write_csv(folder / "results.csv", self.table())
         if self._rows[True]:

@@ -1,7 +1,7 @@
 """Files in which people say something about clips, one row each: finding a row's clip, and saving without loss."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.results import CLIP
-from kit.common.files import digest, read_text
+from kit.common.files import read_text
 from kit.common.tabular import Rows, read_rows, write_csv
+from kit.store.release_0_1 import in_todays_form
 
 Row = dict[str, Any]
 # `clip_number` counts an item's repeats from 1, as file names and the screen do.
@@ -32,7 +33,10 @@ def number(cell: Any) -> float:
 
 def read(path: Path, columns: Sequence[str]) -> Rows:
     """No rows if the file is absent or empty."""
-    return read_rows(path, [*columns, "repeat"], keeps_strays=True) if path.exists() and read_text(path).strip() else []
+    if not (path.exists() and read_text(path).strip()):
+        return []
+    rows = read_rows(path, [*columns, "repeat"], keeps_strays=True)
+    return in_todays_form(path, rows) if "label" in columns else rows
 
 
 def naming(row: Mapping[Any, Any]) -> Row:
@@ -49,54 +53,47 @@ def count_problem(row: Mapping[str, Any]) -> str:
     return "" if is_sound else f"{count!r} is no clip_number: they count from 1"
 
 
-def repeats(rows: Sequence[Mapping[str, Any]], is_from_0: bool) -> list[float]:
+def repeats(rows: Sequence[Mapping[str, Any]]) -> list[float]:
     """Each row's `repeat` as the results count it; NaN where it does not say, and -1 where it could mean two clips.
 
     A typed `repeat` may count from 0, as in the results, or from 1, as in file names. A 0 among them settles it.
     """
-    typed = (number(row.get("repeat")) for row in rows if not text(row.get("clip_hash")))
-    is_from_0 = is_from_0 or 0 in typed
+    has_zero = any(number(row.get("repeat")) == 0 for row in rows if not text(row.get("clip_hash")))
 
     def repeat(row: Mapping[str, Any]) -> float:
         if text(row.get("clip_number")):
             return number(row["clip_number"]) - 1
-        return (
-            number(row.get("repeat")) if is_from_0 or text(row.get("clip_hash")) or not text(row.get("repeat")) else -1
-        )
+        is_sure = has_zero or text(row.get("clip_hash")) or not text(row.get("repeat"))
+        return number(row.get("repeat")) if is_sure else -1
 
     return [repeat(row) for row in rows]
 
 
-def numbered(rows: Sequence[Row], is_from_0: bool = False) -> list[Row]:
+def numbered(rows: Sequence[Row]) -> list[Row]:
     """The rows, with each `repeat` whose meaning is sure turned into a `clip_number`."""
     return [
         row | {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else row
-        for row, repeat in zip(rows, repeats(rows, is_from_0), strict=True)
+        for row, repeat in zip(rows, repeats(rows), strict=True)
     ]
 
 
-def _loosely(name: str) -> object:
+def read_numbered(path: Path, columns: Sequence[str]) -> list[Row]:
+    return numbered([cells for _, cells in read(path, columns)])
+
+
+def loosely(name: str) -> object:
     """As a spreadsheet may have changed it: 001 becomes 1."""
     with suppress(ValueError):
         return float(name) if name[:1].isdigit() else name.casefold()
     return name.casefold()
 
 
-def fingerprints(rows: Sequence[Row]) -> list[str]:
-    """One for each row, which changes with what the row says and not with how a program saved it."""
-    return [digest({name: _loosely(text(cell)) for name, cell in row.items() if text(cell)}) for row in numbered(rows)]
-
-
-def unseen(rows: Sequence[Row], seen: Collection[str]) -> list[Row]:
-    return [row for row, fingerprint in zip(rows, fingerprints(rows), strict=True) if fingerprint not in seen]
-
-
 class ClipIndex:
     """Finds the clips of the results that a row may mean."""
 
     def __init__(self, results: pd.DataFrame, rows: Sequence[Mapping[str, Any]]) -> None:
-        names = {_loosely(text(row.get("item"))) for row in rows}
-        items = [item for item in results["item"].unique() if _loosely(item) in names] if rows else []
+        names = {loosely(text(row.get("item"))) for row in rows}
+        items = [item for item in results["item"].unique() if loosely(item) in names] if rows else []
         hashes = {text(row.get("clip_hash")) for row in rows} - {""}
         near = results.loc[results["item"].isin(items) | results.clip_hash.isin(hashes), [*CLIP, "clip_hash"]]
         self._models = set(results.model.unique())
@@ -106,13 +103,13 @@ class ClipIndex:
             near.sort_values("clip_hash", ascending=False, kind="stable").drop_duplicates(CLIP).to_dict("records")
         ):
             clip = {str(name): value for name, value in record.items()}
-            self._by_name[_loosely(clip["model"]), _loosely(clip["item"])].append(clip)
+            self._by_name[loosely(clip["model"]), loosely(clip["item"])].append(clip)
             self._by_hash[clip["clip_hash"]].append(clip)
 
     def find(self, row: Mapping[str, Any], repeat: float) -> tuple[str, list[Row]]:
         """The row's state (matched, lapsed, unmatched or ambiguous), and the clips that fit it."""
         cells = {name: text(row.get(name)) for name in NAMING}
-        named = self._by_name[_loosely(cells["model"]), _loosely(cells["item"])]
+        named = self._by_name[loosely(cells["model"]), loosely(cells["item"])]
         for name in ("track", "setting", "variant"):
             if cells[name] and any(clip[name] for clip in named):
                 named = [clip for clip in named if clip[name].casefold() == cells[name].casefold()]
@@ -138,16 +135,24 @@ class ClipIndex:
         if not is_named and (own := [clip for clip in same if clip["model"] == cells["model"]]):
             return own
         others = [clip for clip in same if clip["model"] != cells["model"]]
-        others = [clip for clip in others if _loosely(clip["item"]) == _loosely(cells["item"])]
+        others = [clip for clip in others if loosely(clip["item"]) == loosely(cells["item"])]
         return others if len({clip["model"] for clip in others}) == 1 else []
 
 
-def rewrite(
-    path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]], is_from_0: bool = False
-) -> None:
-    """Under a lock, keeping people's own columns. A `repeat` whose meaning is sure becomes `clip_number`."""
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        rows = numbered([cells for _, cells in read(path, columns)], is_from_0)
-        table = pd.DataFrame(change(rows)).map(text)
-        table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
-        write_csv(path, table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table)
+def lock(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """With people's own columns after the kit's."""
+    table = pd.DataFrame(rows).map(text)
+    table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
+    return table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table
+
+
+def rewrite(path: Path, columns: Sequence[str], change: Callable[[list[Row]], list[Row]]) -> None:
+    """Under a lock, and only if `change` returns other rows than it was given."""
+    with lock(path):
+        rows = read_numbered(path, columns)
+        if (changed := change([dict(row) for row in rows])) != rows:
+            write_csv(path, as_table(changed, columns))

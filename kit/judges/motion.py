@@ -243,17 +243,18 @@ def _fit(made: Film, covered: Array, gold: Film, start: float, pace: float) -> F
     # Two frame rates never line up, so each of the clip's frames meets the likest gold frame around its instant.
     offsets = abs(gold.times - instants[: len(own), None])
     is_near = offsets <= np.maximum(offsets.min(axis=1, keepdims=True), SLACK * max(1, pace))
-    squares = (
-        np.square(gold.thumbnails).sum(axis=1, dtype=float) - 2 * made.thumbnails[own].astype(float) @ gold.thumbnails.T
-    )
+    squares = np.full(offsets.shape, np.inf)
+    for instant, frame in np.argwhere(is_near).tolist():
+        squares[instant, frame] = cv2.norm(made.thumbnails[own[instant]], gold.thumbnails[frame], cv2.NORM_L2SQR)
     changes, moving = _motion(made, own)
-    true_changes, true = _motion(gold, np.where(is_near, squares + offsets, np.inf).argmin(axis=1))
+    true_changes, true = _motion(gold, (squares + offsets).argmin(axis=1))
     moving &= covered
     if np.count_nonzero(true & covered) >= LEAST_SHOWN * np.count_nonzero(true):
         true &= covered
     # IoU, weighted by how much each pixel changes. Getting lighter in one clip and darker in the other is no overlap.
-    a, b = changes[either := moving | true], true_changes[either]
-    total, apart = int(abs(a).sum() + abs(b).sum()), int(abs(a - b).sum())
+    a, b, either = (each.reshape(len(own), -1) for each in (changes, true_changes, (moving | true).view(np.uint8)))
+    total = cv2.norm(a, cv2.NORM_L1, either) + cv2.norm(b, cv2.NORM_L1, either)
+    apart = cv2.norm(a, b, cv2.NORM_L1, either)
     score = (total - apart) / (total + apart) if moving.any() else 0.0
     return Fit(score, start, pace, 1 - float(covered.mean()), bool(moving.any()))
 

@@ -95,7 +95,7 @@ class Scene:
     def follow(self, frame: Array, earlier: View) -> View:
         """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
         view = unmoved = self._view(frame, earlier.framing)
-        for blurs, enough in (([1], 0.985), ([7, 1], min(0.9, earlier.likeness - 0.05))):
+        for blurs, enough in (([1], min(0.985, earlier.likeness)), ([7, 1], min(0.9, earlier.likeness - 0.05))):
             if view.likeness < enough:
                 moved = self._refined(frame, unmoved, blurs)
                 view = moved if moved.likeness > max(view.likeness + 0.004, SHOWN) else view

@@ -3,6 +3,7 @@
 A framing is a 2×3 affine map from the picture's pixels to the frame's.
 """
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -23,7 +24,7 @@ def usual_framings(picture: Size, frame: Size, zoom: float = 1) -> Iterator[Arra
     for given in (shown, np.multiply(CANVAS, (shown / CANVAS).max())):
         across, down = zoom * framed / given
         for scale in ((min(across, down),) * 2, (max(across, down),) * 2, (across, down)):
-            if not any(np.allclose(scale, other, 0.004) for other in scales):
+            if not any(math.dist(scale, other) < 0.004 * max(other) for other in scales):
                 scales[scale] = None
     for each in scales:
         yield np.column_stack([np.diag(each), (framed - 1 - each * (shown - 1)) / 2])
@@ -62,7 +63,8 @@ def watched(mask: Array) -> Array:
 def sketch(image: Array) -> Array:
     """Small, grey and soft."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
-    return shrunk(cv2.GaussianBlur(grey, (0, 0), 0.9 * max(1, max(grey.shape) / SKETCH)))
+    sigma = 0.9 * max(1, max(grey.shape) / SKETCH)
+    return shrunk(cv2.GaussianBlur(grey, (2 * round(2 * sigma) + 1,) * 2, sigma))
 
 
 def likeness(first: Array, second: Array, mask: Array) -> float:
@@ -87,19 +89,18 @@ def refined(framing: Array, expected: Array, seen: Array, mask: Array, size: Siz
     )
     own = (own - mean) * (true_spread + 1) / (spread + 1) + true_mean
     (height, width), half = true.shape, max(true.shape) / 2
-    y, x = (
-        np.ogrid[(1 - height) / 2 : height / 2, (1 - width) / 2 : width / 2][axis].astype(np.float32) / half
-        for axis in (0, 1)
-    )
+    x = (np.arange(width, dtype=np.float32) - (width - 1) / 2) / half
+    y = (np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2) / half
     across, down = (cv2.Sobel(true, -1, *order, scale=1 / 8) * (mask > 0) for order in ((1, 0), (0, 1)))
     # How the picture changes with a shift across or down, a stretch across or down, and a turn.
     slopes = np.stack([across, down, across * x, down * y, down * x - across * y]).reshape(5, -1)
     curvature, change = slopes @ slopes.T, np.zeros(5)
     restraint = (0.004 * curvature.trace() + 1) * np.diag([0.5, 0.5, 1, 1, 2])
     nudge, centre = np.eye(2, 3), np.array([width - 1, height - 1]) / 2
+    inverse = np.linalg.inv(curvature + restraint)
     for _ in range(8):
         errors = (unframed(own, nudge, (width, height), exact=True) - true).clip(-60, 60)
-        change -= (step := np.linalg.solve(curvature + restraint, slopes @ errors.ravel() + restraint @ change))
+        change -= (step := inverse @ (slopes @ errors.ravel() + restraint @ change))
         linear = np.eye(2) + np.array([[change[2], -change[4]], [change[4], change[3]]]) / half
         nudge = np.column_stack([linear, centre + change[:2] - linear @ centre])
         if abs(step).max() < 0.08:

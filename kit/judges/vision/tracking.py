@@ -10,7 +10,7 @@ import numpy as np
 from kit.clips import Clip
 from kit.judges.vision.camera import SHOWN, Camera, Scene, View, is_short_enough_for_a_card
 from kit.judges.vision.masks import Array, grown, square, without
-from kit.judges.vision.pieces import Blobs, ByAppearance, ByColour, Piece, window
+from kit.judges.vision.pieces import Blob, Blobs, ByAppearance, ByColour, Piece, Window, window
 from kit.media.images import resized
 from kit.media.picture import Size
 
@@ -68,7 +68,7 @@ class Tracker:
         self._stage, self._ignored = (
             cv2.resize(each, small, interpolation=cv2.INTER_NEAREST) for each in (stage, ignored)
         )
-        self._floor_colour = np.median(scenery[self._stage > 0], axis=0)
+        self._floor_colour = np.median(scenery[self._stage > 0], axis=0).tolist()
         wobble = square(2 * round(1 + 0.15 * self._unit) + 1)
         self._darkest = cv2.erode(scenery, wobble).clip(REDRAWN) - REDRAWN
         self._lightest = cv2.dilate(scenery, wobble).clip(0, 255 - REDRAWN) + REDRAWN
@@ -101,12 +101,15 @@ class Tracker:
             blobs, alike = finder.find(seen, view.covered)
             for piece, own in zip(self.pieces, blobs, strict=True):
                 for blob in own[:1]:
-                    trodden[window(blob.centre, np.add(piece.size, 0.9 * piece.side), self._scale)] = 255
+                    trodden[self._around(piece, blob, 0.9)] = 255
             if time - checked_at >= 1 / CHANGE_CHECKS_A_SECOND - 1e-3:
                 change, checked_at = self._change(seen, view.covered, trodden, blobs, alike), time
             is_shown = not camera.shows_a_card and (view.likeness >= SHOWN or (any(blobs) and self._is_in_part(seen)))
             observation = Observation(time, blobs, is_shown, in_view, change, False, to_frame)
             yield observation
+
+    def _around(self, piece: Piece, blob: Blob, margin: float) -> Window:
+        return window(blob.centre, [length + margin * piece.side for length in piece.size], self._scale)
 
     def _to_frame(self, view: View, frame: Array) -> Array:
         to_small = np.vstack([np.column_stack([np.diag(self._scale), (-0.5, -0.5)]), (0, 0, 1)])
@@ -116,7 +119,7 @@ class Tracker:
         clear = covered.copy()  # of pieces
         for piece, own in zip(self.pieces, blobs, strict=True):
             for blob in own:
-                clear[window(blob.centre, np.add(piece.size, piece.side), self._scale)] = 0
+                clear[self._around(piece, blob, 1)] = 0
         if self._lacks_target(seen, clear):
             return "the target is gone"
         changed = without(clear, cv2.inRange(seen, self._darkest, self._lightest))
@@ -137,7 +140,7 @@ class Tracker:
         """Whether its place, with no piece near, looks more like bare floor than like its mark."""
         if not self._target:
             return False
-        inside = window(self._target.start, np.multiply(self._target.size, 0.7), self._scale)
+        inside = window(self._target.start, [0.7 * length for length in self._target.size], self._scale)
         if not clear[inside].all():
             return False
         now, mark = (cv2.mean(image[inside])[:3] for image in (seen, self._scene.scenery))

@@ -7,7 +7,7 @@ from importlib import import_module
 from .common import DATA, Figure
 
 SPEED = ["tiles", "speech", "judge_frames", "rules", "motion", "services", "starting", "stored", "demo", "explorer"]
-ACCURACY = ["agreement", "futures", "puzzles", "gaming", "endings"]
+ACCURACY = ["agreement", "vr_bench", "blind", "futures", "puzzles", "gaming", "endings"]
 NAMES = [*SPEED, *ACCURACY]
 HEADS = {
     False: "\n| Step | Ours | Beside | Ratio | Goal | Checks |\n|---|---|---|---|---|---|",

@@ -17,9 +17,9 @@ from .analysis.report.document import Report as Report
 from .analysis.results import failures as failures
 from .analysis.results import load_results as load_results
 from .analysis.results import study_folder as study_folder
+from .analysis.statistics.comparisons import compare as compare
+from .analysis.statistics.comparisons import compare_variants as compare_variants
 from .analysis.statistics.leaderboards import leaderboard as leaderboard
-from .analysis.statistics.means import compare as compare
-from .analysis.statistics.means import compare_variants as compare_variants
 from .analysis.statistics.means import summarize as summarize
 from .clips import Clip as Clip
 from .common.markup import show as show

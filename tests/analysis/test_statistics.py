@@ -8,7 +8,8 @@ from statsmodels.stats.multitest import multipletests
 import kit
 from kit.analysis.results import PHYSICS_IQ, TAKE_2
 from kit.analysis.statistics import intervals
-from kit.analysis.statistics.means import compare, detectable_difference
+from kit.analysis.statistics.comparisons import compare
+from kit.analysis.statistics.means import detectable_difference
 from kit.analysis.statistics.physics_iq import original_score
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from kit.analysis.figures.style import COLUMN, axes, colours, legend_below
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
-from kit.analysis.statistics.means import check_columns, means, paired_rows, valued, with_holm
+from kit.analysis.statistics.comparisons import paired_rows, with_holm
+from kit.analysis.statistics.means import check_columns, means, valued
 from kit.errors import KitError
 
 

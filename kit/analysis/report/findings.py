@@ -23,8 +23,9 @@ from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import number
 from kit.analysis.results import ROUTE_NOT_JUDGED, SCRIPTED, is_likeness, is_unread_answer, passes
+from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
-from kit.analysis.statistics.means import OVERTURNED, compare_variants, means
+from kit.analysis.statistics.means import means
 from kit.common.notices import some
 from kit.tracks import TRACKS
 
@@ -67,8 +68,10 @@ def _leaders(board: Scoreboard, boards: list[Scoreboard]) -> Iterator[str]:
         place += " (by likeness, not by right or wrong)"
     compared = board.standings[board.standings.shared_mean.notna()]
     compared = compared[compared.kind != "baseline"] if (compared.kind != "baseline").any() else compared
-    for _, own in compared.groupby("kind", sort=False):
-        yield f"{place}, {_leader(board, own)}."
+    for kind, own in compared.groupby("kind", sort=False):
+        has_unranked = (board.standings.is_apart & (board.standings.n > 0) & (board.standings.kind == kind)).any()
+        among = " among the models that can be ranked," if has_unranked and len(own) > 1 else ""
+        yield f"{place},{among} {_leader(board, own)}."
     # Models that are set apart may still share items with each other.
     if len(apart := board.standings.row[board.standings.is_apart]) > 1:
         rest = replace(board, rows=board.rows[board.rows.row.isin(apart)])

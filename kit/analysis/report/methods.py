@@ -11,7 +11,7 @@ from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import estimates, listing
 from kit.analysis.results import SCRIPTED
 
-AS_SET = "Size, length and rate are measured from the files, unless marked as set."
+AS_SET = "Resolution, duration and rate are measured from the files, or else marked as what was set."
 STATISTICS = (
     "A score is the mean over scored items, with a 95% Clopper-Pearson interval at the effective sample size. "
     "A clip with no score counts as neither right nor wrong. "
@@ -31,8 +31,8 @@ def shape(entry: Mapping[str, Any], kind: str) -> dict[str, str]:
     facts, mark = measured or (entry if kind == "video" else {}), "" if measured else " (set)"
     sound = ", audio" if entry.get("audio") else ""
     return {
-        "Size": f"{facts['width']}×{facts['height']}{mark}" if facts.get("width") else "–",
-        "Length": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
+        "Resolution": f"{facts['width']}×{facts['height']}{mark}" if facts.get("width") else "–",
+        "Duration": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
         "Rate": f"{round(facts['fps'], 2):g} fps{mark}" if facts.get("fps") else "–",
     }
 

@@ -66,7 +66,7 @@ class Scoreboard:
         if self.images:
             return "Image success rate (%)"
         if self.method == ROUTE_NOT_JUDGED:
-            return "Right ending (%), route not judged"
+            return "Right ending, route not judged (%)"
         return _TITLES.get(self.track, f"{self.track.capitalize()} score (× 100)".strip())
 
     @cached_property

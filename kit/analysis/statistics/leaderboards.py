@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
-from kit.analysis.statistics.means import item_scores, means, paired_rows, valued, with_holm
+from kit.analysis.statistics.comparisons import paired_rows, with_holm
+from kit.analysis.statistics.means import item_scores, means, valued
 
 LEAST_COVERAGE = 0.5  # of the items that the best-covered model has a score for
 LEAST_SHARED = 0.25  # of the same, that must be left for all the ranked models to share

@@ -14,9 +14,9 @@ from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import estimates, number
 from kit.analysis.results import CLIP, JUDGE, SCRIPTED, UNSCORED, passes, problems
 from kit.analysis.statistics.agreement import alignment, labels_needed
-from kit.analysis.statistics.means import ESTIMATE, item_scores, means, paired, with_coverage
+from kit.analysis.statistics.comparisons import paired
+from kit.analysis.statistics.means import ESTIMATE, item_scores, means, with_coverage
 from kit.common.notices import some
-from kit.verdicts import pass_mark
 
 
 def audit(sources: Sources) -> Parts:
@@ -35,7 +35,7 @@ def audit(sources: Sources) -> Parts:
         values = {}
         for judge, judged in own.groupby("row", sort=False):
             values[f"Passed by {judge}"] = passes(judged)
-            if pass_mark(str(track)) < 1 and not judged.score.dropna().isin([0, 1]).all():
+            if track == "prediction":
                 values[f"Mean score from {judge}"] = judged.score
         own = own.assign(
             block=own.expected.map({1: "Should pass", 0: "Should fail"}).fillna("No known verdict"),

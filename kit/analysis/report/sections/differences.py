@@ -11,7 +11,8 @@ from kit.analysis.report.scoreboards import NAMES, Scoreboard, model_names, scor
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import cell, estimates
 from kit.analysis.results import JUDGE, SCRIPTED, is_likeness, passes
-from kit.analysis.statistics.means import best_of_means, compare, compare_variants
+from kit.analysis.statistics.comparisons import compare, compare_variants
+from kit.analysis.statistics.means import best_of_means
 
 MOST_PAIRS = 15  # more than this are shown as a grid
 NEEDED = "“Items needed”, in all, would find a difference like the one seen 4 times in 5."

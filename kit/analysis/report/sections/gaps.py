@@ -12,7 +12,8 @@ from kit.analysis.report.scoreboards import LIKENESS, NAMES, Scoreboard, measure
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, pair_judged, pair_name
 from kit.analysis.report.tables import Table, estimates, number
 from kit.analysis.results import is_likeness, is_unread_answer, passes
-from kit.analysis.statistics.means import ESTIMATE, paired
+from kit.analysis.statistics.comparisons import paired
+from kit.analysis.statistics.means import ESTIMATE
 
 
 def gap(sources: Sources) -> Parts:

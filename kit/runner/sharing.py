@@ -21,7 +21,7 @@ from kit.common.notices import progress_bar, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
 from kit.media.writing import playable, plays_in_browsers
-from kit.store.old_labels import upgrade_labels
+from kit.store.release_0_1 import upgrade_labels
 
 FILES = ("clip", "condition", "prompt", "verdict", "gold", "image", "gold_image")  # columns that hold a path
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again

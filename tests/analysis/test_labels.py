@@ -15,7 +15,7 @@ from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import complete
 from kit.analysis.statistics.agreement import alignment, labels_needed
 from kit.common.tabular import write_csv
-from kit.store.old_labels import upgrade_labels
+from kit.store.release_0_1 import upgrade_labels
 
 
 def results(count=10, **columns):

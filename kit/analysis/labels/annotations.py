@@ -13,7 +13,7 @@ from filelock import FileLock
 from kit.analysis.results import CLIP
 from kit.common.files import read_text
 from kit.common.tabular import Rows, read_rows, write_csv
-from kit.store.old_labels import in_todays_form
+from kit.store.release_0_1 import in_todays_form
 
 Row = dict[str, Any]
 # `clip_number` counts an item's repeats from 1, as file names and the screen do.

@@ -393,6 +393,9 @@ def test_a_likeness_gets_a_score_but_no_failure_and_no_gap(tmp_path, undrawn):
     assert kit.gap(report.results).gap.isna().all() and not tables(report, "causes")
     assert list(tables(report, "best-of")["prediction-best-of"].cells) == ["Best of 1", "Best of 2"]
     assert "than it renders" not in repr(report)
+    causes = kit.plot_causes(pd.concat(repeats), matplotlib.figure.Figure)
+    causes.figure.draw_without_rendering()
+    assert "measures likeness" in causes.texts[0].get_text()
     assert all("needs `paper`" in text for text in (repr(report), report.headline()))
     assert "<code>paper</code>" in report.save().read_text(encoding="utf-8")
 
@@ -442,7 +445,7 @@ def test_a_caption_gives_the_agreement_with_labels_and_who_read_a_baseline(tmp_p
 def test_methods_gives_what_was_measured_and_marks_what_was_only_set(tmp_path, undrawn):
     measured = {"width": 640, "height": 360, "seconds": 5.04, "fps": 24.0}
     run = {
-        "models": [{"name": "a", "width": 1280, "height": 720, "measured": measured}, {"name": "b", "seconds": 8}],
+        "models": [{"name": "a", "width": 1280, "audio": True, "measured": measured}, {"name": "b", "seconds": 8}],
         "judges": [{"track": "perception", "method": "blind", "judge": "v", "version": 2, "revision": "ab_12"}],
         "prompts": {"perception": "Say 100%.\n\\input{x}"},
     }

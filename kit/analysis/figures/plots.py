@@ -224,7 +224,9 @@ def plot_causes(results: pd.DataFrame, ax: Any = None) -> Any:
     _name_rows(ax, rows)
     ax.set(xlim=(0, 100), xlabel="Scored clips that fail (%)")
     if rows.empty and any(is_likeness(board.rows).any() for board in boards):
-        ax.set_title(textwrap.fill(LIKENESS.replace("`", ""), 70), fontsize="small")
+        ax.text(50, 0.5, textwrap.fill(LIKENESS.replace("`", ""), 70), ha="center", va="center", in_layout=False)
+        ax.set_ylim(0, 1)
+        ax.set_axis_off()
     if bars:
         legend_below(ax, bars, list(shares.columns))
     return ax

@@ -25,11 +25,12 @@ def model_entries(runs: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, A
     return {model["name"]: model for model in reversed(entries)}
 
 
-def shape(entry: Mapping[str, Any], kind: str) -> dict[str, str]:
-    """The size, length and rate of a model's clips."""
+def shape(entry: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, str]:
+    """The size, length and rate of a model's clips, from its entry in run.json and its results."""
     measured = entry.get("measured")
-    facts, mark = measured or (entry if kind == "video" else {}), "" if measured else " (set)"
-    sound = ", audio" if entry.get("audio") else ""
+    facts, mark = measured or (entry if rows.kind.iloc[0] == "video" else {}), "" if measured else " (set)"
+    has_audio = (rows.has_audio == 1).any() if measured else entry.get("audio")
+    sound = ", audio" if has_audio else ""
     return {
         "Resolution": f"{facts['width']}×{facts['height']}{mark}" if facts.get("width") else "–",
         "Duration": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
@@ -82,8 +83,9 @@ def _models(sources: Sources, boards: Sequence[Scoreboard]) -> str:
         block = ", ".join(
             filter(None, [board.track.capitalize(), judge_name(board.method, board.judge), board.variant])
         )
+        clips = board.rows[["row", "kind", "has_audio"]].groupby("row")
         for model in board.standings.to_dict("records"):
-            cells = shape(entries.get(model["model"], {}), model["kind"])
+            cells = shape(entries.get(model["model"], {}), clips.get_group(model["row"]))
             cells |= {"n": f"{model['n']:,}/{model['total']:,}", "Coverage": f"{model['coverage']:.1%}"}
             records += [{"block": block, "row": model["row"], "column": name, "text": cells[name]} for name in cells]
     caption = f"The models. {AS_SET} n is the number of clips or replies scored, of those that were due."

@@ -28,10 +28,12 @@ def models(sources: Sources) -> Parts:
     if sources.results.empty:
         return
     entries, records = model_entries(sources.runs), []
-    for name, rows in named(sources.results)[["row", "model", "kind", "status"]].groupby("row", sort=False):
+    for name, rows in named(sources.results)[["row", "model", "kind", "status", "has_audio"]].groupby(
+        "row", sort=False
+    ):
         kind, entry = rows.kind.iloc[0], entries.get(rows.model.iloc[0], {})
         price = f"${entry['usd_per_second']:g}/s" if kind == "video" and entry.get("usd_per_second") else ""
         counts = ", ".join(f"{count:,} {status}" for status, count in rows.status.value_counts().items())
-        about = {"Model": name, "Kind": kind, "Source": entry.get("source"), **shape(entry, kind)}
+        about = {"Model": name, "Kind": kind, "Source": entry.get("source"), **shape(entry, rows)}
         records.append(about | {"Price": price, "Results": counts, "Note": entry.get("note")})
     yield listing("models", f"Each model, and what became of its items. {AS_SET}", pd.DataFrame(records))

@@ -175,7 +175,8 @@ class _Judging:
         verdict = code.revise(verdict, self.item, self.transcript) if hasattr(code, "revise") else verdict
         has_failed = verdict.score < pass_mark(self.item.track) and not verdict.columns.get("likeness_only")
         cause = (verdict.columns.get("cause") or "low score") if has_failed else ""
-        return replace(verdict, item=self.item, columns={**verdict.columns, "cause": cause})
+        clip = self.clip if verdict.ending else None
+        return replace(verdict, item=self.item, clip=clip, columns={**verdict.columns, "cause": cause})
 
 
 # A baseline's answer is read by rules, or else by the judge's model

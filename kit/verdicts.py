@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kit.clips import Clip
 from kit.common import markup
 from kit.errors import KitError
 from kit.items import Item
@@ -42,6 +43,7 @@ class Verdict:
     calls: Sequence[Mapping[str, Any]] = field(default=(), repr=False, compare=False)  # each prompt and raw reply
     file: Path | None = field(default=None, repr=False, compare=False)  # its record in the store
     item: Item | None = field(default=None, repr=False, compare=False)
+    clip: Clip | None = field(default=None, repr=False, compare=False)  # only to draw an `ending`
 
     def __post_init__(self) -> None:
         is_number = (
@@ -84,7 +86,7 @@ class Verdict:
             from kit.analysis.figures.endings import side_by_side, verdict_panels
 
             gold = getattr(self.item, "gold_image", None) or getattr(self.item, "gold_video", None)
-            panels = verdict_panels(self.ending, self.item.image, gold, getattr(self, "clip", None))
+            panels = verdict_panels(self.ending, self.item.image, gold, self.clip)
             return markup.image(side_by_side(panels)) + markup.facts(facts | {"Route": "not judged"})
         if not (self.paths and self.item):
             return markup.facts(facts)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -150,7 +151,18 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: Path, numeric: Mapping[str, str], only: list[str] | None = None) -> pd.DataFrame:
     """Undo `write_csv`. Columns are text, with "" for empty cells, except those in `numeric` (name: dtype)."""
-    table = _replace_in_text(pd.read_csv(path, dtype=str, keep_default_na=False, usecols=only), _ESCAPED, "")
-    for name in table.columns.intersection(list(numeric)):
-        table[name] = table[name].replace("", "nan").astype(float).astype(pd.api.types.pandas_dtype(numeric[name]))
-    return table
+    floats = dict.fromkeys(numeric, "float64")
+    with pd.read_csv(
+        path,
+        dtype=defaultdict(lambda: "str", floats),
+        keep_default_na=False,
+        na_values={name: ["", "nan"] for name in floats},
+        float_precision="round_trip",
+        usecols=only,
+        chunksize=5000,  # each cell is a Python object until its chunk is done
+    ) as chunks:
+        table = pd.concat(chunks, ignore_index=True)
+    for name in table.columns.difference(list(numeric)):
+        if table[name].str.startswith("'").any():
+            table[name] = _replace_in_text(table[[name]], _ESCAPED, "")[name]
+    return table.astype({name: dtype for name, dtype in numeric.items() if name in table})

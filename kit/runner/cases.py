@@ -61,7 +61,8 @@ class Case:
 
     def __repr__(self) -> str:
         variant = f", variant {self.variant.name}" if self.variant.name else ""
-        return f"{self.model.label} on {self.item.id} ({self.item.domain}){variant}, judged by {self.judge.method}"
+        judged = "its reply read by code" if isinstance(self.model, VLM) else f"judged by {self.judge.method}"
+        return f"{self.model.label} on {self.item.id} ({self.item.domain}){variant}, {judged}"
 
 
 def index_folders(study: Study, suites: Mapping[str, Sequence[Item]]) -> dict[str, Folder]:

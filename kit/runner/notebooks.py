@@ -18,7 +18,7 @@ from nbclient.exceptions import DeadKernelError
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from kit.common.files import atomic, digest, read_text, safe_name, template
+from kit.common.files import atomic, digest, file_hash, read_text, safe_name, template
 from kit.common.notices import progress_bar
 from kit.common.settings import located
 from kit.runner.opened import OpenStudy
@@ -86,27 +86,28 @@ def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) 
     common = {"study": str(study.path), "outputs": str(opened.session.outputs)}
     parts = ["track", "model", "domain", "variant"]
     wanted = set(chosen[parts].itertuples(index=False))
-    jobs, stamps = [], {}
+    settings = {"others": [], "published": opened.study.shows_published, "save": False}
+    report_inputs = [file_hash(file) for file in sorted([*opened.folder.glob("*.csv"), opened.folder / "run.json"])]
+    jobs = [(Job(source("report"), folder / "report.ipynb", common | settings), digest(report_inputs))]
     for names, rows in results.groupby(parts, sort=False):
         track, model, domain, variant = map(str, names)
-        if names not in wanted or rows.score.isna().all() or not source(track).is_file():
-            continue
-        name = "_".join(safe_name(re.sub(r" & |[ /]", "-", str(part))) for part in names if part)
-        target = folder / f"{name}.ipynb"
-        # A notebook whose rows are unchanged would come out the same.
-        stamp = {"rows": digest([int(pd.util.hash_pandas_object(rows, index=False).sum()), read_text(source(track))])}
-        if not target.is_file() or store.get("notebooks", digest(str(target))) != stamp:
+        if names in wanted and rows.score.notna().any() and source(track).is_file():
+            name = "_".join(safe_name(re.sub(r" & |[ /]", "-", str(part))) for part in names if part)
             choice = {"model": model, "domain": domain, "variant": variant or None, "limit": None, "stored_only": True}
-            jobs.append(Job(source(track), target, common | choice))
-            stamps[target] = stamp
+            inputs = digest(int(pd.util.hash_pandas_object(rows, index=False).sum()))
+            jobs.append((Job(source(track), folder / f"{name}.ipynb", common | choice), inputs))
 
-    settings = {"others": [], "published": opened.study.shows_published, "save": False}
-    report = Job(source("report"), folder / "report.ipynb", common | settings)
-    kernels = min(os.cpu_count() or 1, 8, len(jobs) + 1)
-    shares = [[report, *jobs][first::kernels] for first in range(kernels)]
-    with ThreadPoolExecutor(kernels) as pool, progress_bar("notebooks", len(jobs) + 1) as bar:
-        outcomes = pool.map(lambda share: execute(share, bar), shares)
+    # A notebook whose inputs are unchanged would come out the same.
+    stamps = {job.target: {"rows": digest([inputs, read_text(job.source)])} for job, inputs in jobs}
+    due = [
+        job
+        for job, _ in jobs
+        if not job.target.is_file() or store.get("notebooks", digest(str(job.target))) != stamps[job.target]
+    ]
+    kernels = min(os.cpu_count() or 1, 8, len(due))
+    with ThreadPoolExecutor(kernels or 1) as pool, progress_bar("notebooks", len(due)) as bar:
+        outcomes = pool.map(lambda first: execute(due[first::kernels], bar), range(kernels))
         problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}
-    for target, stamp in stamps.items():
-        store.put("notebooks", digest(str(target)), {} if target in problems else stamp)
+    for job in due:
+        store.put("notebooks", digest(str(job.target)), {} if job.target in problems else stamps[job.target])
     return list(problems.values())

@@ -11,10 +11,11 @@ import pandas as pd
 
 from kit.analysis.evidence import Evidence
 from kit.analysis.figures.endings import ending_picture
-from kit.analysis.results import ALIGNMENT, AUDITOR, CLIP
+from kit.analysis.results import CLIP
 from kit.common.markup import facts, image, text
 from kit.errors import KitError
 from kit.media.images import read_image
+from kit.store.columns import ALIGNMENT, AUDITOR
 from kit.widgets.buttons import or_error
 from kit.widgets.player import Player, Shown
 

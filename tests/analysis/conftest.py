@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from kit.analysis.labels.sampling import labelling_order
-from kit.analysis.results import COLUMNS, PHYSICS_IQ, TAKE_2
 from kit.common.tabular import write_csv
+from kit.store.columns import COLUMNS, PHYSICS_IQ, TAKE_2
 
 DOMAINS = {
     "perception": ["Knowledge", "Life Record", "Sports", "Artistic Performance", "Film & TV", "Multilingual"],

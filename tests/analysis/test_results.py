@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 import kit
-from kit.analysis.results import COLUMNS, complete, load_run
+from kit.analysis.results import complete, load_run
 from kit.common.tabular import write_csv
+from kit.store.columns import COLUMNS
 
 
 def study(folder, *changes, models=()):

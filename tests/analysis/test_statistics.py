@@ -6,11 +6,11 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 import kit
-from kit.analysis.results import PHYSICS_IQ, TAKE_2
 from kit.analysis.statistics import intervals
 from kit.analysis.statistics.comparisons import compare
 from kit.analysis.statistics.means import detectable_difference
 from kit.analysis.statistics.physics_iq import original_score
+from kit.store.columns import PHYSICS_IQ, TAKE_2
 
 
 def frame(model, scores, **columns):

@@ -106,3 +106,10 @@ def test_real_marks_and_a_real_banner(shared):
     clip = folder / "written-answer.mp4"
     count = kit.make_item("perception", video=clip, question="How many remain?", options=list("3456"), answer="C")
     assert kit.judge(clip, count, "blind", transcript="").columns["shown"] == "C"
+
+
+def test_the_input_after_a_card_is_not_read_as_an_answer(tmp_path):
+    for item in kit.load_items("builtin", "perception", count=2, tasks=["queue"], outputs=tmp_path):
+        clip = kit.generate("control/oracle", kit.make_condition(item), session=kit.Session(tmp_path))
+        verdict = kit.judge(clip, item, "blind", transcript="")
+        assert (verdict.score, verdict.reason.count("counter")) == (1, 1)

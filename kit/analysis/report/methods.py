@@ -32,7 +32,9 @@ def shape(entry: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, str]:
     has_audio = (rows.has_audio == 1).any() if measured else entry.get("audio")
     sound = ", audio" if has_audio else ""
     return {
-        "Resolution": f"{facts['width']}×{facts['height']}{mark}" if facts.get("width") else "–",
+        "Resolution": f"{facts['width']}×{facts['height']}{mark}"
+        if facts.get("width") and facts.get("height")
+        else "–",
         "Duration": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
         "Rate": f"{round(facts['fps'], 2):g} fps{mark}" if facts.get("fps") else "–",
     }

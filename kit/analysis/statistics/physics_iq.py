@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.results import PHYSICS_IQ, TAKE_2
 from kit.analysis.statistics import intervals
 from kit.analysis.statistics.means import means, with_coverage
+from kit.store.columns import PHYSICS_IQ, TAKE_2
 
 
 def original_score(rows: pd.DataFrame) -> dict[Any, Any]:

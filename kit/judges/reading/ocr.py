@@ -39,4 +39,17 @@ def read_lines(picture: Pixels) -> list[Line]:
             corners.max(axis=0).astype(int).tolist(),
         )
         lines.append(Line(text, (left, top, right, bottom)))
+    return _joined(lines)
+
+
+def _joined(parts: list[Line]) -> list[Line]:
+    """The engine may cut a line into words. Those that follow each other within a line's height are one."""
+    lines: list[Line] = []
+    for part in parts:
+        left, top, right, bottom = part.box
+        last, height = lines[-1].box if lines else (0, 0, 0, 0), bottom - top
+        if last[1] < (top + bottom) / 2 < last[3] and abs(left - last[2]) < min(height, last[3] - last[1]):
+            box = last[0], min(top, last[1]), right, max(bottom, last[3])
+            part = Line(f"{lines.pop().text} {part.text}", box)
+        lines.append(part)
     return lines

@@ -16,6 +16,7 @@ from kit.media.picture import Size
 
 SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
 UNLIKE = 70  # of 255: a frame this far from the scenery on average is a card, even if it looks alike in grey
+CUT = 10  # of 255: frames that differ by more on average show different things
 CARD_SECONDS, CARD_SHARE = 2.5, 0.4  # the most of a clip that cards and fades may take
 _BLACK_AND_WHITE = np.array([(0, 0, 0, 1), (255, 255, 255, 1)]).T
 
@@ -149,6 +150,7 @@ class Camera:
     def __init__(self, scene: Scene, clip: Clip, checks_colours: bool = True) -> None:
         self.scene, self._checks_colours = scene, checks_colours and not clip.is_image
         self.view: View | None = None
+        self._viewed: Array = np.empty(0)  # the frame that gave it
         self._misfit, self._searched_at = math.inf, -math.inf
 
     @property
@@ -159,9 +161,12 @@ class Camera:
         """The frame's view, and the frame in the picture's own pixels and colours."""
         if view := self.view:
             seen = view.of(frame)
-            if abs(self._misfit_of(seen, view) - self._misfit) <= 0.7 + 0.1 * self._misfit:
+            was_shown = view.likeness >= SHOWN
+            # In a card's colours, the scene itself may fit as badly as that card did.
+            is_cut = not was_shown and cv2.norm(frame, self._viewed, cv2.NORM_L1) > CUT * frame.size
+            if not is_cut and abs(self._misfit_of(seen, view) - self._misfit) <= 0.7 + 0.1 * self._misfit:
                 return view, seen
-            was_shown, view = view.likeness >= SHOWN, self.scene.follow(frame, view)
+            view = self.scene.follow(frame, view)
             if view.likeness < SHOWN and (was_shown or time - self._searched_at > 0.3):
                 found, self._searched_at = self.scene.search(frame), time
                 view = found if found.likeness >= max(view.likeness + 0.2, 0.7) else view
@@ -170,7 +175,7 @@ class Camera:
             if self._checks_colours:
                 self.scene.refuse_bgr(view)
         seen = view.of(frame)
-        self.view, self._misfit = view, self._misfit_of(seen, view)
+        self.view, self._viewed, self._misfit = view, frame, self._misfit_of(seen, view)
         return view, seen
 
     def _misfit_of(self, seen: Array, view: View) -> float:

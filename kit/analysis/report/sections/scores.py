@@ -12,9 +12,10 @@ from kit.analysis.figures.plots import plot_estimates, plot_heatmap, plot_scores
 from kit.analysis.report.scoreboards import NAMES, Scoreboard, breakdown, measure, score_table
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import listing
-from kit.analysis.results import AUDITOR, PHYSICS_IQ, TAKE_2, passes
+from kit.analysis.results import passes
 from kit.analysis.statistics.means import by_value, level_key
 from kit.analysis.statistics.physics_iq import official_scores
+from kit.store.columns import AUDITOR, PHYSICS_IQ, TAKE_2
 from kit.tracks import TRACKS
 
 

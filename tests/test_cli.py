@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from kit import load_results, summarize
-from kit.runner import cli, notebooks
+from kit.runner import cli, kernel, notebooks
 from tests.lab import FLASH, KIT, OMNI, Lab
 from tests.models import tiny
 
@@ -20,7 +20,7 @@ NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
 def execute(name, target, parameters):
-    return notebooks.execute([notebooks.Job(NOTEBOOKS[0].with_name(f"{name}.ipynb"), target, parameters)])
+    return kernel.execute([notebooks.Job(NOTEBOOKS[0].with_name(f"{name}.ipynb"), target, parameters)])
 
 
 def test_real_footage_through_real_models(shared, tmp_path):
@@ -103,8 +103,8 @@ def test_notebooks_share_an_outline_and_read_every_parameter(path):
 @pytest.mark.parametrize("track", ["perception", "prediction", "procedure"])
 def test_each_parameter_has_an_effect(track, lab, service, monkeypatch):
     # A registered kernel that cannot start: the kit must use its own interpreter.
-    (kernel := lab.folder / "jupyter/kernels/python3").mkdir(parents=True)
-    (kernel / "kernel.json").write_text('{"argv": ["false"], "display_name": "x", "language": "python"}')
+    (spec := lab.folder / "jupyter/kernels/python3").mkdir(parents=True)
+    (spec / "kernel.json").write_text('{"argv": ["false"], "display_name": "x", "language": "python"}')
     monkeypatch.setenv("JUPYTER_PATH", str(lab.folder / "jupyter"))
     models = ["control/oracle", "control/frozen"]
     if track == "procedure":
@@ -187,7 +187,7 @@ def test_the_audit_notebook_says_when_there_is_no_audit_and_then_makes_one(lab):
     given, source = {"study": str(lab.path), "outputs": str(lab.outputs)}, NOTEBOOKS[0].with_name("audit.ipynb")
     settings = [{}, {"items": 0, "stored_only": False}, {"items": 1, "stored_only": False}]
     jobs = [notebooks.Job(source, lab.folder / f"{number}.ipynb", given | more) for number, more in enumerate(settings)]
-    assert notebooks.execute(jobs) == {}
+    assert kernel.execute(jobs) == {}
     printed = [
         "".join(out.get("text", "") for cell in nbformat.read(job.target, 4).cells for out in cell.get("outputs", []))
         for job in jobs
@@ -211,7 +211,7 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
         )
         for only in (False, True)
     ]
-    assert notebooks.execute(jobs) == {}
+    assert kernel.execute(jobs) == {}
     assert all(part in (lab.folder / "out.ipynb").read_text() for part in ("Step 2", "data:video/mp4", "image/png"))
     rates = pd.read_csv(lab.results_folder / "denoising" / "tiny-rates.csv").set_index("label")
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})

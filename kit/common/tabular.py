@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from kit.common.files import read_text, write
+from kit.common.files import atomic, read_text
 from kit.errors import KitError, refuse
 
 MAX_BYTES = 200_000_000
@@ -144,9 +144,12 @@ def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.
     return table
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    safe = _replace_in_text(table, _RUNNABLE, "'").rename(columns=lambda name: re.sub(_RUNNABLE, "'", str(name)))
-    write(path, safe.to_csv(index=False, lineterminator="\r\n"))  # with \r\n, a lone \r in a cell is quoted
+def write_csv(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
+    """A large table may come in parts, which all have the same columns."""
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+            safe = _replace_in_text(part, _RUNNABLE, "'").rename(columns=lambda name: re.sub(_RUNNABLE, "'", str(name)))
+            safe.to_csv(file, index=False, header=not number, lineterminator="\r\n")  # so a lone \r is quoted
 
 
 def read_csv(path: Path, numeric: Mapping[str, str], only: list[str] | None = None) -> pd.DataFrame:

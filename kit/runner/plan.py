@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import median
 
 import pandas as pd
@@ -38,6 +39,12 @@ def _name(step: str, case: Case) -> str:
     return "answer" if step == "generate" and isinstance(case.model, VLM) else step
 
 
+@cache
+def _shared(row: tuple[str, str], state: str) -> tuple[tuple[str, str], str]:
+    """One copy for the many steps that are alike."""
+    return row, state
+
+
 class Plan:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -67,7 +74,7 @@ class Plan:
         if key in self._states and not (state == "left" and self._states[key][1] == "held"):
             return
         owner = "(all)" if step in OF_THE_ITEM else "(audit)" if case.is_audit else case.model.label
-        self._states[key] = (owner, _name(step, case)), state
+        self._states[key] = _shared((owner, _name(step, case)), state)
         if state == "left":
             self.left[key] = Work(step, case, STEPS[step].cost(case, self._session, stored.key or None))
         elif isinstance(stored.result, Clip) and (seconds := stored.result.record.get("seconds")) is not None:

@@ -4,10 +4,11 @@ import json
 import platform
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ class Results:
         self.opened, self.prompts = opened, Prompts()
         self._rows: dict[bool, list[dict[str, Any]]] = {False: [], True: []}  # by whether they are the audit's
         self._tables: dict[bool, list[pd.DataFrame]] = {False: [], True: []}  # of earlier rows, which take less room
-        self._charged: set[object] = set()
+        self._charged: set[int] = set()  # hashes, as paths take much more room
         self._used: set[str] = set()  # prompts
         self._clips: dict[str, list[Clip]] = defaultdict(list)  # some of each model's
 
@@ -65,9 +66,13 @@ class Results:
         if isinstance(progress.clip, Clip) and progress.verdict and len(self._clips[case.model.label]) < MEASURED:
             self._clips[case.model.label].append(progress.clip)
 
+    def _parts(self, of_audit: bool) -> Iterator[pd.DataFrame]:
+        tables = [*self._tables[of_audit], pd.DataFrame(self._rows[of_audit])]
+        columns = list(dict.fromkeys(chain(COLUMNS, *(table.columns for table in tables))))
+        return (table.reindex(columns=columns).astype({"seed": "Int64"}) for table in tables)
+
     def table(self, of_audit: bool = False) -> pd.DataFrame:
-        table = pd.concat([*self._tables[of_audit], pd.DataFrame(self._rows[of_audit])], ignore_index=True)
-        return table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table.columns]))).astype({"seed": "Int64"})
+        return pd.concat(self._parts(of_audit), ignore_index=True)
 
     def _cost(self, progress: Progress) -> float:
         """What rows share, such as a clip that two judges score, stands in the first of them only."""
@@ -77,8 +82,8 @@ class Results:
         if progress.verdict and progress.verdict.calls:
             parts[progress.verdict.file] = sum(call["usd"] for call in progress.verdict.calls)
         parts |= {stored.key: stored.failure.usd for stored in progress.stored.values() if stored.failure}
-        usd = sum(usd for work, usd in parts.items() if work not in self._charged)
-        self._charged.update(parts)
+        usd = sum(usd for work, usd in parts.items() if hash(work) not in self._charged)
+        self._charged.update(map(hash, parts))
         return round(usd, 6)
 
     def save(self) -> None:
@@ -86,9 +91,9 @@ class Results:
         with suppress(KitError):  # the report says what is wrong with either file
             older.upgrade_labels(folder)
         older.remember_clips_made(folder, opened.session.records)
-        write_csv(folder / "results.csv", self.table())
+        write_csv(folder / "results.csv", self._parts(of_audit=False))
         if self._rows[True]:
-            write_csv(folder / "audit.csv", self.table(of_audit=True))
+            write_csv(folder / "audit.csv", self._parts(of_audit=True))
         else:
             (folder / "audit.csv").unlink(missing_ok=True)
         write(

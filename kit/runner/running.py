@@ -80,7 +80,8 @@ def run(
 def rows_of(results: pd.DataFrame, cases: Sequence[Case]) -> pd.DataFrame:
     chosen = {(*case.place, case.model.name, case.variant.name) for case in cases if not case.is_audit}
     names = zip(results.track, results["item"], results.model, results.variant, strict=True)
-    return results[[name in chosen for name in names]].reset_index(drop=True)
+    is_chosen = [name in chosen for name in names]
+    return results if all(is_chosen) else results[is_chosen].reset_index(drop=True)
 
 
 def survey(

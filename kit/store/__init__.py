@@ -13,6 +13,7 @@ from kit.errors import KitError
 
 FORMAT = 1
 CLIP_RECORD = "clip.json"  # beside each clip: its prompt, its seed and the seconds that it took
+FACTS_HELD = 10_000  # in memory
 T = TypeVar("T")
 
 
@@ -79,7 +80,7 @@ class Store:
         version = self._fact_key(path, name)
         if time.time() - version[-1] / 1e9 < 0.02:  # a second write within the clock's tick would look the same
             return measure(path)
-        if version not in self._facts:
+        if not (record := self._facts.get(version)):
             try:
                 record = self.get("facts", digest(version))
             except Damaged:
@@ -88,8 +89,10 @@ class Store:
                 record = {"value": measure(path)}
                 with suppress(KitError):  # a read-only store can still be read
                     self.put("facts", digest(version), record)
-            self._facts[version] = record["value"]
-        value: T = self._facts[version]
+            if len(self._facts) > FACTS_HELD:
+                self._facts = {}
+            self._facts[version] = record
+        value: T = record["value"]
         return value
 
     def hash(self, path: Path) -> str:

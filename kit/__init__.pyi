@@ -36,10 +36,10 @@ from .generation import release as release
 from .judges.reading.choice import parse_choice as parse_choice
 from .judging import judge as judge
 from .media.frames import sample_frames as sample_frames
-from .runner.running import audit as audit
-from .runner.running import check_results as check_results
-from .runner.running import denoising_cases as denoising_cases
-from .runner.running import first_case as first_case
+from .runner.for_notebooks import audit as audit
+from .runner.for_notebooks import check_results as check_results
+from .runner.for_notebooks import denoising_cases as denoising_cases
+from .runner.for_notebooks import first_case as first_case
 from .runner.running import run as run
 from .session import Session as Session
 from .suites.loading import load_items as load_items

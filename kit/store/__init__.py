@@ -21,9 +21,10 @@ class Damaged(KitError):
     """A store file that is not what the kit wrote."""
 
 
-def read_record(path: Path) -> dict[str, Any] | None:
+def read_record(path: str | Path) -> dict[str, Any] | None:
     try:
-        record = json.loads(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (making a Path takes as long as reading it)
+            record = json.loads(file.read())
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError:
@@ -43,10 +44,14 @@ class Store:
             raise KitError(f"{root} has format {marker.get('format')}, and this kit reads {FORMAT}. Upgrade the kit.")
 
     def path(self, shelf: str, key: str, suffix: str = ".json") -> Path:
-        return self.root.joinpath(shelf, key[:2], key + suffix)
+        return self.root / self._place(shelf, key, suffix)
+
+    @staticmethod
+    def _place(shelf: str, key: str, suffix: str = ".json") -> str:
+        return f"{shelf}/{key[:2]}/{key}{suffix}"
 
     def get(self, shelf: str, key: str) -> dict[str, Any] | None:
-        return read_record(self.path(shelf, key))
+        return read_record(f"{self.root}/{self._place(shelf, key)}")
 
     def put(self, shelf: str, key: str, record: dict[str, Any]) -> None:
         if not self._marked:  # only now, so that opening a store writes nothing

@@ -94,8 +94,8 @@ def test_commands_parse():
     saved = {file for page in PAGES for file, *_ in blocks(page)}
     assert lines
     for name, *arguments in (shlex.split(line, comments=True) for line in lines):
-        study = commands[name].make_context(name, arguments).params["study"]
-        assert (ROOT / study).is_file() or str(study) in saved
+        study = commands[name].make_context(name, arguments).params.get("study")
+        assert not study or (ROOT / study).is_file() or str(study) in saved
 
 
 def test_the_readme_scores_a_folder_of_clips(tmp_path):

@@ -160,7 +160,6 @@ def read_csv(path: Path, numeric: Mapping[str, str], only: list[str] | None = No
         dtype=defaultdict(lambda: "str", floats),
         keep_default_na=False,
         na_values={name: ["", "nan"] for name in floats},
-        float_precision="round_trip",
         usecols=only,
         chunksize=5000,  # each cell is a Python object until its chunk is done
     ) as chunks:

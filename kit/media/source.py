@@ -63,7 +63,7 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     if not width:  # some decoders forget a size that they refuse
         with opened(path, limited=False) as again:
             same = again.streams.video[list(container.streams.video).index(stream)]
-            width, height = same.width, same.height
+            width, height = same.cctx.width, same.cctx.height
     if width * height > MAX_PIXELS:
         raise KitError(f"{path} is {width}×{height}, over the limit of 8192×8192. Scale it down.")
     stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}

@@ -16,7 +16,6 @@ from kit.analysis.results import passes
 from kit.analysis.statistics.means import by_value, level_key
 from kit.analysis.statistics.physics_iq import official_scores
 from kit.store.columns import AUDITOR, PHYSICS_IQ, TAKE_2
-from kit.tracks import TRACKS
 
 
 def _headline(sources: Sources, board: Scoreboard, *extra: pd.DataFrame) -> Parts:
@@ -109,8 +108,9 @@ def procedure(sources: Sources) -> Parts:
 
 
 def other_tracks(sources: Sources) -> Parts:
+    """Those that have no section of their own."""
     for board in sources.main_boards:
-        if board.track not in TRACKS and len(board.rows):
+        if board.track not in ("perception", "prediction", "procedure") and len(board.rows):
             yield from _headline(sources, board)
 
 

@@ -1,4 +1,4 @@
-# The audit of the four methods that need no key, as in docs/audit.md.
+# The audit of the five methods that need no key, as in docs/audit.md.
 suites:
   perception: {path: builtin, count: 14}
   prediction: {path: builtin, count: 14}
@@ -9,7 +9,7 @@ models:
 judges:
   perception: {method: blind}
   prediction: [{method: outcome}, {method: motion}]
-  procedure: {method: rules}
+  procedure: [{method: rules}, {method: ending}]
 prediction_input: last_frame
 whisper: base
 seed: 7

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 import kit
 from kit import flatten
+from kit.models.backends import Control
 from tests.degrading import degraded
 from tests.lab import moving_square
 
@@ -113,3 +114,13 @@ def test_the_input_after_a_card_is_not_read_as_an_answer(tmp_path):
         clip = kit.generate("control/oracle", kit.make_condition(item), session=kit.Session(tmp_path))
         verdict = kit.judge(clip, item, "blind", transcript="")
         assert (verdict.score, verdict.reason.count("counter")) == (1, 1)
+
+
+@pytest.mark.parametrize("probe", ["probe/zoom", "probe/caption"])
+def test_lettering_that_has_only_moved_is_no_mark(probe, tmp_path):
+    for item in kit.load_items(
+        "builtin", "perception", count=4, seed=7, tasks=["occlusion", "collision"], outputs=tmp_path
+    ):
+        entry = Control(name=probe, backend="control", id=probe)
+        clip = kit.generate(entry, kit.make_condition(item), session=kit.Session(tmp_path))
+        assert kit.judge(clip, item, "blind", transcript="").columns["shown"] in (None, "unread"), item.id

@@ -72,7 +72,8 @@ class Lines:
 
     def _underlined_by(self, pixels: Array) -> list[int]:
         (width, height), (right, low), line = np.ptp(pixels, axis=0), pixels.max(axis=0), self.height
-        is_under = (abs(self.boxes[:, 3] - low) < 0.35 * line) & (right < self.boxes[:, 2] + 2 * line)
+        below = low - self.boxes[:, 3]  # any lower, and it is the edge of the grid or the next line's top
+        is_under = (-0.35 * line < below) & (below < 0.2 * line) & (right < self.boxes[:, 2] + 2 * line)
         return np.flatnonzero(is_under).tolist() if height < 0.4 * line < width / 2 else []
 
     def _marked_by(self, pixels: Array, is_coloured: bool) -> list[int]:

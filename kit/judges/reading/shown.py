@@ -1,7 +1,7 @@
 """What a clip's pictures answer, without the right answer: by the text that they add, and the options they mark."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 import cv2
@@ -14,7 +14,8 @@ from kit.items import LETTERS, lettered
 from kit.judges.reading.choice import parse_choice
 from kit.judges.reading.marks import Lines, Points, marked_options
 from kit.judges.reading.ocr import Line
-from kit.judges.vision.camera import Camera, Scene
+from kit.judges.vision import framing
+from kit.judges.vision.camera import Camera, Scene, View
 from kit.judges.vision.changes import OTHER_COLOUR, Nearby, lengths, patches, tones
 from kit.judges.vision.masks import Array, above, grown, square, without
 from kit.media.images import read_image, resized
@@ -70,15 +71,30 @@ def changes(clip: Clip, picture: Pixels, fps: float) -> Iterator[Change]:
     for time, frame in zip(times, clip.frames_at(times, fit(clip.size, (DETAIL, DETAIL))), strict=True):
         if (last is not None and not _differs(frame, last)) or frame[::4, ::4].std(axis=(0, 1)).max() < 1.5:
             continue
-        (view, seen), last = camera.align(time, frame), frame
+        view, last = camera.align(time, frame)[0], frame
         if camera.shows_a_card or view.likeness < ALIKE:
             yield Change(time, frame)
             continue
+        seen = _sharply_aligned(view, frame, picture)
         gaps = nearby.gaps(tones(seen))
         new = patches(above(lengths(gaps), OTHER_COLOUR) & cv2.erode(view.covered, square(5)), SPECK)
         if new.any():
             coloured = patches(new & above(gaps[..., 1:].max(axis=2), OTHER_COLOUR), SPECK / 2)
             yield Change(time, seen, coloured, patches(without(new, grown(coloured, 2)), SPECK))
+
+
+def _sharply_aligned(view: View, frame: Pixels, picture: Pixels) -> Array:
+    """The camera's small sketches leave letters a few pixels off, where they would pass for marks."""
+    size, half = (picture.shape[1], picture.shape[0]), (picture.shape[1] // 2, picture.shape[0] // 2)
+
+    def grey(image: Array) -> Array:
+        return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), half, interpolation=cv2.INTER_AREA)
+
+    true, inside = grey(picture), cv2.erode(cv2.resize(view.covered, half) & 128, square(7))
+    for blur in (5, 3) if view.likeness < 0.995 else ():
+        closer = replace(view, framing=framing.refined(view.framing, true, grey(view.of(frame)), inside, size, blur))
+        view = min(view, closer, key=lambda each: cv2.norm(grey(each.of(frame)), true, cv2.NORM_L1, inside))
+    return view.of(frame)
 
 
 def adds_to_its_input(clip: Clip, condition: Condition, fps: float) -> bool:

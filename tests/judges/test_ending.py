@@ -7,6 +7,7 @@ from PIL import Image
 
 import kit
 from kit.media.writing import write_video
+from kit.tracks.controls import COLOUR_BARS
 from tests.benchmarks.endings import real_passes
 from tests.degrading import boxed_blurred_tinted
 
@@ -118,3 +119,10 @@ def test_real_attempts(shared):
     passes = {name: (sum(scores), len(scores)) for name, scores in real_passes(shared).items()}
     assert (passes["wrong"], passes["right"]) == ((0, 11), (11, 11))
     assert passes["near miss"][0] <= 1
+
+
+def test_colour_bars_that_resemble_the_board_are_a_closing_card(tmp_path):
+    [task] = kit.load_items("builtin", "procedure", count=1, seed=7, outputs=tmp_path, tasks=["blockers"], levels=[3])
+    bars = np.array([COLOUR_BARS], np.uint8).repeat(720, 0).repeat(183, 1)[:, :1280]
+    given, gold = (np.asarray(Image.open(path).convert("RGB")) for path in (task.image, task.gold_image))
+    assert judged(task, given, gold, gold, bars).score == 1

@@ -9,7 +9,7 @@ import numpy as np
 from kit.clips import Clip
 from kit.judges.vision import framing
 from kit.judges.vision.answers import DETAIL, Answer, Comparison, blurred
-from kit.judges.vision.camera import Scene, View, is_short_enough_for_a_card
+from kit.judges.vision.camera import UNLIKE, Scene, View, is_short_enough_for_a_card
 from kit.judges.vision.masks import Array, grown, square, without
 from kit.media.images import resized
 from kit.media.picture import Size, fit
@@ -118,7 +118,9 @@ class Endings:
             ):
                 best = found
         is_shown = best.likeness > SHOWN or self._misfit(best, frame) < 0.15
-        return best if is_shown and not best.is_faded else None
+        gap = cv2.mean(cv2.absdiff(best.of(frame), goal.gold.picture), best.covered)[:3]
+        is_card = best.is_faded or (best.likeness < 0.5 and np.mean(gap) > UNLIKE)  # colour bars may resemble a board
+        return best if is_shown and not is_card else None
 
     def _misfit(self, view: View, frame: Array) -> float:
         """From 0, where every landmark is in its place, to about 0.5, where none is. No one place weighs much."""

@@ -206,7 +206,9 @@ def _remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
 
 def describe_plan(opened: OpenStudy, cases: Sequence[Case], regenerate: bool) -> list[str]:
     # How long a built-in puzzle takes is known once it is drawn, and is about the same for all of its task and level.
-    kinds = {(case.item.labels.get("task"), case.item.labels.get("level")): case for case in reversed(cases)}
+    # The first of each is taken, as drawing one takes all those before it.
+    last_first = sorted(cases, key=lambda case: (len(case.item.id), case.item.id), reverse=True)
+    kinds = {(case.item.labels.get("task"), case.item.labels.get("level")): case for case in last_first}
     samples = opened.ready([case for (_, level), case in kinds.items() if level])
     items = {case.place: case.item for case in samples}
     cases = [replace(case, item=items[case.place]) if case.place in items else case for case in cases]

@@ -130,7 +130,7 @@ class Plan:
 
     def unreadable(self) -> list[str]:
         return [
-            f"`{method}` cannot read {counted(len(items), 'item')}, which get no score from it: "
+            f"`{method}` cannot read {counted(len(items), 'item')}, and will not score: "
             f"{some(list(items), 20)}. {next(iter(items.values()))}"
             for method, items in self._unreadable.items()
         ]

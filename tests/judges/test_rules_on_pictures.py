@@ -13,6 +13,7 @@ from kit.media.images import letterbox
 from kit.media.writing import write_video
 from tests import skins
 from tests.degrading import boxed_blurred_tinted
+from tests.lab import OMNI
 
 CELL = 64
 MAZE = ["#######", "#S..#G#", "###.#.#", "#...#.#", "#.###.#", "#.....#", "#######"]
@@ -264,3 +265,18 @@ def test_an_item_whose_own_solution_fails_gets_no_score(task, tmp_path):
             kit.judge(tmp_path / "gold.mp4", mistyped, "rules", session=session)
     assert "Walls are hatched" in mistyped._repr_html_()
     assert "nothing stands out" in task(right[0], piece=centre((3, 3)))._repr_html_()
+
+
+def test_the_plan_names_an_unreadable_item_and_its_clip_is_not_bought(lab, service):
+    right = film(board(MAZE), along(ROUTE))
+    write_video(lab.folder / "gold.mp4", right, 16)
+    Image.fromarray(right[0]).save(lab.folder / "board.png")
+    points = {"piece": centre((1, 1)), "floor": centre((1, 3))}
+    targets = {"typed": centre((5, 1)), "mistyped": centre((3, 5))}
+    shared = {"image": "board.png", "gold_video": "gold.mp4", **points}
+    rows = [{"id": name, "prompt": f"Go, {name}.", "target": target, **shared} for name, target in targets.items()]
+    (lab.folder / "tasks.json").write_text(json.dumps(rows))
+    lab.write(suites={"procedure": "tasks.json"}, models=[OMNI], judges={"procedure": "rules"}, budget_usd=9)
+    assert "cannot read 1 item, and will not score: mistyped" in lab.printed("plan")
+    assert lab.run().set_index("item").status.to_dict() == {"typed": "scored", "mistyped": "unreadable"}
+    assert len(service.jobs) == 1

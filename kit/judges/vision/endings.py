@@ -118,9 +118,13 @@ class Endings:
             ):
                 best = found
         is_shown = best.likeness > SHOWN or self._misfit(best, frame) < 0.15
-        gap = cv2.mean(cv2.absdiff(best.of(frame), goal.gold.picture), best.covered)[:3]
-        is_card = best.is_faded or (best.likeness < 0.5 and np.mean(gap) > UNLIKE)  # colour bars may resemble a board
-        return best if is_shown and not is_card else None
+        return best if is_shown and not self._is_card(best, frame) else None
+
+    def _is_card(self, view: View, frame: Array) -> bool:
+        """Colour bars may resemble a board in grey."""
+        if view.is_faded or view.likeness >= 0.5:
+            return view.is_faded
+        return bool(np.mean(cv2.mean(cv2.absdiff(view.of(frame), self._goal.gold.picture), view.covered)[:3]) > UNLIKE)
 
     def _misfit(self, view: View, frame: Array) -> float:
         """From 0, where every landmark is in its place, to about 0.5, where none is. No one place weighs much."""

@@ -4,8 +4,6 @@ import filecmp
 import json
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,7 +15,7 @@ from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
 from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
-from kit.common.notices import progress_bar, some
+from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
 from kit.media.writing import playable, plays_in_browsers
@@ -42,9 +40,8 @@ def share(source: Path, target: Path) -> list[str]:
     upgrade_labels(source)
     lines = exchange(source, target, results)
     copier = _Copier(source, target)
-    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
-        groups = [rows.to_dict("records") for _, rows in results.groupby(["track", "item"], sort=False)]
-        items = list(progress_bar("share", len(groups), pool.map(copier.item, groups)))
+    groups = [rows.to_dict("records") for _, rows in results.groupby(["track", "item"], sort=False)]
+    items = in_parallel("share", copier.item, groups)
     write_csv(target / "results.csv", pd.DataFrame([row for rows in items for row in rows], columns=results.columns))
     if (source / "audit.csv").exists():  # its numbers, without its clips
         paths = dict.fromkeys([*FILES, "detail"], "")

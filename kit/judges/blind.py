@@ -18,11 +18,10 @@ from kit.judges.reading.shown import Shown
 from kit.media.images import encode, letterbox
 from kit.media.picture import Pixels
 from kit.models.base import Part, Picture, Video
+from kit.store.columns import UNREAD
 from kit.tracks.perception import Question
 from kit.variants import quoted
 from kit.verdicts import Verdict
-
-UNREAD = "unread"
 
 
 def judge(clip: Clip, item: Question, context: Context) -> Verdict:

@@ -8,6 +8,7 @@ from kit.items import Span, lettered
 from kit.judges import blind
 from kit.judges.context import Context
 from kit.models.base import Video
+from kit.store.columns import UNREAD
 from kit.tracks.perception import Question
 from kit.variants import quoted
 from kit.verdicts import Verdict
@@ -27,12 +28,12 @@ def judge(clip: Clip, item: Question, context: Context) -> Verdict:
     try:
         columns["shown"], _ = blind.read_shown(clip, item, context)
     except (Refused, UnusableReply):  # the verdict above is paid for, and stands without it
-        columns["shown"] = blind.UNREAD
+        columns["shown"] = UNREAD
     return Verdict(float(reply["verdict"] == "Correct"), reply["reasoning"], columns)
 
 
 def revise(verdict: Verdict, item: Question, transcript: str) -> Verdict:
     was_watched = any(call["prompt"].startswith("[picture]") for call in verdict.calls)
     if was_watched and not verdict.columns.get("shown"):  # it is asked only about a picture that changed
-        verdict = replace(verdict, columns={**verdict.columns, "shown": blind.UNREAD})
+        verdict = replace(verdict, columns={**verdict.columns, "shown": UNREAD})
     return replace(verdict, columns=blind.with_cause(verdict, item, transcript))

@@ -1,5 +1,6 @@
 """The columns of the results table. docs/results.md describes them."""
 
+UNREAD = "unread"  # as `shown` or `read_by`
 PHYSICS_IQ = ["spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou", "mse"]
 TAKE_2 = [f"take2_{name}" for name in PHYSICS_IQ]
 AUDITOR = ["semantic_alignment", "reference_consistency", "physical_validity"]

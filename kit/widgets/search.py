@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from kit.analysis.results import CLIP, SCRIPTED, passes
+from kit.store.columns import UNREAD
 
 SEARCHED = [
     *("model", "display_name", "setting", "variant", "domain", "task", "status", "cause"),
@@ -31,10 +32,7 @@ VIEWS: dict[str, Mask] = {
     "all": lambda rows: pd.Series(True, rows.index),
     "failures": lambda rows: passes(rows) == 0,
     "said right, showed wrong": lambda rows: (
-        (rows.said == rows.answer)
-        & (rows.answer != "")
-        & ~rows.shown.isin(["", "unread"])
-        & (rows.shown != rows.answer)
+        (rows.said == rows.answer) & (rows.answer != "") & ~rows.shown.isin(["", UNREAD]) & (rows.shown != rows.answer)
     ),
     "right end, illegal route": lambda rows: (rows.completeness == 1) & (rows.rubric < 1),
     "models disagree": _models_disagree,

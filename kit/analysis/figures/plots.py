@@ -32,9 +32,9 @@ from kit.analysis.report.scoreboards import (
 from kit.analysis.results import complete, is_likeness, passes
 from kit.analysis.statistics.means import check_columns, level_key
 from kit.errors import KitError
+from kit.store.columns import UNREAD
 
 NO_CAUSE = "not recorded"
-UNREAD = "unread"  # as `shown` or `read_by`
 
 
 def _boards(results: pd.DataFrame, by: str | None = None) -> list[Scoreboard]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from kit.analysis.figures.gap import gap_between
-from kit.analysis.figures.plots import NO_CAUSE, UNREAD, cause_counts, is_heard
+from kit.analysis.figures.plots import NO_CAUSE, cause_counts, is_heard
 from kit.analysis.labels.sampling import with_random_labels
 from kit.analysis.report.scoreboards import (
     LIKENESS,
@@ -26,7 +26,8 @@ from kit.analysis.results import ROUTE_NOT_JUDGED, SCRIPTED, is_likeness, is_unr
 from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
 from kit.analysis.statistics.means import means
-from kit.common.notices import some
+from kit.common.notices import counted, some
+from kit.store.columns import UNREAD
 from kit.tracks import TRACKS
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
@@ -87,7 +88,7 @@ def _leader(board: Scoreboard, standings: pd.DataFrame) -> str:
     if rivals.empty:
         low, high = (_score(board, first[name]) for name in ("low", "high"))
         return f"the {what} {first.row} scores {top} (95% interval {low} to {high})"
-    shared = f"on {first.shared_items:,.0f} shared item{'' if first.shared_items == 1 else 's'}"
+    shared = f"on {counted(int(first.shared_items), 'shared item')}"
     tied = own.row[own.shared_mean > first.shared_mean - 1e-9].tolist()
     if len(tied) == len(own):
         return f"no {what} leads: {some(tied, 3)} each score {top} {shared}"

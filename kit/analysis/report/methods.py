@@ -10,6 +10,7 @@ from kit.analysis.report.scoreboards import Scoreboard, judge_name
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import estimates, listing
 from kit.analysis.results import SCRIPTED
+from kit.common.notices import counted
 
 AS_SET = "Resolution, duration and rate are measured from the files, or else marked as what was set."
 STATISTICS = (
@@ -62,21 +63,17 @@ def _sentences(sources: Sources, boards: Sequence[Scoreboard]) -> Iterator[str]:
     versions = {run["versions"].get("thinking-in-video-kit", "") for run in runs}
     kit = f"the Thinking-in-Video Kit {' and '.join(sorted(filter(None, versions)))}".strip()
     models, scripts = (results.model[results.kind.isin(SCRIPTED) == flag].nunique() for flag in (False, True))
-    yield f"We evaluated {_counted(models, 'model')}"
-    yield f"and {_counted(scripts, 'scripted control')} with {kit}." if scripts else f"with {kit}."
+    yield f"We evaluated {counted(models, 'model')}"
+    yield f"and {counted(scripts, 'scripted control')} with {kit}." if scripts else f"with {kit}."
     for board in boards:
         items, tries = board.rows["item"].nunique(), int(board.rows["repeat"].max()) + 1
         what = f"{board.track.capitalize()}{', with image models,' if board.images else ''}"
         each = f", with {tries} clips of each from a model" if tries > 1 else ""
-        yield f"{what} has {_counted(items, 'item')}{each}. {board.judged}"
+        yield f"{what} has {counted(items, 'item')}{each}. {board.judged}"
     whispers = {run["settings"].get("whisper") for run in runs} - {None}
     if whispers and (results.transcript != "").any():
         yield f"Speech was transcribed by Whisper {' and '.join(sorted(whispers))}."
     yield STATISTICS
-
-
-def _counted(count: int, what: str) -> str:
-    return f"{count:,} {what}{'' if count == 1 else 's'}"
 
 
 def _models(sources: Sources, boards: Sequence[Scoreboard]) -> str:

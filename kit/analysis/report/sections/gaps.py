@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 
 from kit.analysis.figures.gap import draw_gap, gap_between
-from kit.analysis.figures.plots import UNREAD, plot_said_shown, said_and_shown
+from kit.analysis.figures.plots import plot_said_shown, said_and_shown
 from kit.analysis.report.scoreboards import LIKENESS, NAMES, Scoreboard, measure
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, pair_judged, pair_name
 from kit.analysis.report.tables import Table, estimates, number
 from kit.analysis.results import is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.comparisons import paired
 from kit.analysis.statistics.means import ESTIMATE
+from kit.store.columns import UNREAD
 
 
 def gap(sources: Sources) -> Parts:

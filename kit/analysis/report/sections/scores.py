@@ -15,7 +15,7 @@ from kit.analysis.report.tables import listing
 from kit.analysis.results import passes
 from kit.analysis.statistics.means import by_value, level_key
 from kit.analysis.statistics.physics_iq import official_scores
-from kit.store.columns import AUDITOR, PHYSICS_IQ, TAKE_2
+from kit.store.columns import AUDITOR, PHYSICS_IQ, TAKE_2, UNREAD
 
 
 def _headline(sources: Sources, board: Scoreboard, *extra: pd.DataFrame) -> Parts:
@@ -49,7 +49,7 @@ def _columns(rows: pd.DataFrame, names: list[str]) -> dict[str, "pd.Series[float
 def perception(sources: Sources) -> Parts:
     for board in sources.track("perception"):
         yield from _headline(sources, board)
-        if len(unread := board.rows[board.rows.read_by == "unread"]):
+        if len(unread := board.rows[board.rows.read_by == UNREAD]):
             counts = ", ".join(f"{name} {count:,}" for name, count in unread.row.value_counts().items())
             yield f"Replies and transcripts in which no option could be read: {counts}. They count as giving no answer."
         yield from _breakdown(board, "duration")

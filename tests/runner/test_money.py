@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import random
 import re
@@ -6,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -220,11 +221,13 @@ def test_a_signal_during_a_submit_keeps_every_job_and_writes_the_results(lab, se
 
 
 def test_200_clips_through_faults_failed_jobs_kills_and_sigterm(lab, service):
-    faults, kills = random.Random(1), random.Random(2)
-    troubles = [429, 429, 500, "drop", "late-500", "failed"]
-    service.chaos = lambda route: (
-        faults.choice(troubles[: 6 if route == "submit" else 5]) if faults.random() < 0.08 else None
-    )
+    def every_thirteenth(faults):
+        return itertools.cycle([outcome for fault in faults for outcome in [*[None] * 12, fault]])
+
+    # Each route has its own turn of faults, so that all of them occur however the calls interleave.
+    kills, troubles = random.Random(2), [429, 500, "drop", 429, "late-500"]
+    turns = defaultdict(lambda: every_thirteenth(troubles), submit=every_thirteenth([*troubles, "failed"]))
+    service.chaos = lambda route: next(turns[route])
     budget = 190 * 0.56
     lab.events(200, models=[OMNI], budget_usd=budget)
     for stop in [signal.SIGKILL, signal.SIGTERM] * 4:

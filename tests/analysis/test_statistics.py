@@ -133,6 +133,13 @@ def test_a_judge_that_cannot_tell_the_controls_apart_ranks_nobody():
     assert board["rank"].isna().all() and board.note[0] == "the judge is broken"
 
 
+def test_a_judge_is_not_broken_by_a_column_in_which_the_controls_are_alike():
+    """A frozen picture breaks no rule."""
+    parts = {"a": (1, 1), "b": (0, 0.2), "control/oracle": (1, 1), "control/frozen": (0, 1)}
+    results = pd.concat([frame(model, [score] * 40, rubric=rubric) for model, (score, rubric) in parts.items()])
+    assert kit.leaderboard(results, "rubric")["rank"][:2].tolist() == [1, 2]
+
+
 def test_too_few_items_are_said_to_be_too_few():
     results = pd.concat([frame("a", [1, 0.94, 0.97]), frame("b", [0.2, 0.3, 0.28])])
     assert kit.leaderboard(results)["rank"].isna().all()
@@ -177,6 +184,16 @@ def test_a_learning_curve_says_from_which_step_the_gain_is_real():
     assert (curve.step.tolist(), curve.real.tolist()) == (sorted(solved), [False, True, False, True, True])
     assert set(curve.real_from) == {2000}
     assert len(kit.plot_learning(results, "level").collections) == 2
+
+
+def test_a_learning_curve_never_pools_a_baselines_settings():
+    checkpoints = [
+        frame(f"m{step}", [score] * 40, series="s", step=step, kind="baseline", setting=setting)
+        for setting, scores in {"native": (0, 1), "flattened": (0, 0)}.items()
+        for step, score in enumerate(scores)
+    ]
+    curve = kit.learning_curve(pd.concat(checkpoints))
+    assert curve.groupby("series")["mean"].agg(list).to_dict() == {"s (native)": [0, 1], "s (flattened)": [0, 0]}
 
 
 def test_refusals_lift_no_model_over_a_third():

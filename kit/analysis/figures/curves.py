@@ -23,6 +23,8 @@ def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "s
     rows = rows[(rows.series != "") & rows.step.notna() & ~rows.setting.isin(LEAKS)]
     if rows.empty:
         raise KitError("No model has a `series` and a `step`. Give both to each checkpoint in the study.")
+    has_settings = rows.groupby("series").setting.transform("nunique") > 1  # each has a curve of its own
+    rows = rows.assign(series=rows.series.mask(has_settings, rows.series + " (" + rows.setting + ")"))
     names, curves = [*JUDGE, "variant", "series", "kind", *([by] if by else [])], []
     for _, own in rows.groupby(names, sort=False):
         if len(twins := own.groupby("step").model.unique().loc[lambda models: models.map(len) > 1]):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
+from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete
 from kit.analysis.statistics.comparisons import paired_rows, with_holm
 from kit.analysis.statistics.means import item_scores, means, valued
 
@@ -32,8 +32,9 @@ def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
     """
     family, tables = [*JUDGE, "variant"], []
     rows = valued(results, value)[[*family, "model", "setting", "kind", "item", "group", "status", "score", "cause"]]
+    scores = rows.score if value == "score" else complete(results).score
     for _, own in rows.groupby(family, sort=False):
-        is_broken = judge_is_broken(own)
+        is_broken = judge_is_broken(own.assign(score=scores))  # in another column, the controls may well be alike
         for kind in sorted(own.kind.unique(), key=lambda kind: [*KINDS, kind].index(kind)):
             tables.append(_ranked(own[own.kind == kind], is_broken))
     columns = [*COLUMNS, "total", "lowest", "highest", "setting", "kind", *family]

@@ -321,6 +321,17 @@ def test_a_figure_draws_on_the_users_axes_in_the_users_style(saved, plot):
     assert (ax.get_yticklabels()[0].get_size(), ax.get_yticklabels()[0].get_family()) == (17, ["serif"])
 
 
+def test_a_tables_csv_is_plotted_or_refused_in_words(saved):
+    for name in ("gap", "models", "perception-causes"):
+        with pytest.raises(kit.KitError, match="only a table of estimates"):
+            kit.plot_estimates(pd.read_csv(saved.out / "tables" / f"{name}.csv"))
+    # One judge in two tracks, and levels that a CSV gives back as numbers.
+    table = pd.DataFrame({"block": ["Perception", "Prediction"], "row": "paper", "column": [1, 2]})
+    ax = kit.plot_estimates(table.assign(mean=0.5, low=0.4, high=0.6), ax=matplotlib.figure.Figure)
+    assert [bar.lines[0].get_ydata()[0] for bar in ax.containers] == [0, 1]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["paper: Perception", "paper: Prediction"]
+
+
 def test_every_point_of_the_gap_plot_has_a_name_of_its_own_that_no_other_covers(simulate, tmp_path):
     models = [f"lab/wan-2.2-5b-finetune-run{number}-with-a-long-name-ema" for number in range(10, 22)]
     ax = kit.plot_gap(

@@ -131,7 +131,12 @@ def plot_estimates(
     chance: float = 0,
     styles: Looks | None = None,
 ) -> Any:
-    """A line for each `row`, with a mark and its interval for each `column`: the CSV of any of the report's tables."""
+    """A line for each `row`, with a mark and its interval for each `column`: the CSV of a report's table of estimates."""
+    if absent := [name for name in ("block", "row", "column", "mean", "low", "high") if name not in data]:
+        raise KitError(f"This table has no column {', '.join(absent)}, and only a table of estimates can be plotted.")
+    data = data.assign(**{name: data[name].fillna("").astype(str) for name in ("block", "row", "column")})
+    is_repeated = data.groupby("row").block.transform("nunique") > 1  # as a judge that serves two tracks
+    data = data.assign(row=np.where(is_repeated, data.row + ": " + data.block, data.row))
     rows, columns, scale = data.drop_duplicates("row"), list(data["column"].unique()), 100 if percent else 1
     ax = axes(ax, COLUMN, 0.6 + len(rows) * (0.11 + 0.06 * len(columns)) + 0.25 * (len(columns) > 1 or chance > 0))
     marks = {

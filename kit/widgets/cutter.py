@@ -64,6 +64,8 @@ class Cutter(Panel):
     def __init__(self, videos: str, manifest_file: str | None = None) -> None:
         self.folder, self._another = anchored(videos), partial(Cutter, videos, manifest_file)
         self.path = anchored(manifest_file) if manifest_file else self.folder / "events.csv"
+        if self.path.suffix.lower() != ".csv":
+            raise KitError(f"The set is saved as CSV, so name a .csv file in place of {self.path.name}.")
         files = [file for file in files_below(self.folder).values() if file != self.path]
         self.files = [file.resolve() for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
         if not (self.files or self._rows()):

@@ -281,3 +281,10 @@ def test_the_cutter_keeps_a_note_beside_any_row(videos):
     (videos / "events.csv").write_text("id,video,inflection_s\na,-a.mp4,3\nz,z.ts,3,check its licence\n")
     Cutter(str(videos)).save()
     assert "check its licence" in (videos / "events.csv").read_text()
+
+
+def test_the_cutter_never_writes_csv_over_a_manifest_of_another_format(videos):
+    (videos / "events.jsonl").write_text('{"id": "a", "video": "-a.mp4", "inflection_s": 3}')
+    with pytest.raises(KitError, match="saved as CSV"):
+        Cutter(str(videos), str(videos / "events.jsonl")).save()
+    assert [item.id for item in load_items(videos / "events.jsonl", "prediction")] == ["a"]

@@ -15,6 +15,7 @@ from kit.common.files import Version, content_hash, file_hash, file_version, rea
 from kit.errors import KitError
 from kit.items import Span
 from kit.media.picture import fit
+from kit.media.writing import plays_in_browsers
 from kit.store import read_record
 
 PATH_COLOURS = ("yellow", "cyan", "magenta", "lime", "orange", "white")
@@ -112,6 +113,12 @@ class Evidence:
                 points = np.reshape(path["points"], (-1, 5))
                 _draw_path(image, points[points[:, 0] <= time + 1e-3, 3:] * image.size, path["ink"], path["is_dotted"])
         return images
+
+
+def opens_in_browsers(clip: Clip) -> bool:
+    """Whether a page can link to the clip's own file. OpenCV's mp4v, for one, needs a copy."""
+    assert clip.path
+    return clip.is_image or (clip.path.suffix.lower() == ".mp4" and plays_in_browsers(clip.path))
 
 
 def _draw_path(image: Image.Image, points: np.ndarray, ink: str, is_dotted: bool) -> None:

@@ -4,13 +4,15 @@ import filecmp
 import json
 import re
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 
-from kit.analysis.evidence import Evidence
+from kit.analysis.evidence import Evidence, opens_in_browsers
 from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
@@ -18,7 +20,7 @@ from kit.common.files import atomic, digest, files_below, read_text, safe_name, 
 from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
-from kit.media.writing import playable, plays_in_browsers
+from kit.media.writing import playable
 from kit.store.release_0_1 import upgrade_labels
 
 FILES = ("clip", "condition", "prompt", "verdict", "gold", "image", "gold_image")  # columns that hold a path
@@ -77,7 +79,9 @@ class _Copier:
         """One item's rows, with their files copied and their paths changed."""
         folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
         return [
-            row | {"detail": _without_folders(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
+            row
+            | {"detail": _without_folders(row["detail"], self.source)}
+            | {name: self._cell(folder, name, row) for name in FILES}
             for row in rows
         ]
 
@@ -89,33 +93,35 @@ class _Copier:
         name = f"{folder}/{stem}-{digest([row[column], content])[:8]}"
         try:
             if column == "gold" and (gold := evidence.gold):
-                if self._is_new(f"{name}.mp4"):
-                    write(self.target / f"{name}.mp4", playable(gold.video, gold.start, gold.end))
+                self._once(f"{name}.mp4", lambda copy: write(copy, playable(gold.video, gold.start, gold.end)))
                 return json.dumps([f"{name}.mp4", 0.0, None])
             clip, name = evidence.clip() if column == "clip" else None, name + path.suffix.lower()
             for part, file in (files_below(path) or {"": path}).items():
-                self._copy(file, f"{name}/{part}".rstrip("/"))
-            is_plain = not clip or clip.is_image or (path.suffix.lower() == ".mp4" and plays_in_browsers(path))
-            if clip and not is_plain and self._is_new(f"{name}.mp4") and not (self.target / f"{name}.mp4").exists():
-                clip.save(self.target / f"{name}.mp4")
+                self._once(f"{name}/{part}".rstrip("/"), partial(_copy, file))
+            if clip and not opens_in_browsers(clip):
+                self._once(f"{name}.mp4", lambda copy: copy.exists() or clip.save(copy))
         except (KitError, OSError):
             self.left_out.append(f"the {column} of {row['model']} on {row['item']}")
             return ""
         return str(name)
 
-    def _is_new(self, name: str) -> bool:
-        is_new = name not in self.written
-        self.written.add(name)
-        return is_new
-
-    def _copy(self, file: Path, name: str) -> None:
-        if self._is_new(name) and not ((self.target / name).is_file() and filecmp.cmp(file, self.target / name)):
-            with atomic(self.target / name) as scratch:
-                shutil.copy2(file, scratch)
+    def _once(self, name: str, make: Callable[[Path], object]) -> None:
+        """An item's rows share files. One that could not be made fails for each of them."""
+        if name not in self.written:
+            make(self.target / name)
+            self.written.add(name)
 
 
-def _without_folders(text: str) -> str:
-    """An error may name this machine's folders."""
+def _copy(file: Path, copy: Path) -> None:
+    if not (copy.is_file() and filecmp.cmp(file, copy)):
+        with atomic(copy) as scratch:
+            shutil.copy2(file, scratch)
+
+
+def _without_folders(text: str, study: Path) -> str:
+    """An error may name this machine's folders. Those above the study are known, even with a space in their name."""
+    for folder in study.parents if text else ():
+        text = text.replace(str(folder), str(folder).replace(" ", "_"))
     return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\][^\s/\\]+)+[/\\]", "", text)
 
 

@@ -19,7 +19,7 @@ from kit.media.writing import plays_in_browsers
 from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer
 from kit.widgets.labeller import Labeller
-from tests.lab import moving_square
+from tests.lab import Lab, moving_square
 from tests.widgets.clips import drawn_disc
 
 RESULTS = complete(pd.DataFrame({"model": "m", "item": ["001", "002", "003"], "score": 1, "clip_hash": list("abc")}))
@@ -72,6 +72,24 @@ def test_an_ending_in_opencvs_codec_is_shared_with_its_pictures_and_plays(lab, t
     page = (away / "clips.html").read_text()
     [link] = re.findall(r'<video[^>]* src="([^"]+)', page)
     assert plays_in_browsers(away / link) and not plays_in_browsers(away / row["clip"]) and row["gold_image"] in page
+
+
+def test_no_shared_row_points_at_a_file_that_was_left_out(lab):
+    results, sent = lab.events(1, models=["control/oracle", "control/frozen"]).run(), lab.folder / "sent"
+    (lab.folder / "event.mp4").unlink()
+    (lab.results_folder / results.condition[0]).unlink()
+    assert "Left out" in share(lab.results_folder, sent)[0]
+    assert load_results(sent)[["gold", "condition"]].eq("").all(axis=None)
+
+
+def test_a_shared_error_names_no_folder_though_its_name_has_a_space(tmp_path):
+    lab = Lab(tmp_path / "Ana Lima")
+    moving_square(lab.folder / "clips" / "e0.mp4")
+    (lab.folder / "clips" / "e1.mp4").write_text("no video")
+    assert "Ana Lima" in lab.events(2, models=[{"name": "mine", "folder": "clips"}]).run().detail.sum()
+    share(lab.results_folder, sent := tmp_path / "sent")
+    assert "e1.mp4" in load_results(sent).detail.sum()
+    assert not [file for file in sent.rglob("*.*") if b"Lima" in file.read_bytes()]
 
 
 class Side:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from kit.analysis.evidence import Evidence
+from kit.analysis.evidence import Evidence, opens_in_browsers
 from kit.analysis.figures.endings import ending_picture
 from kit.analysis.figures.plots import NO_CAUSE, cause_counts, plot_causes
 from kit.analysis.report.scoreboards import NAMES, named
@@ -20,7 +20,7 @@ from kit.common.files import content_hash, relative, write
 from kit.common.notices import some
 from kit.errors import KitError
 from kit.media.images import encode
-from kit.media.writing import playable, plays_in_browsers
+from kit.media.writing import playable
 
 SHOWN, LINKED = 3, 3  # examples of a cause: with a picture, and as links for each model
 
@@ -71,11 +71,11 @@ def _example(sources: Sources, row: dict[Any, Any], with_poster: bool = False) -
 
 
 def _for_browsers(clip: Clip, out: Path) -> Path:
-    """The clip's own file, or a copy where browsers would not play that, as with OpenCV's mp4v."""
+    """The clip's own file, or a copy where browsers would not play that."""
     assert clip.path
     if (shared := clip.path.with_name(f"{clip.path.name}.mp4")).is_file():  # `kit share` has made one
         return shared
-    if clip.is_image or (clip.path.suffix.lower() == ".mp4" and plays_in_browsers(clip.path)):
+    if opens_in_browsers(clip):
         return clip.path
     if not (copy := out / "playable" / f"{content_hash(clip.path)}.mp4").is_file():
         write(copy, playable(clip.video))

@@ -11,6 +11,7 @@ TRACKS: dict[str, Track] = {
     "prediction": prediction.TRACK,
     "procedure": procedure.TRACK,
 }
+ROUTE_NOT_JUDGED = {name for track in TRACKS.values() for name, each in track.methods.items() if not each.judges_route}
 
 
 def track_name(written: object) -> str:

@@ -33,6 +33,7 @@ class Method:
     needs_last_frame: bool = False  # it compares pixels, so the generator must start from the scene itself
     checks_clip: bool = False  # it notices a damaged clip itself, which saves a decode
     checks_items: bool = False  # it has `check_item`, and must judge an item's gold rightly before it scores others
+    judges_route: bool = True  # else it looks only at how a clip ends, and so gives no strict success
     sends_video: bool = True  # as a file, not as frames
     calls: float = 0  # typical calls and pictures for a clip of 5 s, to estimate the cost
     pictures: float = 0

@@ -13,12 +13,13 @@ from PIL import Image
 from kit.analysis.evidence import Evidence
 from kit.analysis.figures.endings import ending_panels
 from kit.analysis.figures.style import COLUMN, PAGE, axes, drawable, save_figure
-from kit.analysis.results import CLIP, ROUTE_NOT_JUDGED, complete
+from kit.analysis.results import CLIP, complete
 from kit.common.files import digest, safe_name
 from kit.common.notices import notify
 from kit.errors import KitError
 from kit.media.frames import sample_frames
 from kit.media.images import read_image
+from kit.tracks import ROUTE_NOT_JUDGED
 
 MOST_CASES, LONGEST = 8, 480  # pixels on a frame's long side
 TYPE = 7.5  # points, which stay above 7 in the narrowest of the usual columns
@@ -126,7 +127,7 @@ def _words(evidence: Evidence) -> list[str]:
         first = evidence.violations[0]
         rule = first.get("rule_text") or first["item"]
         lines = [f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {rule}"]
-    facts = ["Route not judged."] if row["method"] == ROUTE_NOT_JUDGED else []
+    facts = ["Route not judged."] if row["method"] in ROUTE_NOT_JUDGED else []
     if pd.notna(row["completeness"]):
         facts.append("Goal reached." if row["completeness"] == 1 else "Goal not reached.")
     if pd.notna(row["efficiency"]):

@@ -22,13 +22,13 @@ from kit.analysis.report.sections.differences import real_gains
 from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import number
-from kit.analysis.results import ROUTE_NOT_JUDGED, SCRIPTED, is_likeness, is_unread_answer, passes
+from kit.analysis.results import SCRIPTED, is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
 from kit.analysis.statistics.means import means
 from kit.common.notices import counted, some
 from kit.store.columns import UNREAD
-from kit.tracks import TRACKS
+from kit.tracks import ROUTE_NOT_JUDGED, TRACKS
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
 
@@ -63,7 +63,7 @@ def _leaders(board: Scoreboard, boards: list[Scoreboard]) -> Iterator[str]:
     place = f"In {board.track or 'these results'}"
     if sum((other.track, other.images) == (board.track, board.images) for other in boards) > 1:
         place += f" under {judge_name(board.method, board.judge)}"
-    if board.method == ROUTE_NOT_JUDGED:
+    if board.method in ROUTE_NOT_JUDGED:
         place += " (route not judged)"
     if is_likeness(board.rows).any():
         place += " (by likeness, not by right or wrong)"

@@ -9,21 +9,12 @@ import numpy as np
 import pandas as pd
 
 from kit.analysis.report.tables import Table, estimates, number
-from kit.analysis.results import (
-    CLIP,
-    JUDGE,
-    LEAKS,
-    ROUTE_NOT_JUDGED,
-    SCRIPTED,
-    complete,
-    is_likeness,
-    is_unread_answer,
-    passes,
-)
+from kit.analysis.results import CLIP, JUDGE, LEAKS, SCRIPTED, complete, is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.leaderboards import BROKEN, TOO_APART, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
 from kit.analysis.statistics.means import by_value, means
 from kit.common.files import safe_name
 from kit.errors import KitError
+from kit.tracks import ROUTE_NOT_JUDGED
 
 NAMES = ["block", "row", "model", "setting", "kind"]  # these name a model in a table
 REWRITES = "†"
@@ -65,7 +56,7 @@ class Scoreboard:
     def title(self) -> str:
         if self.images:
             return "Image success rate (%)"
-        if self.method == ROUTE_NOT_JUDGED:
+        if self.method in ROUTE_NOT_JUDGED:
             return "Right ending, route not judged (%)"
         return _TITLES.get(self.track, f"{self.track.capitalize()} score (× 100)".strip())
 
@@ -77,7 +68,7 @@ class Scoreboard:
 
     @property
     def has_strict_success(self) -> bool:
-        return self.track == "procedure" and not self.images and self.method != ROUTE_NOT_JUDGED
+        return self.track == "procedure" and not self.images and self.method not in ROUTE_NOT_JUDGED
 
     @cached_property
     def generated(self) -> pd.DataFrame:
@@ -195,7 +186,7 @@ def split(
         sentences = [f"Variant: {variant}."] if len(variants) > 1 else []
         if method != "choice":
             remarks = [(notes or {}).get((track, method, judge), "").rstrip(".")]
-            remarks += ["route not judged"] if method == ROUTE_NOT_JUDGED else []
+            remarks += ["route not judged"] if method in ROUTE_NOT_JUDGED else []
             remark = "; ".join(filter(None, remarks))
             sentences.append(f"Judge: {judge_name(method, judge)}" + (f" ({remark})." if remark else "."))
             sentences += _how_checked(own, probes, labels) if audit is not None else []

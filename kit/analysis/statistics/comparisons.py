@@ -7,12 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.results import (
-    JUDGE,
-    LEAKS,
-    SCRIPTED,
-    is_unread_answer,
-)
+from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, is_unread_answer
 from kit.analysis.statistics import intervals
 from kit.analysis.statistics.means import ESTIMATE, by_value, item_scores, valued, with_coverage
 from kit.errors import KitError, refuse, unknown

@@ -9,17 +9,11 @@ import pandas as pd
 
 from kit.analysis.labels.files import Labels
 from kit.analysis.labels.sampling import speaking_for, with_random_labels
-from kit.analysis.results import (
-    CLIP,
-    JUDGE,
-    ROUTE_NOT_JUDGED,
-    complete,
-    is_probe,
-    passes,
-)
+from kit.analysis.results import CLIP, JUDGE, complete, is_probe, passes
 from kit.analysis.statistics import intervals
 from kit.common.settings import whole_number
 from kit.errors import KitError, unknown
+from kit.tracks import ROUTE_NOT_JUDGED
 
 ESTIMATE = ["mean", "low", "high", "n", "coverage", "total", "lowest", "highest"]
 ATTEMPTS = [name for name in CLIP if name != "repeat"]  # these name one model's repeats of one item
@@ -107,7 +101,7 @@ def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
     if value == "score":
         return rows
     if value == "success":
-        values = passes(rows).where((rows.method != ROUTE_NOT_JUDGED) | is_probe(rows))
+        values = passes(rows).where(~rows.method.isin(ROUTE_NOT_JUDGED) | is_probe(rows))
     else:
         values = pd.to_numeric(rows[value], errors="coerce").where(rows.score.notna())
     if ((values < 0) | (values > 1)).any():

@@ -37,8 +37,10 @@ def _finish(problems: Sequence[str]) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-@app.command()
-def run(
+@app.command("plan", help="Show what would run, what it would cost and how long it would take. Spends nothing.")
+@app.command("run", help="Do what is left of a study, then write its results and report.")
+def run_or_plan(
+    command: typer.Context,
     study: StudyFile,
     outputs: Outputs = Path("outputs"),
     model: Models = None,
@@ -48,7 +50,7 @@ def run(
     regenerate: Regenerate = False,
     ray: Ray = None,
 ) -> None:
-    """Do what is left of a study, then write its results and report."""
+    """One function, so that any run can be planned by changing one word."""
     from kit.analysis.results import load_results, problems
     from kit.runner import running
     from kit.runner.cases import select
@@ -56,6 +58,9 @@ def run(
 
     opened = OpenStudy(study, outputs)
     cases = select(opened.cases, model, domain, variant, limit=limit)
+    if command.info_name == "plan":
+        print("\n".join(running.describe_plan(opened, cases, regenerate)))
+        return
     try:
         found = running.work(opened, cases, regenerate, ray)
     except KeyboardInterrupt:
@@ -80,27 +85,6 @@ def run(
     if spent := opened.session.spent_usd:
         print(f"Spent or held: ${spent:,.2f} of ${opened.session.budget_usd:,.2f}")
     _finish(found)
-
-
-@app.command()
-def plan(
-    study: StudyFile,
-    outputs: Outputs = Path("outputs"),
-    model: Models = None,
-    domain: Domains = None,
-    variant: Variants = None,
-    limit: Limit = None,
-    regenerate: Regenerate = False,
-    ray: Ray = None,
-) -> None:
-    """Show what would run, what it would cost and how long it would take. Spends nothing."""
-    from kit.runner import running
-    from kit.runner.cases import select
-    from kit.runner.opened import OpenStudy
-
-    opened = OpenStudy(study, outputs)
-    cases = select(opened.cases, model, domain, variant, limit=limit)
-    print("\n".join(running.describe_plan(opened, cases, regenerate)))
 
 
 @app.command()
@@ -178,19 +162,10 @@ def models() -> None:
     rows = []
     for name, entry in catalog().items():
         price = ", ".join(form.format(entry[key]) for key, form in prices.items() if key in entry)
-        retired = (
-            f"retired {entry['retired']}; successor: {entry.get('successor', 'none')}. " if "retired" in entry else ""
-        )
-        rows.append(
-            [
-                name,
-                entry.get("output", "video"),
-                entry["backend"],
-                price,
-                entry.get("checked"),
-                retired + entry.get("note", ""),
-            ]
-        )
+        note = entry.get("note", "")
+        if "retired" in entry:
+            note = f"retired {entry['retired']}; successor: {entry.get('successor', 'none')}. {note}"
+        rows.append([name, entry.get("output", "video"), entry["backend"], price, entry.get("checked"), note])
     print(tabulate(rows, ["name", "output", "back end", "price", "checked", "note"]))
 
 

@@ -91,7 +91,7 @@ def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
     for heading, sentences, strips in cases:
         for text, weight, letters in [(heading, "bold", 15), *((each, "normal", 17) for each in sentences)]:
             for line in textwrap.wrap(text, int(letters * width), max_lines=5, placeholder=" …"):
-                texts.append((0.0, y, drawable(line, 1000), {"weight": weight}))
+                texts.append((0.0, y, drawable(line), {"weight": weight}))
                 y += LINE
         for strip in strips:
             shapes, x = [still.image.width / still.image.height for still in strip], 0.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from kit.analysis.figures.style import axes, drawable
+from kit.analysis.figures.style import axes, drawable, shortened
 from kit.errors import KitError
 from kit.media.images import read_image
 from kit.variants import Variant
@@ -35,7 +35,8 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
             ax.plot(x[end], y[end], marker, color=colour, markeredgecolor="black", markersize=7)
     lines = []
     for number, violation in enumerate(verdict.violations[:MOST_MARKS], 1):
-        lines.append(f"{number}. {violation.start_s:.2f}–{violation.end_s:.2f} s: {drawable(violation.reason, 52)}")
+        reason = drawable(shortened(violation.reason, 52))
+        lines.append(f"{number}. {violation.start_s:.2f}–{violation.end_s:.2f} s: {reason}")
         for name in (name for name in points if violation.reason.startswith(name)):
             times, x, y, *_ = points[name]
             during = np.linspace(violation.start_s, violation.end_s, 60)
@@ -47,9 +48,7 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
     if rest := verdict.violations[MOST_MARKS:]:
         lines.append(f"and {len(rest)} more")
     ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])
-    ax.set_xlabel(
-        "\n".join(lines) or "No rule is broken.", loc="left", multialignment="left", fontsize="small", parse_math=False
-    )
+    ax.set_xlabel("\n".join(lines) or "No rule is broken.", loc="left", multialignment="left", fontsize="small")
     return ax
 
 

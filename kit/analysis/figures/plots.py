@@ -20,15 +20,7 @@ from kit.analysis.figures.style import (
     looks,
     warn_if_broken,
 )
-from kit.analysis.report.scoreboards import (
-    LIKENESS,
-    Scoreboard,
-    breakdown,
-    first_board,
-    judge_name,
-    measure,
-    split,
-)
+from kit.analysis.report.scoreboards import LIKENESS, Scoreboard, breakdown, first_board, judge_name, measure, split
 from kit.analysis.results import complete, is_likeness, passes
 from kit.analysis.statistics.means import check_columns, level_key
 from kit.errors import KitError
@@ -70,9 +62,8 @@ def plot_scores(results: pd.DataFrame, by: str | None = "domain", ax: Any = None
     """Each model's mean score and 95% interval, for each value of the column `by`. None gives one line a model."""
     by = None if by == "model" else by
     boards, styles = _boards(results, by), looks(complete(results))
-    title, percent = (
-        (boards[0].title, boards[0].percent) if len({each.title for each in boards}) == 1 else ("Score (× 100)", True)
-    )
+    is_one_scale = len({each.title for each in boards}) == 1
+    title, percent = (boards[0].title, boards[0].percent) if is_one_scale else ("Score (× 100)", True)
     if by:
         tables = [
             board.in_order(breakdown(board.rows, by)).assign(board=_what_differs(board, boards)) for board in boards
@@ -111,7 +102,7 @@ def _side_by_side(data: pd.DataFrame, styles: Looks, title: str, scale: float, a
             ax.errorbar(x, record["mean"] * scale, _errors(record, scale), linewidth=0.9, **entries[record["row"]])
     letters = max(8, int(width * 15 / len(places)))
     names = [
-        [drawable(line, 60) for part in (column.replace("_", " "), board) for line in textwrap.wrap(part, letters)]
+        [drawable(line) for part in (column.replace("_", " "), board) for line in textwrap.wrap(part, letters)]
         for board, column in places
     ]
     ax.set_xticks(range(len(places)), ["\n".join(lines) for lines in names])
@@ -187,10 +178,8 @@ def is_heard(rows: pd.DataFrame) -> "pd.Series[bool]":
 def plot_said_shown(results: pd.DataFrame, ax: Any = None) -> Any:
     """Perception accuracy by what each clip says, and by what it shows. A silent model has one mark."""
     board = first_board(results, "perception")
-    data, scored = (
-        board.in_order(measure(board.generated, said_and_shown(board))),
-        board.generated.dropna(subset="score"),
-    )
+    data = board.in_order(measure(board.generated, said_and_shown(board)))
+    scored = board.generated.dropna(subset="score")
     if data.empty:
         raise KitError("No answer could be read in any clip's picture, so there is nothing to draw.")
     unread = (scored.shown == UNREAD).groupby(scored.row).mean()

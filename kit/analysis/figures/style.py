@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from itertools import cycle
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any, cast
 
@@ -46,7 +47,9 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def figure_files(draw: Callable[[Any], Any], stamp: str = "", dpi: int | None = None) -> dict[str, bytes]:
+def figure_files(
+    draw: Callable[[Any], Any], stamp: str = "", dpi: int | None = None, *, with_pdf: bool = True
+) -> dict[str, bytes]:
     """What `draw(ax)` draws in the paper's style, as "png" and "pdf". Both hold the `stamp` as their keywords."""
     from matplotlib.figure import Figure
 
@@ -54,6 +57,8 @@ def figure_files(draw: Callable[[Any], Any], stamp: str = "", dpi: int | None = 
     with paper_style():
         figure = draw(Figure).figure
         figure.savefig(png, format="png", dpi=dpi, metadata={"Keywords": stamp}, pil_kwargs={"compress_level": 3})
+        if not with_pdf:
+            return {"png": png.getvalue()}
         figure.set_layout_engine("none")  # it is laid out now
         figure.savefig(pdf, format="pdf", dpi=dpi, metadata={"Keywords": stamp, "CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
@@ -96,8 +101,8 @@ def looks(rows: pd.DataFrame) -> Looks:
     }
 
 
-def drawable(text: str, most: int = 34) -> str:
-    """One short line that stays text. A character that the fonts lack appears as its code, and never as a box."""
+def drawable(text: str) -> str:
+    """One line that stays text. A character that the fonts lack appears as its code, and never as a box."""
     import matplotlib as mpl
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
@@ -105,35 +110,28 @@ def drawable(text: str, most: int = 34) -> str:
     line = "".join(
         c if any(font.get_char_index(ord(c)) for font in fonts) else f"U+{ord(c):04X}" for c in " ".join(text.split())
     )
-    line = line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
     return line.replace("$", r"\$")
 
 
-def short_names(names: Sequence[str], most: int = 30) -> list[str]:
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def short_names(names: Sequence[str], most: int) -> list[str]:
     """Names that differ stay different: what they share is cut before what tells them apart."""
 
-    def cut(name: str) -> str:
-        return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
-
     def apart(name: str) -> str:
-        alike = [other for other in names if other != name and cut(other) == cut(name)]
+        alike = [other for other in names if other != name and shortened(other, most) == shortened(name, most)]
         if not alike:
-            return cut(name)
-        first, last = (max(0, pick(_shared_start(name, other) for other in alike) - 4) for pick in (min, max))
+            return shortened(name, most)
+        first, last = (max(0, pick(len(commonprefix([name, other])) for other in alike) - 4) for pick in (min, max))
         return f"{name[:8]}…{name[max(first, 8) : last + 14]}{'…' if name[last + 14 :] else ''}"
 
     return [apart(name) for name in names]
 
 
-def _shared_start(first: str, second: str) -> int:
-    return next(
-        (at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]),
-        min(len(first), len(second)),
-    )
-
-
 def drawable_names(names: Sequence[str], most: int = 30) -> list[str]:
-    return [drawable(name, 10_000) for name in short_names(list(names), most)]
+    return [drawable(name) for name in short_names(names, most)]
 
 
 def legend_below(ax: Any, handles: Sequence[Any], names: Sequence[str]) -> None:

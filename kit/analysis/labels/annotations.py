@@ -15,7 +15,7 @@ from kit.common.files import read_text
 from kit.common.tabular import Rows, read_rows, write_csv
 from kit.store.release_0_1 import in_todays_form
 
-Row = dict[str, Any]
+Row = dict[Any, Any]  # cells by column; pandas does not promise that a column's name is text
 # `clip_number` counts an item's repeats from 1, as file names and the screen do.
 NAMING = ["model", "item", "track", "setting", "variant", "clip_number", "clip_hash"]
 
@@ -69,16 +69,13 @@ def repeats(rows: Sequence[Mapping[str, Any]]) -> list[float]:
     return [repeat(row) for row in rows]
 
 
-def numbered(rows: Sequence[Row]) -> list[Row]:
-    """The rows, with each `repeat` whose meaning is sure turned into a `clip_number`."""
+def read_numbered(path: Path, columns: Sequence[str]) -> list[Row]:
+    """A file's rows, with each `repeat` whose meaning is sure turned into a `clip_number`."""
+    rows = [cells for _, cells in read(path, columns)]
     return [
         row | {"clip_number": f"{repeat + 1:g}", "repeat": ""} if repeat >= 0 else row
         for row, repeat in zip(rows, repeats(rows), strict=True)
     ]
-
-
-def read_numbered(path: Path, columns: Sequence[str]) -> list[Row]:
-    return numbered([cells for _, cells in read(path, columns)])
 
 
 def loosely(name: str) -> object:
@@ -99,10 +96,8 @@ class ClipIndex:
         self._models = set(results.model.unique())
         self._by_name: dict[object, list[Row]] = defaultdict(list)
         self._by_hash: dict[str, list[Row]] = defaultdict(list)
-        for record in (
-            near.sort_values("clip_hash", ascending=False, kind="stable").drop_duplicates(CLIP).to_dict("records")
-        ):
-            clip = {str(name): value for name, value in record.items()}
+        clips = near.sort_values("clip_hash", ascending=False, kind="stable").drop_duplicates(CLIP)
+        for clip in clips.to_dict("records"):
             self._by_name[loosely(clip["model"]), loosely(clip["item"])].append(clip)
             self._by_hash[clip["clip_hash"]].append(clip)
 
@@ -126,6 +121,10 @@ class ClipIndex:
         if cells["clip_hash"] and len({(clip["model"], clip["item"], clip["repeat"]) for clip in fits}) > 1:
             return "ambiguous", []
         return "matched" if fits else "lapsed" if named else "unmatched", fits
+
+    def clips_of(self, rows: Sequence[Row]) -> list[list[Row]]:
+        """For each row of one file, the clips that fit it."""
+        return [self.find(row, repeat)[1] for row, repeat in zip(rows, repeats(rows), strict=True)]
 
     def _renamed(self, cells: Row, is_named: bool) -> list[Row]:
         """The same clip under another name. The row's own names may have passed to another clip."""

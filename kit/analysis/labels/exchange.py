@@ -102,8 +102,8 @@ class _Copy:
 
     def _entries(self, rows: list[Row], index: ClipIndex) -> Entries:
         entries: Entries = defaultdict(list)
-        for row, repeat in zip(rows, annotations.repeats(rows), strict=True):
-            clips = tuple(tuple(clip[name] for name in CLIP) for clip in index.find(row, repeat)[1])
+        for row, fits in zip(rows, index.clips_of(rows), strict=True):
+            clips = tuple(tuple(clip[name] for name in CLIP) for clip in fits)
             names = tuple(loosely(text(row.get(name))) for name in (*NAMING, "repeat"))
             if self.holds_tags:
                 part = None if text(row.get("note")) else text(row.get("tag")).lower()

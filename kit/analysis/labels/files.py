@@ -54,9 +54,8 @@ def _parse(rows: Rows, source: str, usual_sample: str) -> pd.DataFrame:
     records, problems = [], []
     seen: dict[tuple[str, ...], tuple[str, float]] = {}
     for (at, row), repeat in zip(rows, annotations.repeats([row for _, row in rows]), strict=True):
-        cells = {name: text(row.get(name)) for name in (*LABEL_COLUMNS, "repeat")} | {
-            "rater": rater_key(row.get("rater"))
-        }
+        cells = {name: text(row.get(name)) for name in (*LABEL_COLUMNS, "repeat")}
+        cells["rater"] = rater_key(cells["rater"])
         if not (cells["label"] or cells["draw"]):  # not filled in yet
             continue
         label, miscounted = label_value(cells["label"]), annotations.count_problem(row)
@@ -79,7 +78,7 @@ def _parse(rows: Rows, source: str, usual_sample: str) -> pd.DataFrame:
 
 def _rows_of_frame(labels: pd.DataFrame) -> Rows:
     """A frame's `repeat` counts from 0, as in the results."""
-    rows = [{str(name): cell for name, cell in row.items()} for row in labels.to_dict("records")]
+    rows: list[Row] = labels.to_dict("records")
     for row in rows:
         if number(row.get("repeat")) >= 0 and not text(row.get("clip_number")):
             row["clip_number"] = number(row["repeat"]) + 1
@@ -97,14 +96,13 @@ def match_labels(results: pd.DataFrame, labels: Labels) -> pd.DataFrame:
         labels = load_labels(labels)
     else:
         raise KitError(f"{labels}: no such labels file.")
-    records = [{str(name): cell for name, cell in record.items()} for record in labels.to_dict("records")]
+    records: list[Row] = labels.to_dict("records")
     index, matched, problems = ClipIndex(results, records), [], []
     for label in records:
         state, fits = index.find(label, label["repeat"])
         if len(fits) > 1 and not label["clip_hash"]:
-            columns = " and ".join(name for name in CLIP if len({clip[name] for clip in fits}) > 1).replace(
-                "repeat", "clip_number"
-            )
+            differing = [name for name in CLIP if len({clip[name] for clip in fits}) > 1]
+            columns = " and ".join(differing).replace("repeat", "clip_number")
             problems.append(f"{label['model']}, {label['item']} fits {len(fits)} clips: add the column {columns}")
         matched += [label | clip | {"state": state} for clip in fits or [{}]]  # variants may share a clip
     refuse("Each label must belong to one clip:", list(dict.fromkeys(problems)))

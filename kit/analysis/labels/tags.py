@@ -23,17 +23,12 @@ def tag_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _clips(results: pd.DataFrame, rows: Sequence[Row]) -> list[list[Row]]:
-    index = ClipIndex(results, rows)
-    return [index.find(row, repeat)[1] for row, repeat in zip(rows, annotations.repeats(rows), strict=True)]
-
-
 def load_tags(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
     """A row for each tag or note that belongs to a clip of these results."""
     rows = tag_rows(folder / "tags.csv")
     records = [
         clip | {"tag": text(row["tag"]).lower(), "note": text(row.get("note"))}
-        for row, clips in zip(rows, _clips(results, rows), strict=True)
+        for row, clips in zip(rows, ClipIndex(results, rows).clips_of(rows), strict=True)
         for clip in clips
         if text(row["tag"]) or text(row.get("note"))
     ]
@@ -47,7 +42,7 @@ def save_tags(folder: Path, results: pd.DataFrame, row: Mapping[Any, Any], tags:
 
     def change(rows: list[Row]) -> list[Row]:
         kept, own = [], []
-        for cells, clips in zip(rows, _clips(results, rows), strict=True):
+        for cells, clips in zip(rows, ClipIndex(results, rows).clips_of(rows), strict=True):
             others = [clip for clip in clips if [clip[name] for name in CLIP] != here]
             if len(others) == len(clips):
                 kept.append(cells)

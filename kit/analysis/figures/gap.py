@@ -14,6 +14,7 @@ from kit.errors import KitError
 
 ENDS = ("control/frozen", "control/oracle")  # prediction is rescaled to run from the one to the other
 _PARTS = ("perception", "prediction", "rescaled", "gap")
+_NUMBERS = [part + suffix for part in _PARTS for suffix in ("", "_low", "_high", "_n")]
 
 
 def gap(results: pd.DataFrame) -> pd.DataFrame:
@@ -43,22 +44,15 @@ def gap_between(asked: Scoreboard, rendered: Scoreboard) -> pd.DataFrame:
             rescaled = intervals.rescaled_interval(own, floor, ceiling, shared.index.get_level_values(0).to_numpy())
         if future.model in ENDS:  # 0 and 1 by definition
             rescaled = intervals.Estimate(*[rescaled.mean] * 3)
-        parts = [
-            (*accuracy, answer.n),
-            tuple(future[["mean", "low", "high", "n"]]),
-            (*rescaled, count),
-            (*intervals.subtract(rescaled, accuracy), count + answer.n),
+        numbers = [
+            *(*accuracy, answer.n),
+            *future[["mean", "low", "high", "n"]],
+            *(*rescaled, count),
+            *(*intervals.subtract(rescaled, accuracy), count + answer.n),
         ]
-        record = {
-            name + suffix: value
-            for name, part in zip(_PARTS, parts, strict=True)
-            for suffix, value in zip(("", "_low", "_high", "_n"), part, strict=True)
-        }
-        records.append({**future[NAMES], **record})
+        records.append([*future[NAMES], *numbers])
     best = answers[answers.setting == "flattened"].head(1)  # of those given the generators' picture
-    return pd.DataFrame(
-        records, columns=[*NAMES, *(name + suffix for name in _PARTS for suffix in ("", "_low", "_high", "_n"))]
-    ).assign(
+    return pd.DataFrame(records, columns=[*NAMES, *_NUMBERS]).assign(
         perception_at_most=lambda table: table.row.map(asked.at_best).fillna(table.perception),
         likeness_only=rendered.rows["item"][is_undecided].nunique(),
         chance=asked.chance,

@@ -7,17 +7,8 @@ import pandas as pd
 
 from kit.analysis.figures.gap import gap_between
 from kit.analysis.figures.plots import NO_CAUSE, cause_counts, is_heard
-from kit.analysis.labels.sampling import with_random_labels
-from kit.analysis.report.scoreboards import (
-    LIKENESS,
-    NAMES,
-    REWRITES,
-    Scoreboard,
-    audit_counts,
-    audit_errors,
-    judge_name,
-)
-from kit.analysis.report.sections.checks import partial_samples
+from kit.analysis.report.scoreboards import LIKENESS, REWRITES, Scoreboard, audit_counts, audit_errors, judge_name
+from kit.analysis.report.sections.checks import corrected_means
 from kit.analysis.report.sections.differences import real_gains
 from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
@@ -25,7 +16,6 @@ from kit.analysis.report.tables import number
 from kit.analysis.results import SCRIPTED, is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
-from kit.analysis.statistics.means import means
 from kit.common.notices import counted, some
 from kit.store.columns import UNREAD
 from kit.tracks import ROUTE_NOT_JUDGED, TRACKS
@@ -44,11 +34,11 @@ def alarms(sources: Sources) -> list[str]:
 
 
 def findings(sources: Sources) -> list[str]:
+    if sources.results.score.isna().all():
+        return ["No result has a score yet."]
     boards = [board for board in sources.main_boards if board.rows.score.notna().any() and not board.is_broken]
     lines = [line for board in boards for line in (*_leaders(board, boards), *_successes(board), *real_gains(board))]
     lines += [*_gap(sources), *_said_and_shown(sources), *_causes(boards), *_variants(sources)]
-    if sources.results.score.isna().all():
-        return ["No result has a score yet."]
     if sources.results.kind.isin([*SCRIPTED, "baseline"]).all():
         controls = "Its controls are scripts, which show what a right and an empty answer score."
         lines.insert(0, f"This study has no generator. {controls}")
@@ -239,10 +229,8 @@ def _board_cautions(sources: Sources, board: Scoreboard) -> Iterator[str]:
         yield f"The audit fooled {judge}: {audit_counts(board.audit)}."
     elif (~board.audit.status.isin(["scored", "missing"])).any():
         yield f"The audit of {judge} is not whole: {audit_counts(board.audit)}."
-    if (sources.labels["sample"] == "random").any():
-        rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
-        if line := partial_samples(rows, means(rows, NAMES, corrected=True)):
-            yield f"In {board.track}, {line}"
+    if (sources.labels["sample"] == "random").any() and (unused := corrected_means(sources, board)[1]):
+        yield f"In {board.track}, {unused}"
 
 
 def _differing_settings(sources: Sources) -> list[str]:

@@ -11,12 +11,7 @@ COLUMN, PAGE = 225, 465  # points: the narrowest of the usual two-column styles
 LETTER, PADDING = 4.15, 6  # points that a footnote-sized character takes, and a column
 MOST_ROWS = 44
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*"}
-_LATEX |= {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "×": r"$\times$", "−": "$-$", "–": "--", "-": "-{}"}
 _LATEX |= {char: char for char in "àáâãäåæçèéêëìíîïñòóôõöøùúûüýßÀÁÂÄÅÇÈÉÊÍÑÓÖØÚÜ‘’“”"}
 _LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "∗": "$^*$", "→": r"$\to$"}

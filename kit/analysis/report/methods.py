@@ -32,10 +32,9 @@ def shape(entry: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, str]:
     facts, mark = measured or (entry if rows.kind.iloc[0] == "video" else {}), "" if measured else " (set)"
     has_audio = (rows.has_audio == 1).any() if measured else entry.get("audio")
     sound = ", audio" if has_audio else ""
+    has_size = facts.get("width") and facts.get("height")
     return {
-        "Resolution": f"{facts['width']}×{facts['height']}{mark}"
-        if facts.get("width") and facts.get("height")
-        else "–",
+        "Resolution": f"{facts['width']}×{facts['height']}{mark}" if has_size else "–",
         "Duration": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
         "Rate": f"{round(facts['fps'], 2):g} fps{mark}" if facts.get("fps") else "–",
     }

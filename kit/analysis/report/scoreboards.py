@@ -85,13 +85,9 @@ class Scoreboard:
         if self.is_broken:
             table["rank"] = pd.Series(pd.NA, table.index, "Int64")
         places = {block: place for place, block in enumerate(_BLOCKS.values())}
-        table = table.assign(place=table.block.map(places), is_apart=table.note.isin([TOO_PARTIAL, TOO_APART]))
-        table["is_partial"] = table.note == TOO_PARTIAL
-        table = (
-            table.sort_values(["place", "is_apart", "is_partial"], kind="stable")
-            .drop(columns=["place", "is_partial"])
-            .reset_index(drop=True)
-        )
+        table["is_apart"] = table.note.isin([TOO_PARTIAL, TOO_APART])
+        order = table.assign(place=table.block.map(places), is_partial=table.note == TOO_PARTIAL)
+        table = table.loc[order.sort_values(["place", "is_apart", "is_partial"]).index].reset_index(drop=True)
         blocks = table.groupby("block").shared_mean
         is_top = table.shared_mean == blocks.transform("max")
         is_alone = is_top.groupby(table.block).transform("sum") == 1

@@ -18,6 +18,8 @@ from kit.analysis.statistics.comparisons import paired
 from kit.analysis.statistics.means import ESTIMATE, item_scores, means, with_coverage
 from kit.common.notices import some
 
+_NEED_A_TRUTH = ("Sensitivity", "Specificity")  # so they mean nothing between two judges or two raters
+
 
 def audit(sources: Sources) -> Parts:
     rows = sources.audit.assign(block=sources.audit.track.str.title())
@@ -54,7 +56,7 @@ def audit(sources: Sources) -> Parts:
                 pairs["likeness_only"] = pairs.likeness_only.fillna(pairs.other_likeness)
                 records += _agreement(pairs, f"{str(track).title()}, on {source}", f"{first} against {second}")
     if records:
-        shown = pd.DataFrame(records).query("column not in ('Sensitivity', 'Specificity')")
+        shown = pd.DataFrame([record for record in records if record["column"] not in _NEED_A_TRUTH])
         yield estimates("judge-agreement", "Agreement between two judges (× 100).", shown, corner="Judges")
     if rows.empty and records:
         yield "No judge has been audited. The audit notebook, or `audit: 10` in the study, does that."
@@ -64,7 +66,7 @@ def _agreement(pairs: pd.DataFrame, block: str, row: str) -> list[dict[str, Any]
     known = pairs.dropna(subset=["score", "label"])
     records = []
     for name, (estimate, n) in (alignment(known) if len(known) else {}).items():
-        total = n if name in ("Sensitivity", "Specificity") else len(pairs)
+        total = n if name in _NEED_A_TRUTH else len(pairs)
         record = with_coverage(estimate, n, total, least=0 if name == "Agreement" else np.nan)
         records.append({"block": block, "row": row, "column": name, **record})
     return records
@@ -111,7 +113,7 @@ def humans(sources: Sources) -> Parts:
         rated = rows[[*CLIP, "group"]].merge(labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP)
         pairs = rated.merge(rated.rename(columns={"label": "score"}), on=[*CLIP, "group"]).query("rater_x < rater_y")
         between = _agreement(pairs, "Between raters", "Pairs of raters")
-        records += [record for record in between if record["column"] not in ("Sensitivity", "Specificity")]
+        records += [record for record in between if record["column"] not in _NEED_A_TRUTH]
         if records:
             table, name = pd.DataFrame(records), f"{board.name}-alignment"
             caption = f"Human alignment in {board.track} (× 100), with labels as the truth. {board.judged}"
@@ -124,11 +126,10 @@ def humans(sources: Sources) -> Parts:
 
 
 def _corrected(sources: Sources, board: Scoreboard) -> Parts:
-    rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
-    corrected = means(rows, NAMES, corrected=True).assign(column="Corrected by labels")
-    if lines := partial_samples(rows, corrected):
-        yield f"{board.title}: {lines}"
-    if (corrected := corrected[corrected.labels > 0]).empty:
+    corrected, unused = corrected_means(sources, board)
+    if unused:
+        yield f"{board.title}: {unused}"
+    if (corrected := corrected[corrected.labels > 0].assign(column="Corrected by labels")).empty:
         return
     ranked = corrected[~corrected.kind.isin(SCRIPTED)].sort_values("mean", ascending=False).to_dict("records")
     needed = []
@@ -146,13 +147,15 @@ def _corrected(sources: Sources, board: Scoreboard) -> Parts:
     yield Figure(f"{board.name}-corrected", caption, draw)
 
 
-def partial_samples(rows: pd.DataFrame, corrected: pd.DataFrame) -> str:
-    """A sentence on the models whose random labels do not all count; or nothing."""
+def corrected_means(sources: Sources, board: Scoreboard) -> tuple[pd.DataFrame, str]:
+    """With a sentence on the models whose random labels do not all count, if there are any."""
+    rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
+    corrected = means(rows, NAMES, corrected=True)
     drawn = rows[rows.score.notna()].groupby("row").label.count()
     unused = (drawn - corrected.set_index("row").labels).loc[lambda counts: counts > 0]
     if unused.empty:
-        return ""
-    return (
+        return corrected, ""
+    return corrected, (
         f"{unused.sum():,.0f} random labels for {some(list(unused.index), 3)} correct nothing yet. "
         "They were drawn before all the clips were scored, so they say nothing about the later clips. "
         "The annotate notebook tops the sample up."

@@ -28,9 +28,8 @@ def models(sources: Sources) -> Parts:
     if sources.results.empty:
         return
     entries, records = model_entries(sources.runs), []
-    for name, rows in named(sources.results)[["row", "model", "kind", "status", "has_audio"]].groupby(
-        "row", sort=False
-    ):
+    results = named(sources.results)[["row", "model", "kind", "status", "has_audio"]]
+    for name, rows in results.groupby("row", sort=False):
         kind, entry = rows.kind.iloc[0], entries.get(rows.model.iloc[0], {})
         price = f"${entry['usd_per_second']:g}/s" if kind == "video" and entry.get("usd_per_second") else ""
         counts = ", ".join(f"{count:,} {status}" for status, count in rows.status.value_counts().items())

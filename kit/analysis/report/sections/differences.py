@@ -122,10 +122,8 @@ def real_gains(board: Scoreboard) -> list[str]:
 
 
 def has_curve(board: Scoreboard) -> bool:
-    return (
-        bool(((board.rows.series != "") & board.rows.step.notna() & board.rows.score.notna()).any())
-        and not board.is_broken
-    )
+    is_checkpoint = (board.rows.series != "") & board.rows.step.notna()
+    return bool(board.rows.score[is_checkpoint].notna().any()) and not board.is_broken
 
 
 def learning(sources: Sources) -> Parts:

@@ -34,11 +34,7 @@ def _breakdown(board: Scoreboard, column: str, name: str = "", plot: Callable[..
     caption += " A task counts for each of its skills." if column == "skills" else ""
     if len(values):
         yield folded(board.table(f"-{name}", caption, breakdown(board.rows, column)))
-    if (
-        plot
-        and not board.is_broken
-        and len(by_value(board.rows[[column, "score"]].dropna(), column)[column].unique()) > 1
-    ):
+    if plot and not board.is_broken and by_value(board.rows[[column, "score"]].dropna(), column)[column].nunique() > 1:
         yield Figure(f"{board.name}-{name}", f"{caption} {board.judged}", partial(plot, board.rows, column), True)
 
 

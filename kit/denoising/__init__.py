@@ -61,11 +61,8 @@ def label_denoising(
     `estimates` come from `denoise`. `model` is the VLM that labels; by default the procedure track's judge. A study's
     judge stands for its model and settings.
     """
-    judge, session, rows = (
-        model if isinstance(model, Judge) else make_judge({"model": model}, "procedure", anchored(".")),
-        session or Session(),
-        [],
-    )
+    judge = model if isinstance(model, Judge) else make_judge({"model": model}, "procedure", anchored("."))
+    session, rows = session or Session(), []
     for (first, earlier), (second, later) in pairwise(estimates.items()):
         condition = later.condition
         if not (condition and isinstance(task := condition.item, Task)):

@@ -191,15 +191,11 @@ def _service_problems(
         changed |= {
             name for name in _PRICED_ARGUMENTS if arguments.get(name, ...) not in (..., usual_arguments.get(name))
         }
-    if isinstance(model, Fal) and "height" in changed and not changed & {"id", "resolution"}:
-        yield "`height` alone does not reach fal. Also set `resolution` in `arguments`"
-    if (
-        isinstance(model, Fal)
-        and "audio" in changed
-        and "id" not in changed
-        and "$audio" not in model.arguments.values()
-    ):
-        yield "this endpoint has no switch for `audio`"
+    if isinstance(model, Fal) and "id" not in changed:
+        if "height" in changed and "resolution" not in changed:
+            yield "`height` alone does not reach fal. Also set `resolution` in `arguments`"
+        if "audio" in changed and "$audio" not in model.arguments.values():
+            yield "this endpoint has no switch for `audio`"
     prices = _PRICES[model.output]
     unpriced = any(getattr(model, price) is None or (changed and price not in given) for price in prices)
     if unpriced and not model.is_own_server and not model.retired:

@@ -42,14 +42,17 @@ def options(model: Hosted, api_version: str | None = None) -> types.HttpOptions:
     )
 
 
+def gemini_key(model: Hosted) -> str:
+    return api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+
 def client(model: Hosted) -> genai.Client:
     version = "v1beta" if model.id.endswith(("-preview", "-latest")) else None
-    key = api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
-    return genai.Client(enterprise=False, api_key=key, http_options=options(model, version))
+    return genai.Client(enterprise=False, api_key=gemini_key(model), http_options=options(model, version))
 
 
 def check(model: Hosted) -> None:
-    api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+    gemini_key(model)
     try:
         types.GenerateContentConfig(**model.arguments)
     except ValidationError as error:
@@ -108,10 +111,7 @@ class Gemini:
             return types.Part.from_bytes(data=part.data, mime_type=part.mime)
         assert isinstance(part, Video)
         fps, seconds = rate_and_length(part, self.model)
-        settings: dict[str, Any] = {
-            "video_metadata": types.VideoMetadata(fps=fps),
-            "media_processing": "STATIC",
-        }
+        settings: dict[str, Any] = {"video_metadata": types.VideoMetadata(fps=fps), "media_processing": "STATIC"}
         key = (part, file_version(part.span.video))
         if not (file := self.uploads.get(key)):
             span = part.span

@@ -10,13 +10,12 @@ from typing import Any
 from kit.errors import KitError
 from kit.models import backends
 from kit.models.base import Request
-from kit.models.gemini import client, wait_until_active
-from kit.models.loading import api_key
+from kit.models.gemini import client, gemini_key, wait_until_active
 from kit.services.faults import ended
 
 
 def check(model: backends.Omni) -> None:
-    api_key(model, "GEMINI_API_KEY", "GOOGLE_API_KEY")
+    gemini_key(model)
 
 
 class Omni:

@@ -48,10 +48,7 @@ def check(model: backends.Veo) -> None:
 class Veo:
     def __init__(self, model: backends.Veo) -> None:
         self.model = model
-        project, location = (
-            os.environ["GOOGLE_CLOUD_PROJECT"],
-            os.environ.get("GOOGLE_CLOUD_LOCATION", "us-central1"),
-        )
+        project, location = os.environ["GOOGLE_CLOUD_PROJECT"], os.environ.get("GOOGLE_CLOUD_LOCATION", "us-central1")
         self.api = genai.Client(enterprise=True, project=project, location=location, http_options=options(model))
 
     def prepare(self, request: Request) -> Callable[[], str]:

@@ -13,7 +13,7 @@ from kit.suites import manifest, physics_iq, task_folders, vgi_bench, video_mme,
 from kit.suites.suite import Suite
 from kit.suites.undrawn import Undrawn, drawn
 from kit.tracks import TRACKS, track_name
-from kit.tracks.cells import SHARED_COLUMNS, Cells
+from kit.tracks.cells import Cells
 
 # Public layouts, by track. Each module has `fits(path)` and `load(path, suite)`. Anything else is a manifest.
 LAYOUTS: dict[str, list[Any]] = {
@@ -36,7 +36,7 @@ def make_item(track: str, **columns: Any) -> Item:
         Paths start from the working directory. `id` is optional. docs/data.md lists every column.
     """
     name = track_name(track)
-    values, known = mapping(columns, "the item"), [*SHARED_COLUMNS, *TRACKS[name].columns]
+    values, known = mapping(columns, "the item"), manifest.known_columns(name)
     refuse(f"A {name} item:", [unknown("column", column, known) for column in values if column not in known])
     media = next((values[column] for column in ("video", "input_video", "image") if column in values), "item")
     if not isinstance(media, str | Path):

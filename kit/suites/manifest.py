@@ -45,7 +45,7 @@ def load(path: Path, track: str, suite: Suite, rows: Rows | None = None) -> list
         return []
     found = list({name: None for _, row in rows for name in row})
     sources = _match_columns(path, found, track, suite.columns)
-    if unused := [name for name in found if name not in sources.values() and not _is_exported(found, name)]:
+    if unused := _unused(found, sources):
         _notify_once(f"{path}: the {track} track does not use the column {', '.join(unused)}.")
     folder = Path(suite.videos) if suite.videos else path.parent
     items, problems = [], []
@@ -69,9 +69,10 @@ def load(path: Path, track: str, suite: Suite, rows: Rows | None = None) -> list
     return [replace(item, domain=spelling[item.domain.lower()]) for item in items]
 
 
-def _is_exported(found: list[str], column: str) -> bool:
-    """`kit conditions --targets` writes these for other programs."""
-    return "file_name" in found and column in ("file_name", "prompt", "caption")
+def _unused(found: list[str], sources: Mapping[str, str]) -> list[str]:
+    """But for those that `kit conditions --targets` writes for other programs."""
+    exported = ("file_name", "prompt", "caption") if "file_name" in found else ()
+    return [name for name in found if name not in (*sources.values(), *exported)]
 
 
 def _bare(name: str) -> str:
@@ -91,8 +92,7 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
             problems.append(f"`columns:` names {source!r}, which the file lacks")
         else:
             sources[ours[_bare(name)]] = theirs[_bare(source)]
-    spare = [name for name in found if name not in sources.values() and not _is_exported(found, name)]
-    wanted = []
+    spare, wanted = _unused(found, sources), []
     for need in [["id"], *TRACKS[track].needs]:
         if not any(set(names.split()) <= set(sources) for names in need):
             problems.append("it needs " + ", or ".join(names.replace(" ", " and ") for names in need))

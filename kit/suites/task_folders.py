@@ -19,9 +19,6 @@ class Sample(NamedTuple):
     prompt: str
     folder: Path
 
-    def file(self, name: str) -> Path | None:
-        return _file(self.folder, name)
-
 
 def _file(folder: Path, name: str) -> Path | None:
     """VBVR-Pro's RL set keeps all but the first frame in video/."""
@@ -32,7 +29,9 @@ def folders_with(path: Path, name: str) -> list[Path]:
     return [file.parent for file in files_below(path).values() if file.name == name] if path.is_dir() else []
 
 
-def samples(path: Path, folders: list[Path]) -> list[Sample]:
+def samples(path: Path, name: str) -> list[Sample]:
+    """One for each folder that holds a file of this name."""
+    folders = folders_with(path, name)
     found, problems, names = [], [], Counter(folder.name for folder in folders)
     for folder in folders:
         try:
@@ -61,11 +60,11 @@ def load(path: Path, suite: Suite) -> list[Task]:
             id=sample.id,
             domain=sample.domain,
             task=sample.task,
-            image=sample.file("first_frame.png"),
+            image=_file(sample.folder, "first_frame.png"),
             prompt=sample.prompt,
             goal=sample.prompt,
-            gold_image=sample.file("final_frame.png"),
-            gold_video=sample.file("ground_truth.mp4"),
+            gold_image=_file(sample.folder, "final_frame.png"),
+            gold_video=_file(sample.folder, "ground_truth.mp4"),
         )
-        for sample in samples(path, folders_with(path, "first_frame.png"))
+        for sample in samples(path, "first_frame.png")
     ]

@@ -16,7 +16,7 @@ def fits(path: Path) -> bool:
 
 
 def load(path: Path, suite: Suite) -> list[Event]:
-    found = samples(path, folders_with(path, "input_video.mp4"))
+    found = samples(path, "input_video.mp4")
     refuse(
         "These samples have no target_video.mp4:",
         [str(sample.folder) for sample in found if not (sample.folder / "target_video.mp4").is_file()],

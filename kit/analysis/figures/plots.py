@@ -122,7 +122,7 @@ def plot_estimates(
     chance: float = 0,
     styles: Looks | None = None,
 ) -> Any:
-    """A line for each `row`, with a mark and its interval for each `column`: the CSV of a report's table of estimates."""
+    """A line for each `row`, with a mark and its interval for each `column`: the CSV of a table of estimates."""
     if absent := [name for name in ("block", "row", "column", "mean", "low", "high") if name not in data]:
         raise KitError(f"This table has no column {', '.join(absent)}, and only a table of estimates can be plotted.")
     data = data.assign(**{name: data[name].fillna("").astype(str) for name in ("block", "row", "column")})

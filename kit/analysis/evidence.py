@@ -39,13 +39,14 @@ class Evidence:
         return ", ".join(filter(None, [row["display_name"] or row["model"], row["setting"], row["variant"], number]))
 
     @property
+    def name(self) -> str:
+        return f"{self.model} on {self.row['item']}"
+
+    @property
     def outcome(self) -> str:
-        row = self.row
-        return (
-            ", ".join(filter(None, [f"score {row['score']:.2f}", row["cause"]]))
-            if row["status"] == "scored"
-            else str(row["status"])
-        )
+        if self.row["status"] != "scored":
+            return str(self.row["status"])
+        return ", ".join(filter(None, [f"score {self.row['score']:.2f}", self.row["cause"]]))
 
     def clip(self) -> Clip | None:
         """Raises KitError if the file is not the one that was judged."""

@@ -57,9 +57,8 @@ def first_case(
         opened.refuse_empty_folders()
         chosen = _first_workable(opened, cases)
     if isinstance(chosen.model, SavedClips):
-        chosen = replace(
-            chosen, model=chosen.model.model_copy(update={"index": opened.clip_folders[chosen.model.label]})
-        )
+        index = opened.clip_folders[chosen.model.label]
+        chosen = replace(chosen, model=chosen.model.model_copy(update={"index": index}))
     opened.session.stored_only = stored_only
     return chosen, opened.session
 

@@ -25,14 +25,11 @@ class Job:
 def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) -> list[str]:
     """For the parts of `results` that have a score and a row among the `chosen`. The notebooks do no work."""
     study, store, folder = opened.study, opened.session.store, opened.folder / "notebooks"
-    own = (
-        Path(located(study.path.parent, study.settings.notebooks))
-        if study.settings.notebooks
-        else template("notebooks")
-    )
+    shipped = template("notebooks")
+    own = Path(located(study.path.parent, study.settings.notebooks or shipped))
 
     def source(name: str) -> Path:
-        return own / f"{name}.ipynb" if (own / f"{name}.ipynb").is_file() else template("notebooks") / f"{name}.ipynb"
+        return own / f"{name}.ipynb" if (own / f"{name}.ipynb").is_file() else shipped / f"{name}.ipynb"
 
     # Every parameter is given, as a user's copy may have been saved with any value.
     common = {"study": str(study.path), "outputs": str(opened.session.outputs)}

@@ -30,15 +30,14 @@ RECORD = ".shared-files"  # lists what was written under media/, and marks the f
 def share(source: Path, target: Path) -> list[str]:
     """Returns what the user should be told. Labels and tags in `target` are first merged into the study's."""
     results, run, target = load_results(source), load_run(source), target.resolve()
-    earlier = (
-        json.loads(read_text(target / RECORD)) if (target / RECORD).is_file() else {"study": run["study"], "files": []}
-    )
-    is_foreign = not (target / RECORD).is_file() and target.exists() and any(target.glob("[!.]*"))
+    record = target / RECORD
+    earlier = json.loads(read_text(record)) if record.is_file() else {"study": run["study"], "files": []}
+    is_foreign = not record.is_file() and any(target.glob("[!.]*"))
     if target == source or is_foreign or earlier["study"] != run["study"]:
         raise KitError(
             f"{target} holds other files. Name a new folder, or one that `kit share` wrote for {run['study']}."
         )
-    write(target / RECORD, json.dumps(earlier))
+    write(record, json.dumps(earlier))
     upgrade_labels(source)
     lines = exchange(source, target, results)
     copier = _Copier(source, target)
@@ -50,19 +49,15 @@ def share(source: Path, target: Path) -> list[str]:
         write_csv(target / "audit.csv", load_results(source, "audit.csv").assign(**paths))
     else:
         (target / "audit.csv").unlink(missing_ok=True)
-    write(
-        target / "run.json",
-        json.dumps({name: run[name] for name in run if name != "study_file"}, indent=1, ensure_ascii=False),
-    )
-    write(
-        target / "clips.html",
-        template("clips.html.j2").render(study=run["study"], items=[_listed(target, rows) for rows in items]),
-    )
+    run.pop("study_file", None)
+    write(target / "run.json", json.dumps(run, indent=1, ensure_ascii=False))
+    listed = [_listed(target, rows) for rows in items]
+    write(target / "clips.html", template("clips.html.j2").render(study=run["study"], items=listed))
     stale = set(earlier["files"]) - copier.written
     for name, file in files_below(target / "media").items():
         if f"media/{name}" in stale:
             file.unlink()
-    write(target / RECORD, json.dumps({"study": run["study"], "files": sorted(copier.written)}))
+    write(record, json.dumps({"study": run["study"], "files": sorted(copier.written)}))
     page = Report(target, published=(source / "tables" / "published-video.csv").exists()).save()
     if copier.left_out:
         lines.append(f"Left out, as they are gone, damaged or replaced: {some(copier.left_out)}")

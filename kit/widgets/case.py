@@ -100,7 +100,7 @@ class CaseView:
         is_answer = is_scored and row["track"] == "perception"
         parts = [name for name in _PARTS if pd.notna(row[name])]
         return {
-            "Case": f"{evidence.model} on {row['item']} ({row['domain']})",
+            "Case": f"{evidence.name} ({row['domain']})",
             "Score": is_scored and f"{row['score']:.2f}, by {row['method']} {row['judge']}",
             "Cause": row["cause"]
             or (row["likeness_only"] == 1 and "None: this score is a likeness, not a pass or a fail"),

@@ -46,10 +46,8 @@ class Cut:
 
 
 def _preview(gold: Span) -> str:
-    still, strip = (
-        Image.fromarray(last_frame(gold.video, gold.start, (640, 360))),
-        flatten_motion(gold.video, gold.start),
-    )
+    still = Image.fromarray(last_frame(gold.video, gold.start, (640, 360)))
+    strip = flatten_motion(gold.video, gold.start)
     warning = error_html(f"`motion` will refuse this cut: {problem}.") if (problem := obstacle(gold)) else ""
     pictures = (
         f"<b>The last frame of the input</b><br>{image(still, 360)}",

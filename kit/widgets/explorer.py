@@ -1,5 +1,6 @@
 """Browse a study's cases. Reads results and clips only: it loads no model and spends nothing."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -30,6 +31,10 @@ def _thumbnail(evidence: Evidence) -> str:
     except KitError:
         return "The clip is gone, damaged or replaced."
     return image(picture, 240, "width:100%;height:64px;object-fit:contain;display:block") if picture else ""
+
+
+def _options(name: str, values: list[str]) -> list[tuple[str, str]]:
+    return [(f"any {name}", ""), *((value, value) for value in values)]
 
 
 def _tag_names(typed: str) -> list[str]:
@@ -63,14 +68,10 @@ class Explorer(Panel):
 
     def _search_controls(self) -> list[Any]:
         self.view = ui.ToggleButtons(options=list(VIEWS), style={"button_width": "auto"})
+        offered = {name: values for name in FILTERS if (values := list(filter(None, self.results[name].unique())))}
         self.filters = {
-            name: ui.Dropdown(
-                options=[(f"any {name}", ""), *((value, value) for value in values)],
-                layout={"flex": "1 1 0", "min_width": "0"},
-            )
-            for name in (*FILTERS, "tag")
-            for values in [list(filter(None, self.results[name].unique())) if name in FILTERS else []]
-            if values or name == "tag"
+            name: ui.Dropdown(options=_options(name, values), layout={"flex": "1 1 0", "min_width": "0"})
+            for name, values in (offered | {"tag": []}).items()
         }
         self.scores = ui.FloatRangeSlider(
             value=(0, 1), min=0, max=1, step=0.05, description="Score", continuous_update=False
@@ -107,10 +108,9 @@ class Explorer(Panel):
         self.note = ui.Text(description="Note", **typed)
         for field in (self.tags, self.note):
             field.observe(lambda _: None if self._is_showing else self.message.after(self.save_tags), "value")
-        try:
+        known: Iterable[str] = ()
+        with suppress(KitError):  # `_show_marks` says why
             known = load_labels(self.folder).rater
-        except KitError:  # `_show_marks` says why
-            known = pd.Series([], dtype=str)
         self.rater, self.marks = rater_field(rater, known), ui.HTML()
         self.rater.observe(lambda _: self._show_marks(), "value")
         self.actions = Buttons(
@@ -166,10 +166,7 @@ class Explorer(Panel):
             evidence = Evidence(self.folder, row)
             thumbnail.show(partial(_thumbnail, evidence))
             score = f"{row['score']:.2f}" if row["status"] == "scored" else row["status"]
-            opener.description, opener.tooltip = (
-                f"{score} {self.short[row['model']]}",
-                f"{evidence.model} on {row['item']}",
-            )
+            opener.description, opener.tooltip = f"{score} {self.short[row['model']]}", evidence.name
 
     def _is_here(self, table: pd.DataFrame) -> "pd.Series[bool]":
         return (table[CLIP] == [self.row[name] for name in CLIP]).all(axis=1)
@@ -191,7 +188,7 @@ class Explorer(Panel):
     def _show_marks(self) -> None:
         """A file that cannot be read costs its own line, and not the explorer."""
         chosen = (Evidence(self.folder, row) for row in self.results.loc[list(self.chosen)].to_dict("records"))
-        listed = "; ".join(f"{each.model} on {each.row['item']}" for each in chosen)
+        listed = "; ".join(each.name for each in chosen)
         lines = [or_error(self._show_label), or_error(self._show_tags), listed and text(f"In the figure: {listed}")]
         self.marks.value = "&emsp;".join(filter(None, lines))
         is_chosen = self.cases.index[self.at] in self.chosen
@@ -209,7 +206,7 @@ class Explorer(Panel):
         counts = tagged[tagged.tag != ""].drop_duplicates([*CLIP, "tag"]).tag.value_counts()
         chooser, self._is_showing = self.filters["tag"], True
         kept = chooser.value
-        chooser.options = [("any tag", ""), *((tag, tag) for tag in sorted({*counts.index, kept} - {""}))]
+        chooser.options = _options("tag", sorted({*counts.index, kept} - {""}))
         chooser.value, self._is_showing = kept, False
         return text(", ".join(f"{tag}: {count}" for tag, count in counts.items()))
 

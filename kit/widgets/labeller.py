@@ -8,7 +8,7 @@ import pandas as pd
 
 from kit.analysis.evidence import Evidence
 from kit.analysis.labels.files import load_labels, match_labels, rater_key, save_label
-from kit.analysis.labels.sampling import labelling_order
+from kit.analysis.labels.sampling import STRATUM, labelling_order
 from kit.analysis.results import CLIP, load_results, study_folder
 from kit.analysis.statistics.means import summarize
 from kit.common.files import digest
@@ -18,13 +18,8 @@ from kit.widgets.buttons import Button, Buttons, Message, Panel, Pending, name_i
 from kit.widgets.case import GOLD, GOLD_PICTURE, golds, input_beside
 from kit.widgets.player import Player, Shown
 
-GRADES = {
-    "Wrong": (0, "0"),
-    "0.25": (0.25, "2"),
-    "0.5": (0.5, "5"),
-    "0.75": (0.75, "7"),
-    "Right": (1, "1"),
-}  # label, key
+# By button: its label, and its key.
+GRADES = {"Wrong": (0, "0"), "0.25": (0.25, "2"), "0.5": (0.5, "5"), "0.75": (0.75, "7"), "Right": (1, "1")}
 ASKED = {
     "perception": "Right if the clip shows or says the answer, and no other.",
     "prediction": "How well does the clip match what really happens next?",
@@ -156,33 +151,19 @@ class Labeller(Panel):
 
     def _estimates(self, labels: pd.DataFrame, with_names: bool) -> str:
         """From this rater's labels alone, so that no rater is swayed by another."""
-        rows = (
-            self.results.merge(labels[["track", "model", "setting", "variant"]].drop_duplicates())
-            if len(labels)
-            else self.results[:0]
-        )
-        if rows.empty:
+        if labels.empty:
             return "Scores corrected by your labels appear here after the first."
-        lines = []
-        for row in summarize(rows, ["track", "model", "setting", "variant", "method", "judge"], labels).to_dict(
-            "records"
-        ):
+        rows, lines = self.results.merge(labels[STRATUM].drop_duplicates()), []
+        for row in summarize(rows, [*STRATUM, "method", "judge"], labels).to_dict("records"):
             identity = [row["model"], row["setting"], row["variant"]]
             name = " ".join(identity) if with_names else f"model {digest([self.rater.value, *identity])[:3]}"
             low, high = 100 * row["low"], 100 * row["high"]
             band = f"linear-gradient(90deg,#8884 {low}%,#2f8fd0 {low}% {high}%,#8884 {high}%)"
             bar = f'<div style="width:300px;height:10px;background:{band}"></div>'
             cells = [bar, f"{row['mean']:.2f} [{row['low']:.2f}, {row['high']:.2f}]", f"labels: {row['labels']}"]
-            cells = (
-                cells
-                if row["labels"]
-                else ["More clips have been scored since your labels were drawn. Go on, to top them up."]
-            )
-            lines.append(
-                "".join(
-                    f'<td style="padding-right:14px">{cell}</td>'
-                    for cell in [text(f"{row['track']} ({row['method']}), {name}"), *cells]
-                )
-            )
+            if not row["labels"]:
+                cells = ["More clips have been scored since your labels were drawn. Go on, to top them up."]
+            cells.insert(0, text(f"{row['track']} ({row['method']}), {name}"))
+            lines.append("".join(f'<td style="padding-right:14px">{cell}</td>' for cell in cells))
         table_rows = "".join(f"<tr>{line}</tr>" for line in sorted(lines))
         return f"<b>Scores corrected by your labels, with 95% intervals</b><table>{table_rows}</table>"

@@ -73,11 +73,11 @@ def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], 
     """With a line for each case that was left out."""
     cases, skipped = [], []
     for evidence in (Evidence(folder, row) for row in rows.to_dict("records")):
-        name = f"{evidence.model} on {evidence.row['item']}"
+        heading = f"{evidence.name}: {evidence.outcome}"
         try:
-            cases.append((f"{name}: {evidence.outcome}", _words(evidence), _strips(evidence, 2 if column else 4)))
+            cases.append((heading, _words(evidence), _strips(evidence, 2 if column else 4)))
         except KitError as error:
-            skipped.append(f"Left out {name}: {error}")
+            skipped.append(f"Left out {evidence.name}: {error}")
     if not cases:
         raise KitError("\n".join(skipped) or "There is no case to draw.")
     return cases, skipped

@@ -94,13 +94,13 @@ class _Copier:
             for part, file in (files_below(path) or {"": path}).items():
                 self._once(f"{name}/{part}".rstrip("/"), partial(_copy, file))
             if clip and not opens_in_browsers(clip):
-                self._once(f"{name}.mp4", lambda copy: copy.exists() or clip.save(copy))
+                self._once(f"{name}.mp4", lambda copy: None if copy.exists() else clip.save(copy))
         except (KitError, OSError):
             self.left_out.append(f"the {column} of {row['model']} on {row['item']}")
             return ""
         return str(name)
 
-    def _once(self, name: str, make: Callable[[Path], object]) -> None:
+    def _once(self, name: str, make: Callable[[Path], None]) -> None:
         """An item's rows share files. One that could not be made fails for each of them."""
         if name not in self.written:
             make(self.target / name)

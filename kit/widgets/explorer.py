@@ -68,10 +68,11 @@ class Explorer(Panel):
 
     def _search_controls(self) -> list[Any]:
         self.view = ui.ToggleButtons(options=list(VIEWS), style={"button_width": "auto"})
-        offered = {name: values for name in FILTERS if (values := list(filter(None, self.results[name].unique())))}
+        offered = {name: [value for value in self.results[name].unique() if value] for name in FILTERS} | {"tag": []}
         self.filters = {
             name: ui.Dropdown(options=_options(name, values), layout={"flex": "1 1 0", "min_width": "0"})
-            for name, values in (offered | {"tag": []}).items()
+            for name, values in offered.items()
+            if values or name == "tag"
         }
         self.scores = ui.FloatRangeSlider(
             value=(0, 1), min=0, max=1, step=0.05, description="Score", continuous_update=False

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
-from itertools import cycle
-from os.path import commonprefix
+from itertools import cycle, zip_longest
 from pathlib import Path
 from typing import Any, cast
 
@@ -124,10 +123,14 @@ def short_names(names: Sequence[str], most: int) -> list[str]:
         alike = [other for other in names if other != name and shortened(other, most) == shortened(name, most)]
         if not alike:
             return shortened(name, most)
-        first, last = (max(0, pick(len(commonprefix([name, other])) for other in alike) - 4) for pick in (min, max))
+        first, last = (max(0, pick(_shared_start(name, other) for other in alike) - 4) for pick in (min, max))
         return f"{name[:8]}…{name[max(first, 8) : last + 14]}{'…' if name[last + 14 :] else ''}"
 
     return [apart(name) for name in names]
+
+
+def _shared_start(first: str, second: str) -> int:
+    return next(at for at, (one, other) in enumerate(zip_longest(first, second)) if one != other)
 
 
 def drawable_names(names: Sequence[str], most: int = 30) -> list[str]:

@@ -68,7 +68,8 @@ class Explorer(Panel):
 
     def _search_controls(self) -> list[Any]:
         self.view = ui.ToggleButtons(options=list(VIEWS), style={"button_width": "auto"})
-        offered = {name: [value for value in self.results[name].unique() if value] for name in FILTERS} | {"tag": []}
+        offered = {name: [value for value in self.results[name].unique() if value] for name in FILTERS}
+        offered["tag"] = []  # `_show_tags` fills these in
         self.filters = {
             name: ui.Dropdown(options=_options(name, values), layout={"flex": "1 1 0", "min_width": "0"})
             for name, values in offered.items()

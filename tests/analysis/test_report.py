@@ -495,3 +495,12 @@ def test_models_on_one_spot_of_the_gap_plot_get_names_apart_and_the_same_each_ti
     )
     assert [box.count_overlaps(first) for box in first] == [1] * 4
     assert [box.bounds for box in first] == [box.bounds for box in second]
+
+
+def test_a_variant_that_moves_only_a_leak_check_is_not_said_to_move_the_model(tmp_path):
+    parts = [
+        rows("m", [float(variant == "hinted" and setting == "blank")] * 40, variant=variant, setting=setting)
+        for variant in ("plain", "hinted")
+        for setting in ("", "blank")
+    ]
+    assert "hinted on m (blank picture) in perception (+100 points)" in repr(report_of(tmp_path, *parts))

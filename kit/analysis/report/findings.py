@@ -7,7 +7,15 @@ import pandas as pd
 
 from kit.analysis.figures.gap import gap_between
 from kit.analysis.figures.plots import NO_CAUSE, cause_counts, is_heard
-from kit.analysis.report.scoreboards import LIKENESS, REWRITES, Scoreboard, audit_counts, audit_errors, judge_name
+from kit.analysis.report.scoreboards import (
+    LIKENESS,
+    REWRITES,
+    Scoreboard,
+    audit_counts,
+    audit_errors,
+    judge_name,
+    model_names,
+)
 from kit.analysis.report.sections.checks import corrected_means
 from kit.analysis.report.sections.differences import real_gains
 from kit.analysis.report.sections.gaps import spoken_lead
@@ -174,9 +182,9 @@ def _variants(sources: Sources) -> Iterator[str]:
     if len(sources.boards) == len(sources.main_boards):
         return
     pairs = compare_variants(sources.results[~sources.results.kind.isin(SCRIPTED)])
-    changes = pairs[pairs["real"]].to_dict("records")
+    changes = pairs[pairs["real"]].merge(model_names(sources.results)).to_dict("records")
     real = [
-        f"{each['variant_a']} on {each['model']} in {each['track']} ({100 * each['difference']:+.0f} points)"
+        f"{each['variant_a']} on {each['row']} in {each['track']} ({100 * each['difference']:+.0f} points)"
         for each in changes
     ]
     if real:

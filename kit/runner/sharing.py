@@ -4,13 +4,15 @@ import filecmp
 import json
 import re
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 
-from kit.analysis.evidence import Evidence
+from kit.analysis.evidence import Evidence, opens_in_browsers
 from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
 from kit.analysis.results import load_results, load_run
@@ -18,7 +20,7 @@ from kit.common.files import atomic, digest, files_below, read_text, safe_name, 
 from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
-from kit.media.writing import playable, plays_in_browsers
+from kit.media.writing import playable
 from kit.store.release_0_1 import upgrade_labels
 
 FILES = ("clip", "condition", "prompt", "verdict", "gold", "image", "gold_image")  # columns that hold a path
@@ -28,15 +30,14 @@ RECORD = ".shared-files"  # lists what was written under media/, and marks the f
 def share(source: Path, target: Path) -> list[str]:
     """Returns what the user should be told. Labels and tags in `target` are first merged into the study's."""
     results, run, target = load_results(source), load_run(source), target.resolve()
-    earlier = (
-        json.loads(read_text(target / RECORD)) if (target / RECORD).is_file() else {"study": run["study"], "files": []}
-    )
-    is_foreign = not (target / RECORD).is_file() and target.exists() and any(target.glob("[!.]*"))
+    record = target / RECORD
+    earlier = json.loads(read_text(record)) if record.is_file() else {"study": run["study"], "files": []}
+    is_foreign = not record.is_file() and any(target.glob("[!.]*"))
     if target == source or is_foreign or earlier["study"] != run["study"]:
         raise KitError(
             f"{target} holds other files. Name a new folder, or one that `kit share` wrote for {run['study']}."
         )
-    write(target / RECORD, json.dumps(earlier))
+    write(record, json.dumps(earlier))
     upgrade_labels(source)
     lines = exchange(source, target, results)
     copier = _Copier(source, target)
@@ -48,19 +49,15 @@ def share(source: Path, target: Path) -> list[str]:
         write_csv(target / "audit.csv", load_results(source, "audit.csv").assign(**paths))
     else:
         (target / "audit.csv").unlink(missing_ok=True)
-    write(
-        target / "run.json",
-        json.dumps({name: run[name] for name in run if name != "study_file"}, indent=1, ensure_ascii=False),
-    )
-    write(
-        target / "clips.html",
-        template("clips.html.j2").render(study=run["study"], items=[_listed(target, rows) for rows in items]),
-    )
+    run.pop("study_file", None)
+    write(target / "run.json", json.dumps(run, indent=1, ensure_ascii=False))
+    listed = [_listed(target, rows) for rows in items]
+    write(target / "clips.html", template("clips.html.j2").render(study=run["study"], items=listed))
     stale = set(earlier["files"]) - copier.written
     for name, file in files_below(target / "media").items():
         if f"media/{name}" in stale:
             file.unlink()
-    write(target / RECORD, json.dumps({"study": run["study"], "files": sorted(copier.written)}))
+    write(record, json.dumps({"study": run["study"], "files": sorted(copier.written)}))
     page = Report(target, published=(source / "tables" / "published-video.csv").exists()).save()
     if copier.left_out:
         lines.append(f"Left out, as they are gone, damaged or replaced: {some(copier.left_out)}")
@@ -77,7 +74,9 @@ class _Copier:
         """One item's rows, with their files copied and their paths changed."""
         folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
         return [
-            row | {"detail": _without_folders(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
+            row
+            | {"detail": _without_folders(row["detail"], self.source)}
+            | {name: self._cell(folder, name, row) for name in FILES}
             for row in rows
         ]
 
@@ -89,33 +88,35 @@ class _Copier:
         name = f"{folder}/{stem}-{digest([row[column], content])[:8]}"
         try:
             if column == "gold" and (gold := evidence.gold):
-                if self._is_new(f"{name}.mp4"):
-                    write(self.target / f"{name}.mp4", playable(gold.video, gold.start, gold.end))
+                self._once(f"{name}.mp4", lambda copy: write(copy, playable(gold.video, gold.start, gold.end)))
                 return json.dumps([f"{name}.mp4", 0.0, None])
             clip, name = evidence.clip() if column == "clip" else None, name + path.suffix.lower()
             for part, file in (files_below(path) or {"": path}).items():
-                self._copy(file, f"{name}/{part}".rstrip("/"))
-            is_plain = not clip or clip.is_image or (path.suffix.lower() == ".mp4" and plays_in_browsers(path))
-            if clip and not is_plain and self._is_new(f"{name}.mp4") and not (self.target / f"{name}.mp4").exists():
-                clip.save(self.target / f"{name}.mp4")
+                self._once(f"{name}/{part}".rstrip("/"), partial(_copy, file))
+            if clip and not opens_in_browsers(clip):
+                self._once(f"{name}.mp4", lambda copy: None if copy.exists() else clip.save(copy))
         except (KitError, OSError):
             self.left_out.append(f"the {column} of {row['model']} on {row['item']}")
             return ""
         return str(name)
 
-    def _is_new(self, name: str) -> bool:
-        is_new = name not in self.written
-        self.written.add(name)
-        return is_new
-
-    def _copy(self, file: Path, name: str) -> None:
-        if self._is_new(name) and not ((self.target / name).is_file() and filecmp.cmp(file, self.target / name)):
-            with atomic(self.target / name) as scratch:
-                shutil.copy2(file, scratch)
+    def _once(self, name: str, make: Callable[[Path], None]) -> None:
+        """An item's rows share files. One that could not be made fails for each of them."""
+        if name not in self.written:
+            make(self.target / name)
+            self.written.add(name)
 
 
-def _without_folders(text: str) -> str:
-    """An error may name this machine's folders."""
+def _copy(file: Path, copy: Path) -> None:
+    if not (copy.is_file() and filecmp.cmp(file, copy)):
+        with atomic(copy) as scratch:
+            shutil.copy2(file, scratch)
+
+
+def _without_folders(text: str, study: Path) -> str:
+    """An error may name this machine's folders. Those above the study are known, even with a space in their name."""
+    for folder in study.parents if text else ():
+        text = text.replace(str(folder), str(folder).replace(" ", "_"))
     return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\][^\s/\\]+)+[/\\]", "", text)
 
 

@@ -13,12 +13,13 @@ from PIL import Image
 from kit.analysis.evidence import Evidence
 from kit.analysis.figures.endings import ending_panels
 from kit.analysis.figures.style import COLUMN, PAGE, axes, drawable, save_figure
-from kit.analysis.results import CLIP, ROUTE_NOT_JUDGED, complete
+from kit.analysis.results import CLIP, complete
 from kit.common.files import digest, safe_name
 from kit.common.notices import notify
 from kit.errors import KitError
 from kit.media.frames import sample_frames
 from kit.media.images import read_image
+from kit.tracks import ROUTE_NOT_JUDGED
 
 MOST_CASES, LONGEST = 8, 480  # pixels on a frame's long side
 TYPE = 7.5  # points, which stay above 7 in the narrowest of the usual columns
@@ -72,11 +73,11 @@ def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], 
     """With a line for each case that was left out."""
     cases, skipped = [], []
     for evidence in (Evidence(folder, row) for row in rows.to_dict("records")):
-        name = f"{evidence.model} on {evidence.row['item']}"
+        heading = f"{evidence.name}: {evidence.outcome}"
         try:
-            cases.append((f"{name}: {evidence.outcome}", _words(evidence), _strips(evidence, 2 if column else 4)))
+            cases.append((heading, _words(evidence), _strips(evidence, 2 if column else 4)))
         except KitError as error:
-            skipped.append(f"Left out {name}: {error}")
+            skipped.append(f"Left out {evidence.name}: {error}")
     if not cases:
         raise KitError("\n".join(skipped) or "There is no case to draw.")
     return cases, skipped
@@ -90,7 +91,7 @@ def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
     for heading, sentences, strips in cases:
         for text, weight, letters in [(heading, "bold", 15), *((each, "normal", 17) for each in sentences)]:
             for line in textwrap.wrap(text, int(letters * width), max_lines=5, placeholder=" …"):
-                texts.append((0.0, y, drawable(line, 1000), {"weight": weight}))
+                texts.append((0.0, y, drawable(line), {"weight": weight}))
                 y += LINE
         for strip in strips:
             shapes, x = [still.image.width / still.image.height for still in strip], 0.0
@@ -126,7 +127,7 @@ def _words(evidence: Evidence) -> list[str]:
         first = evidence.violations[0]
         rule = first.get("rule_text") or first["item"]
         lines = [f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {rule}"]
-    facts = ["Route not judged."] if row["method"] == ROUTE_NOT_JUDGED else []
+    facts = ["Route not judged."] if row["method"] in ROUTE_NOT_JUDGED else []
     if pd.notna(row["completeness"]):
         facts.append("Goal reached." if row["completeness"] == 1 else "Goal not reached.")
     if pd.notna(row["efficiency"]):

@@ -7,28 +7,26 @@ import pandas as pd
 
 from kit.analysis.figures.gap import gap_between
 from kit.analysis.figures.plots import NO_CAUSE, cause_counts, is_heard
-from kit.analysis.labels.sampling import with_random_labels
 from kit.analysis.report.scoreboards import (
     LIKENESS,
-    NAMES,
     REWRITES,
     Scoreboard,
     audit_counts,
     audit_errors,
     judge_name,
+    model_names,
 )
-from kit.analysis.report.sections.checks import partial_samples
+from kit.analysis.report.sections.checks import corrected_means
 from kit.analysis.report.sections.differences import real_gains
 from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import number
-from kit.analysis.results import ROUTE_NOT_JUDGED, SCRIPTED, is_likeness, is_unread_answer, passes
+from kit.analysis.results import SCRIPTED, is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
-from kit.analysis.statistics.means import means
 from kit.common.notices import counted, some
 from kit.store.columns import UNREAD
-from kit.tracks import TRACKS
+from kit.tracks import ROUTE_NOT_JUDGED, TRACKS
 
 _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
 
@@ -44,11 +42,11 @@ def alarms(sources: Sources) -> list[str]:
 
 
 def findings(sources: Sources) -> list[str]:
+    if sources.results.score.isna().all():
+        return ["No result has a score yet."]
     boards = [board for board in sources.main_boards if board.rows.score.notna().any() and not board.is_broken]
     lines = [line for board in boards for line in (*_leaders(board, boards), *_successes(board), *real_gains(board))]
     lines += [*_gap(sources), *_said_and_shown(sources), *_causes(boards), *_variants(sources)]
-    if sources.results.score.isna().all():
-        return ["No result has a score yet."]
     if sources.results.kind.isin([*SCRIPTED, "baseline"]).all():
         controls = "Its controls are scripts, which show what a right and an empty answer score."
         lines.insert(0, f"This study has no generator. {controls}")
@@ -63,7 +61,7 @@ def _leaders(board: Scoreboard, boards: list[Scoreboard]) -> Iterator[str]:
     place = f"In {board.track or 'these results'}"
     if sum((other.track, other.images) == (board.track, board.images) for other in boards) > 1:
         place += f" under {judge_name(board.method, board.judge)}"
-    if board.method == ROUTE_NOT_JUDGED:
+    if board.method in ROUTE_NOT_JUDGED:
         place += " (route not judged)"
     if is_likeness(board.rows).any():
         place += " (by likeness, not by right or wrong)"
@@ -184,9 +182,9 @@ def _variants(sources: Sources) -> Iterator[str]:
     if len(sources.boards) == len(sources.main_boards):
         return
     pairs = compare_variants(sources.results[~sources.results.kind.isin(SCRIPTED)])
-    changes = pairs[pairs["real"]].to_dict("records")
+    changes = pairs[pairs["real"]].merge(model_names(sources.results)).to_dict("records")
     real = [
-        f"{each['variant_a']} on {each['model']} in {each['track']} ({100 * each['difference']:+.0f} points)"
+        f"{each['variant_a']} on {each['row']} in {each['track']} ({100 * each['difference']:+.0f} points)"
         for each in changes
     ]
     if real:
@@ -239,10 +237,8 @@ def _board_cautions(sources: Sources, board: Scoreboard) -> Iterator[str]:
         yield f"The audit fooled {judge}: {audit_counts(board.audit)}."
     elif (~board.audit.status.isin(["scored", "missing"])).any():
         yield f"The audit of {judge} is not whole: {audit_counts(board.audit)}."
-    if (sources.labels["sample"] == "random").any():
-        rows = with_random_labels(board.rows, sources.labels.drop(columns="state"))
-        if line := partial_samples(rows, means(rows, NAMES, corrected=True)):
-            yield f"In {board.track}, {line}"
+    if (sources.labels["sample"] == "random").any() and (unused := corrected_means(sources, board)[1]):
+        yield f"In {board.track}, {unused}"
 
 
 def _differing_settings(sources: Sources) -> list[str]:

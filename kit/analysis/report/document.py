@@ -81,7 +81,9 @@ class Section:
     how_to_get: str
 
     def _repr_html_(self) -> str:
-        pngs = {part.name: figure_files(part.draw)["png"] for part in self.parts if isinstance(part, Figure)}
+        pngs = {
+            part.name: figure_files(part.draw, with_pdf=False)["png"] for part in self.parts if isinstance(part, Figure)
+        }
         return template("report.html.j2").render(sections=[self], pngs=pngs)
 
     def __repr__(self) -> str:

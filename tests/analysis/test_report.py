@@ -504,3 +504,12 @@ def test_a_variant_that_moves_only_a_leak_check_is_not_said_to_move_the_model(tm
         for setting in ("", "blank")
     ]
     assert "hinted on m (blank picture) in perception (+100 points)" in repr(report_of(tmp_path, *parts))
+
+
+def test_a_variant_named_like_a_table_takes_no_other_tables_file(tmp_path):
+    parts = [rows("m", [0.0, 1.0] * 20, variant=variant, duration="short") for variant in ("plain", "duration")]
+    report = report_of(tmp_path, *parts)
+    report.save()
+    names = [part.name for name in SECTIONS for part in report.section(name).parts if isinstance(part, Table)]
+    assert names.count("perception-duration") == 2
+    assert len(list((report.out / "tables").glob("*.tex"))) == len(names)

@@ -2,8 +2,9 @@
 
 import json
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from io import BytesIO
@@ -145,10 +146,12 @@ class Report:
     def save(self) -> Path:
         """Write tables/, figures/, methods.tex and report.html, whose path is returned."""
         files: dict[str, Any] = {"methods.tex": methods(self.sources)}
-        sections, stamp, pngs = [], self._stamp(), {}
+        sections, stamp, pngs, taken = [], self._stamp(), {}, Counter[object]()
         for name in with_progress("report", list(SECTIONS)):
             sections.append(section := self.section(name))
-            for part in section.parts:
+            for place, part in enumerate(section.parts):
+                if isinstance(part, Table | Figure):
+                    section.parts[place] = part = replace(part, name=_free_name(part, taken))
                 if isinstance(part, Table):
                     forms = {"csv": part.data, "md": markdown(part), "tex": latex(part)}
                     files |= {f"tables/{part.name}.{suffix}": content for suffix, content in forms.items()}
@@ -182,6 +185,12 @@ class Report:
         blocks = [_plain(board, table, names) for board, table in zip(self.sources.boards, tables, strict=True)]
         notes = [legend(pd.concat(tables)), *([REWRITES_NOTE] if (self.results.rewrites_prompt == 1).any() else [])]
         return "\n\n".join([*findings.alarms(self.sources), *blocks, "\n".join(notes)])
+
+
+def _free_name(part: Table | Figure, taken: Counter[object]) -> str:
+    """A variant called `level` would else take the file of the table by level."""
+    taken[file := (type(part), part.name.lower())] += 1
+    return part.name if taken[file] == 1 else f"{part.name}.{taken[file]}"
 
 
 def _plain(board: Scoreboard, standings: pd.DataFrame, names: dict[Any, str]) -> str:

@@ -13,7 +13,7 @@ from kit.common.files import anchored, read_text
 from kit.common.notices import notify, some
 from kit.common.tabular import read_csv
 from kit.errors import KitError, refuse
-from kit.store.columns import COLUMNS, NUMERIC
+from kit.store.columns import COLUMNS, NUMERIC, PATHS
 from kit.verdicts import pass_mark
 
 CLIP = ["track", "model", "setting", "variant", "item", "repeat"]  # these name one clip
@@ -22,7 +22,6 @@ STATUSES = ("scored", "refused", "missing", "unreadable", "unconfirmed", "error"
 LEAKS = ("no-video", "blank")
 SCRIPTED = ("control", "probe")
 UNSCORED = [status for status in STATUSES if status != "scored"]
-ROUTE_NOT_JUDGED = "ending"  # the method that gives no strict success
 
 Folders = str | Path | Iterable[str | Path]
 
@@ -66,7 +65,7 @@ def load_results(study_folder: Folders, name: str = "results.csv") -> pd.DataFra
 
 def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for folder, table in zip(folders[1:], tables[1:], strict=True):
-        for column in ("clip", "condition", "prompt", "verdict", "image", "gold_image"):
+        for column in PATHS:
             table[column] = [path and str(folder / path) for path in table[column]]
         spans = (json.loads(gold) if gold else None for gold in table.gold)
         table["gold"] = [json.dumps([str(folder / span[0]), *span[1:]]) if span else "" for span in spans]

@@ -21,9 +21,10 @@ from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
 from kit.media.writing import playable
+from kit.store.columns import PATHS
 from kit.store.release_0_1 import upgrade_labels
 
-FILES = ("clip", "condition", "prompt", "verdict", "gold", "image", "gold_image")  # columns that hold a path
+FILES = (*PATHS, "gold")
 RECORD = ".shared-files"  # lists what was written under media/, and marks the folder as one that may be written again
 
 

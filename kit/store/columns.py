@@ -18,6 +18,7 @@ COLUMNS = [
     *("display_name", "series", "step", "rewrites_prompt", "rewritten_prompt", "description_source"),
     *("condition", "prompt", "gold", "image", "gold_image", "clip_fps", "verdict", "violations"),
 ]
+PATHS = ("clip", "condition", "prompt", "verdict", "image", "gold_image")  # `gold` holds one too, with a start and end
 RESERVED = {*COLUMNS, "expected", "score_again"} - set(_OF_VERDICTS)  # a user's judge may not return these
 NUMERIC = (
     dict.fromkeys(  # name: dtype

@@ -126,9 +126,8 @@ def _takes_part(model: Model, item: Item, judge: Judge) -> bool:
     if isinstance(model, Control):
         return track.has_control(model.id, item)
     # The other methods judge a picture only where the task has a form for one.
-    return model.kind in track.kinds and (
-        model.kind != "image" or bool(item.prompt_for_images()) or judge.method == "ending"
-    )
+    judges_any_picture = not judge.method_in(item.track).judges_route
+    return model.kind in track.kinds and (model.kind != "image" or bool(item.prompt_for_images()) or judges_any_picture)
 
 
 def _describer(study: Study, item: Item, model: Model, judge: Judge) -> VLM | None:
@@ -177,7 +176,9 @@ def _audit_cases(study: Study, item: Item, name: str, others: Sequence[Item]) ->
         other = next(differing, None) if control == OTHER_ITEM else None
         if track.has_control(control, item) and (other or control != OTHER_ITEM):
             model = Control(name=control, backend="control", id=control, other=other)
-            for judge in (judge for judge in study.judges[item.track] if script.audits(judge.method)):
+            for judge in (
+                judge for judge in study.judges[item.track] if judge.method_in(item.track).is_audited_by(script)
+            ):
                 case = replace(_case(study, item, model, study.variants[0], judge, name), is_audit=True)
                 yield from (
                     [case, replace(case, judge=judge.model_copy(update={"take": 1}))] if judge.may_vary else [case]

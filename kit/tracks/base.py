@@ -42,6 +42,9 @@ class Method:
     def code(self) -> ModuleType:
         return import_module(self.module)
 
+    def is_audited_by(self, script: Script) -> bool:
+        return ("route" if self.judges_route else "ending") in script.audits
+
 
 @dataclass(frozen=True)
 class Track:

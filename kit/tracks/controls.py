@@ -42,11 +42,7 @@ Play = Callable[[Request], Scripted]
 class Script:
     play: Play
     passes: bool = False  # the right verdict
-    audits: Callable[[str], bool] = lambda _: True  # whether this method's audit plays it
-
-
-def judges_the_route(method: str) -> bool:
-    return method != "ending"
+    audits: tuple[str, ...] = ("route", "ending")  # the methods whose audit plays it, by what they judge
 
 
 def input_of(request: Request) -> Pixels:
@@ -190,5 +186,5 @@ def from_the_oracle(oracle: Play, *, moves: bool) -> dict[str, Script]:
     scripts = {"control/oracle": Script(oracle, passes=True), OTHER_ITEM: Script(oracle)}
     scripts |= {name: Script(reworked(oracle, how), name in right) for name, how in (wrong | right).items()}
     if moves:  # it may end on the right picture by chance
-        scripts["probe/shuffled"] = replace(scripts["probe/shuffled"], audits=judges_the_route)
+        scripts["probe/shuffled"] = replace(scripts["probe/shuffled"], audits=("route",))
     return scripts

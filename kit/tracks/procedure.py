@@ -24,7 +24,6 @@ from kit.tracks.controls import (
     Scripted,
     from_the_oracle,
     input_of,
-    judges_the_route,
     replay,
     reworked,
 )
@@ -209,8 +208,8 @@ def _gold_picture(request: Request) -> Scripted:
 _GOLD_PICTURE = "probe/gold-picture"
 _NEED_A_SOLVER = {
     "control/wrong": Script(lambda request: _performing(request, "wrong")),
-    "control/shortcut": Script(lambda request: _performing(request, "shortcut"), audits=judges_the_route),
-    "control/learner": Script(_learner, audits=lambda _: False),
+    "control/shortcut": Script(lambda request: _performing(request, "shortcut"), audits=("route",)),
+    "control/learner": Script(_learner, audits=()),
 }
 TRACK = Track(
     from_row=from_row,
@@ -242,7 +241,7 @@ TRACK = Track(
         **from_the_oracle(_oracle, moves=True),
         **_NEED_A_SOLVER,
         "probe/slides-away": Script(reworked(_oracle, _sliding_away)),
-        _GOLD_PICTURE: Script(_gold_picture, passes=True, audits=lambda method: not judges_the_route(method)),
+        _GOLD_PICTURE: Script(_gold_picture, passes=True, audits=("ending",)),
     },
     kinds=("video", "image"),
 )

@@ -101,6 +101,8 @@ def from_row(cells: Cells) -> Event:
     video, before, gold = (cells.file(name) for name in ("video", "input_video", "gold_video"))
     inflection, end = cells.seconds("inflection_s"), cells.seconds("end_s")
     if gold and (before or shared["image"]):
+        if before and inflection is not None and not video:  # the future might else reach the generator
+            raise KitError("inflection_s cuts `video`, and input_video is sent whole. Give `video`, or no inflection_s")
         twin = cells.file("twin_video")
         return Event(
             **shared,

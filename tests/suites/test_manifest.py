@@ -122,6 +122,11 @@ def test_bad_times(load, cells, cause):
         load(f"id,video,inflection_s,end_s\ne,v.mp4,{cells}", "prediction")
 
 
+def test_an_inflection_point_that_would_cut_nothing_is_refused(load):
+    with pytest.raises(KitError, match=r"line 2: inflection_s cuts `video`"):
+        load("id,input_video,gold_video,inflection_s\ne,v.mp4,v.mp4,1", "prediction")
+
+
 def test_unknown_fields_are_listed_and_can_be_mapped(lab):
     lab.events(1, models=["control/oracle"])
     lab.run()

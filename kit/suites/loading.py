@@ -48,7 +48,7 @@ def make_item(track: str, **columns: Any) -> Item:
         item = TRACKS[name].from_row(Cells({"id": Path(media).stem, **values}, anchored(".")))
         item.check()
     except KitError as error:
-        raise KitError(f"Cannot make this {name} item: {error}.") from None
+        raise KitError(f"Cannot make this {name} item: {str(error).removesuffix('.')}.") from None
     return item
 
 

@@ -240,12 +240,14 @@ def keep_to_one_store(opened: OpenStudy) -> None:
     """The default `outputs` follows the working directory, and a new one would have no clips and a fresh budget."""
     study, session = opened.study.path, opened.session
     note = study.with_name(f".{study.stem}.outputs")
-    if note.is_file() and opened.has_default_outputs and not session.spent_usd:
-        earlier = (study.parent / read_text(note)).resolve()
-        if earlier != session.outputs and (earlier / session.records.relative_to(session.outputs)).is_dir():
-            raise KitError(
-                f"{study.name} keeps its clips in {earlier}, and here they would all be made again. "
-                f"Add `--outputs {earlier}`, or delete {note} to start afresh."
-            )
+    listed = read_text(note).splitlines() if note.is_file() else []
+    records = session.records.relative_to(session.outputs)
+    earlier = [outputs for line in listed if ((outputs := (study.parent / line).resolve()) / records).is_dir()]
+    if earlier and session.outputs not in earlier and opened.has_default_outputs and not session.spent_usd:
+        raise KitError(
+            f"{study.name} keeps its clips in {' and '.join(map(str, earlier))}, and here they would all be made "
+            f"again. Add {' or '.join(f'`--outputs {outputs}`' for outputs in earlier)}, "
+            f"or delete {note} to start afresh."
+        )
     with suppress(KitError):  # the study's folder may be read-only
-        write(note, relative(session.outputs, study.parent))
+        write(note, "\n".join(dict.fromkeys([*listed, relative(session.outputs, study.parent)])))

@@ -143,6 +143,9 @@ def test_another_working_directory_does_not_buy_it_all_again(lab, service, monke
     lab.outputs = lab.folder / "named"
     lab.run()
     assert len(service.jobs) == 4
+    lab.outputs = elsewhere / "outputs"  # a trial with other outputs must not hide the first store
+    with pytest.raises(KitError, match=re.escape(f"--outputs {lab.folder / 'outputs'}")):
+        lab.run()
 
 
 def test_picking_another_question_of_a_video_needs_consent(lab, service):

@@ -1,5 +1,6 @@
 """The `kit` command. Each command imports what it needs, so that `kit --help` is quick."""
 
+import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -171,6 +172,7 @@ def models() -> None:
 
 def main() -> None:
     treat_signals_as_ctrl_c()
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool keeps what pandas has freed
     try:
         app()
     except (KitError, OSError) as error:

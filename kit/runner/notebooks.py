@@ -34,16 +34,17 @@ def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) 
     # Every parameter is given, as a user's copy may have been saved with any value.
     common = {"study": str(study.path), "outputs": str(opened.session.outputs)}
     parts = ["track", "model", "domain", "variant"]
-    wanted = set(chosen[parts].itertuples(index=False))
+    wanted = set(chosen[parts].drop_duplicates().itertuples(index=False))
     settings = {"others": [], "published": opened.study.shows_published, "save": False}
     report_inputs = [file_hash(file) for file in sorted([*opened.folder.glob("*.csv"), opened.folder / "run.json"])]
     jobs = [(Job(source("report"), folder / "report.ipynb", common | settings), digest(report_inputs))]
-    for names, rows in results.groupby(parts, sort=False):
+    hashed = results[[*parts, "score"]].assign(hash=pd.util.hash_pandas_object(results, index=False))
+    for names, rows in hashed.groupby(parts, sort=False):
         track, model, domain, variant = map(str, names)
         if names in wanted and rows.score.notna().any() and source(track).is_file():
             name = "_".join(safe_name(re.sub(r" & |[ /]", "-", str(part))) for part in names if part)
             choice = {"model": model, "domain": domain, "variant": variant or None, "limit": None, "stored_only": True}
-            inputs = digest(int(pd.util.hash_pandas_object(rows, index=False).sum()))
+            inputs = digest(int(rows["hash"].sum()))
             jobs.append((Job(source(track), folder / f"{name}.ipynb", common | choice), inputs))
 
     # A notebook whose inputs are unchanged would come out the same.

@@ -122,6 +122,14 @@ def publish(opened: OpenStudy, reached: Iterable[Place], results: Results | None
         results.save()
 
 
+def _cell(opened: OpenStudy, path: Path) -> str:
+    """From the study's folder. Most paths lead into the store, and `relative` is slow."""
+    root = opened.session.store.root
+    if path.parts[: len(root.parts)] == root.parts:
+        return "/".join(["..", *path.parts[len(root.parts) - 1 :]])
+    return _relative(path, opened.folder)
+
+
 def _about(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
     case, item, model = progress.case, progress.case.item, progress.case.model
     row = {
@@ -144,8 +152,8 @@ def _about(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
         **item.columns(progress.result("describe") or ""),
     }
     if isinstance(gold := row.get("gold"), Span):
-        row["gold"] = json.dumps([_relative(gold.video, opened.folder), gold.start, gold.end])
-    row |= {name: _relative(value, opened.folder) for name, value in row.items() if isinstance(value, Path)}
+        row["gold"] = json.dumps([_cell(opened, gold.video), gold.start, gold.end])
+    row |= {name: _cell(opened, value) for name, value in row.items() if isinstance(value, Path)}
     if isinstance(model, Generator):
         row["prompt"] = exported_paths(case)[1].as_posix()
         row["rewrites_prompt"] = 1.0 if model.rewrites_prompt else None
@@ -157,13 +165,13 @@ def _about(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
 def _outcome(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
     case, clip, verdict, error = progress.case, progress.clip, progress.verdict, progress.failure
     row: dict[str, Any] = {"transcript": progress.transcript}
-    store, folder = opened.session.store, opened.folder
+    store = opened.session.store
     try:
         if progress.condition and progress.result("flatten"):
             shown = progress.condition.blank() if case.model.setting == "blank" else progress.condition
-            row["condition"] = _relative(shown.file(store), folder)
+            row["condition"] = _cell(opened, shown.file(store))
         if isinstance(clip, Clip) and clip.path:
-            row |= {"clip": relative(clip.path, folder), "clip_hash": store.hash(clip.path), "clip_fps": clip.given_fps}
+            row |= {"clip": _cell(opened, clip.path), "clip_hash": store.hash(clip.path), "clip_fps": clip.given_fps}
             row |= {name: clip.record.get(name) for name in ("seed", "rewritten_prompt")}
             row["generation_s"] = clip.record.get("seconds")
     except KitError as unreadable:
@@ -173,7 +181,7 @@ def _outcome(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
     violations = [violation.record() for violation in verdict.violations]
     row |= {**verdict.columns, "status": "scored", "score": verdict.score, "reason": verdict.reason}
     row["violations"] = json.dumps(violations, ensure_ascii=False) if violations else ""
-    return row | {"verdict": verdict.file and relative(verdict.file, folder)}
+    return row | {"verdict": verdict.file and _cell(opened, verdict.file)}
 
 
 # run.json
@@ -188,9 +196,14 @@ def _prompts_used(progress: Progress) -> set[str]:
     elif progress.clip and not isinstance(case.model, Control):
         used.add(case.item.prompt_name(case.variant))
     for name in (*case.judge.method_in(case.item.track).prompts, "read_reply") if calls else ():
-        wording = max(re.split(r"\$\w+", case.variant.prompt(name)), key=len).strip()
+        wording = _longest_fixed_part(case.variant.prompt(name))
         used |= {name} if any(wording in call["prompt"] for call in calls) else set()
     return used - {""}
+
+
+@cache
+def _longest_fixed_part(prompt: str) -> str:
+    return max(re.split(r"\$\w+", prompt), key=len).strip()
 
 
 def _run_record(opened: OpenStudy, prompts: set[str], clips: Mapping[str, Sequence[Clip]]) -> dict[str, Any]:

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 
 from kit.errors import KitError
 
+spelled = json.JSONEncoder(sort_keys=True).encode
+
 
 def digest(recipe: Any) -> str:
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:20]
+    return hashlib.sha256(spelled(recipe).encode()).hexdigest()[:20]
 
 
 class Version(NamedTuple):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kit.common.files import digest, read_text, relative, write
+from kit.common.files import digest, read_text, relative, spelled, write
 from kit.errors import KitError
 from kit.generation import ClipRecipe
 from kit.models.backends import Diffusion, Function
@@ -63,13 +63,16 @@ class Edits:
         opened, case = self._opened, progress.case
         if not progress.stored:  # an item that no run has reached
             return
+        paths = _recipe_paths(opened, case)
+        if progress.clip and all(_holds(opened, path, progress.stored["generate"].key) for path in paths):
+            return
         recipe = _recipe(opened, progress)
         if recipe and (progress.clip or _was_bought(opened, recipe)):
-            for path in _recipe_paths(opened, case):
-                _remember(path, recipe)
+            for path in paths:
+                _remember(opened, path, recipe)
             return
         try:
-            earlier = [before for path in _recipe_paths(opened, case) if (before := read_record(path))]
+            earlier = [before for path in paths if (before := read_record(path))]
         except Damaged:
             self._replaced.append((case, "its record of the earlier recipe is damaged", ""))
             return
@@ -88,7 +91,7 @@ class Edits:
                 return
             before = before or read_record(_export_path(opened, case))
         before = now if self._accept or not before else {"prompt": now["prompt"]} | before  # which was not always kept
-        _remember(path, before)
+        _remember(opened, path, before)
         if digest(before) != digest(now):
             self._outdated.append(_difference(case, before, now))
 
@@ -100,17 +103,23 @@ def _slot(opened: OpenStudy, case: Case, owner: str, name: Any, repeat: int) -> 
     )
 
 
-def _remember(path: Path, record: keys.Recipe) -> None:
-    text = json.dumps(record)
-    if not path.is_file() or path.read_bytes() != text.encode():
-        write(path, text)
+def _holds(opened: OpenStudy, path: Path, key: str) -> bool:
+    """A record is written as `digest` spells it, so the file's hash is its key, and the file need not be read again."""
+    with suppress(KitError):  # there is no such file
+        return opened.session.store.file_hash(path) == key
+    return False
+
+
+def _remember(opened: OpenStudy, path: Path, record: keys.Recipe) -> None:
+    if not _holds(opened, path, digest(record)):
+        write(path, spelled(record))
 
 
 def _difference(case: Case, before: keys.Recipe, now: keys.Recipe) -> Change:
     if not now:
         return case, "the describer or its input changed", ""
     now = json.loads(json.dumps(now))
-    names = [name for name in before | now if before.get(name) != now.get(name) and name != "key"] or ["key"]
+    names = [name for name in now | before if before.get(name) != now.get(name) and name != "key"] or ["key"]
     example = f" (for {case.item.id}: {before.get(names[0])!r} is now {now.get(names[0])!r})"
     return case, f"{', '.join(names)} changed", example
 
@@ -151,7 +160,7 @@ def remember_recipe(opened: OpenStudy, progress: Progress) -> None:
     with suppress(KitError):  # the item's own row shows it
         if _is_paid_clip(progress.case) and (recipe := _recipe(opened, progress)):
             for path in _recipe_paths(opened, progress.case):
-                _remember(path, recipe)
+                _remember(opened, path, recipe)
 
 
 def _was_bought(opened: OpenStudy, recipe: keys.Recipe) -> bool:
@@ -200,7 +209,7 @@ def _export_path(opened: OpenStudy, case: Case) -> Path:
 
 def remember_export(opened: OpenStudy, progress: Progress) -> None:
     """What `conditions/` holds for this item is what a clip that appears later was made from."""
-    _remember(_export_path(opened, progress.case), _exported(opened, progress))
+    _remember(opened, _export_path(opened, progress.case), _exported(opened, progress))
 
 
 # The study's place
@@ -233,7 +242,7 @@ def remember_study(opened: OpenStudy, *, accept: bool) -> None:
     """A run that buys nothing must not clear the way for one that would replace clips."""
     selection = _selection(opened) if accept or not _other_items(opened) else _last_run(opened)
     record = selection | {"study_file": relative(opened.study.path, opened.folder)}
-    _remember(opened.session.records / "study.json", record)
+    _remember(opened, opened.session.records / "study.json", record)
 
 
 def keep_to_one_store(opened: OpenStudy) -> None:

@@ -83,8 +83,14 @@ class OpenStudy:
         return list(map(with_items, cases)) if items else list(cases)
 
     def _check_once(self, item: Item) -> None:
+        name = digest(repr(item))
+
+        def checked(_: Path) -> str:
+            item.check()
+            return name
+
         for file in item.files()[:1]:
-            self.session.store.fact(file, f"checked {digest(repr(item))}", lambda _: item.check() or True)  # type: ignore[func-returns-value]
+            self.session.store.facts.get(file, name, checked)
 
     def look_up(self, cases: Sequence[Case], opened: Iterable[Place] = ()) -> Iterator[Progress]:
         """What is stored for each case. Only the `opened` items, and those that an earlier run reached, are read."""

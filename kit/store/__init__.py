@@ -2,19 +2,15 @@
 
 import json
 import os
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from kit.common.files import content_hash, digest, file_hash, file_version, write
+from kit.common.files import content_hash, file_hash, write
 from kit.errors import KitError
+from kit.store.facts import Facts
 
 FORMAT = 1
 CLIP_RECORD = "clip.json"  # beside each clip: its prompt, its seed and the seconds that it took
-FACTS_HELD = 10_000  # in memory
-T = TypeVar("T")
 
 
 class Damaged(KitError):
@@ -37,7 +33,7 @@ def read_record(path: str | Path) -> dict[str, Any] | None:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._facts: dict[tuple[Any, ...], Any] = {}
+        self.facts = Facts(root / "facts")
         marker = read_record(root / "store.json")
         self._marked = marker is not None
         if marker is not None and marker.get("format") != FORMAT:
@@ -69,36 +65,13 @@ class Store:
         names = [name for name in listed if name.endswith((".mp4", ".png")) and name[0] != "."]
         return folder / min(names) if names else None
 
-    def _fact_key(self, path: Path, name: str) -> tuple[Any, ...]:
-        try:
-            now = file_version(path)
-        except OSError as error:
-            raise KitError(f"Cannot read {path}: {error.strerror}.") from None
-        return str(path), name, now.size, now.modified_ns, now.changed_ns  # an inode may differ between mounts
-
     def knows(self, path: Path) -> bool:
         """Whether a run has read this file as it is now. It does not open the file."""
-        return path.exists() and self.path("facts", digest(self._fact_key(path, "sha256"))).exists()
+        return self.facts.has(path, "sha256")
 
-    def fact(self, path: Path, name: str, measure: Callable[[Path], T]) -> T:
-        """Something slow to learn about a file, remembered until the file changes."""
-        version = self._fact_key(path, name)
-        if time.time() - version[-1] / 1e9 < 0.02:  # a second write within the clock's tick would look the same
-            return measure(path)
-        if not (record := self._facts.get(version)):
-            try:
-                record = self.get("facts", digest(version))
-            except Damaged:
-                record = None
-            if record is None:
-                record = {"value": measure(path)}
-                with suppress(KitError):  # a read-only store can still be read
-                    self.put("facts", digest(version), record)
-            if len(self._facts) > FACTS_HELD:
-                self._facts = {}
-            self._facts[version] = record
-        value: T = record["value"]
-        return value
+    def file_hash(self, file: Path) -> str:
+        return self.facts.get(file, "sha256", file_hash)
 
     def hash(self, path: Path) -> str:
-        return content_hash(path, lambda file: self.fact(file, "sha256", file_hash))
+        """Of a file or a folder."""
+        return content_hash(path, self.file_hash)

@@ -29,7 +29,7 @@ def test_a_bad_video_costs_its_own_item_until_it_is_mended(lab):
 @pytest.mark.parametrize("shelf", ["verdicts", "facts"])
 def test_a_damaged_record_loses_nothing_else(lab, shelf):
     clean = lab.events(1, models=["control/oracle", "control/frozen"]).run()
-    damaged = next((lab.outputs / "store" / shelf).rglob("*.json"))
+    damaged = next((lab.outputs / "store" / shelf).rglob("*.*"))
     damaged.write_bytes(b"\0\0\0")
     details = sorted(lab.run().detail)
     assert details[0] == ""

@@ -1,0 +1,36 @@
+import random
+import time
+
+from kit.common.files import file_hash
+from kit.store import Store
+
+
+def settled(path, content):
+    path.write_bytes(content)
+    time.sleep(0.05)  # a file that was only just written is never remembered
+    return path
+
+
+def test_a_hash_is_remembered_until_its_file_changes(tmp_path):
+    file, measured = settled(tmp_path / "a", b"one"), []
+
+    def measure(path):
+        measured.append(path)
+        return file_hash(path)
+
+    first, again = (Store(tmp_path / "store").facts.get(file, "hash", measure) for _ in range(2))
+    assert (first, len(measured)) == (again, 1)
+    settled(file, b"two")
+    assert Store(tmp_path / "store").facts.get(file, "hash", measure) == file_hash(file) != first
+
+
+def test_no_torn_or_zeroed_line_gives_a_wrong_hash(tmp_path):
+    file, rng = settled(tmp_path / "a", b"one"), random.Random(0)
+    Store(tmp_path / "store").hash(file)
+    (shelf,) = (tmp_path / "store" / "facts").iterdir()
+    line = shelf.read_bytes()
+    other = b"\n" + b"f" * 20 + b" " + b"e" * 20 + b";"
+    for cut in range(len(line)):
+        for rest in (b"", other, other[-rng.randint(1, 19) :] if cut < 22 else b"\0" * (len(line) - cut - 1) + b";"):
+            shelf.write_bytes(line[:cut] + rest)
+            assert Store(tmp_path / "store").hash(file) == file_hash(file)

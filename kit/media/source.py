@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import av
+import cv2
 from av import VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
@@ -19,6 +20,7 @@ from kit.media.opening import MAX_PIXELS, opened, unreadable
 from kit.media.picture import Display
 
 SLACK = 0.001  # seconds; containers round timestamps
+SMALL_FRAME = 640 * 480  # pixels
 MAX_SECONDS = 24 * 3600
 MAX_GROUP_BYTES = 64 * 2**20  # of packets between two keyframes, held while they are decoded
 
@@ -92,11 +94,17 @@ def decode(stream: VideoStream, coded: Iterable[Packet]) -> Iterator[VideoFrame]
     yield from stream.decode(None)
 
 
+def _share_out(stream: VideoStream) -> None:
+    """Threads cost more than they save on small frames, and where a run's workers have left OpenCV only one."""
+    is_worth_it = stream.cctx.width * stream.cctx.height > SMALL_FRAME and cv2.getNumThreads() > 1
+    stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 0 if is_worth_it else 1  # 0 lets FFmpeg choose
+
+
 def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
     """Every frame with its time. Where timestamps are missing or start again, the frame rate stands in."""
     with opened(path) as container:
         stream = picture_stream(container, path)
-        stream.cctx.thread_type = "AUTO"
+        _share_out(stream)
         tick, step = float(stream.time_base or 0), 1 / _rate(stream)
         stored_order = container.format.name == "avi"  # AVI has no display times
         origin, time = None, -step
@@ -113,7 +121,7 @@ def decode_from(source: Source, start: float) -> Iterator[tuple[float, VideoFram
     if start > 0 and not source.times:
         with suppress(CannotSeek), opened(source.path) as container:
             stream = picture_stream(container, source.path)
-            stream.cctx.thread_type = "AUTO"
+            _share_out(stream)
             frames = decode(stream, _from_keyframe(container, stream, source.timestamp(start - SLACK)))
             timed = ((source.time(frame.pts or 0), frame) for frame in frames)
             if (first := next(timed, None)) and first[0] < start:

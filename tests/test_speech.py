@@ -1,9 +1,11 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 from kit import Session, transcribe
 from kit.errors import KitError
@@ -86,6 +88,16 @@ def test_a_model_that_will_not_load_costs_only_the_clips_with_speech(tmp_path):
     spoken, mute = transcribe_all([VOICE / "A.ogg", clip(tmp_path / "mute.mp4")], str(tmp_path))
     assert "Cannot load the Whisper model" in str(spoken)
     assert mute == Transcript("")
+
+
+def test_weights_that_were_overwritten_are_not_heard_with_again(tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        shutil.copyfile(hf_hub_download(f"openai/whisper-{MODEL}", name), tmp_path / name)
+    assert "answer" in transcribe(VOICE / "A.ogg", str(tmp_path)).text
+    (tmp_path / "other").write_text("damaged")
+    (tmp_path / "other").replace(tmp_path / "model.safetensors")
+    with pytest.raises(KitError, match="Cannot load the Whisper model"):
+        transcribe(VOICE / "A.ogg", str(tmp_path))
 
 
 def test_an_unknown_model_lists_the_known_ones():

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from kit.common import markup
+from kit.common.files import Version, file_version
 from kit.errors import KitError
 from kit.media.audio import Samples, read_audio
 
@@ -83,14 +84,15 @@ def transcribe_all(
     """A transcript for each file in order, or the error that it met. Without a language, Whisper detects it."""
     check_model(model)
     failure: KitError | None = None  # a model that would not load is not tried again
-    texts: dict[bytes, str] = {}  # by sound: the controls say the same few things in every clip
+    version = None if ALIASES.get(model, model) in MODELS else file_version(Path(model, "model.safetensors"))
+    texts = heard_before(model, version, language)
     for clips in _batches(media):
         windows = [window for clip in clips if not isinstance(clip, KitError) for window in clip]
         new = {window.key: window for window in windows if window.key not in texts}
         if new and not failure:
             try:
                 with _turn:
-                    heard = _recognise(load_whisper(model), list(new.values()), language)
+                    heard = _recognise(load_whisper(model, version), list(new.values()), language)
                 texts.update(zip(new, heard, strict=True))
             except KitError as error:
                 failure = error
@@ -101,6 +103,12 @@ def transcribe_all(
                 yield failure
             else:
                 yield Transcript(" ".join(filter(None, (texts[window.key] for window in clip))))
+
+
+@lru_cache(maxsize=1)
+def heard_before(_model: str, _version: Version | None, _language: str | None) -> dict[bytes, str]:
+    """Texts by their sound, since the controls say the same few things in every clip."""
+    return {}
 
 
 def _batches(media: Sequence[str | Path]) -> Iterator[list[list[Window] | KitError]]:
@@ -168,7 +176,7 @@ def _detector() -> Any:
 
 
 @lru_cache(maxsize=1)
-def load_whisper(name: str) -> Any:
+def load_whisper(name: str, _version: Version | None) -> Any:
     """openai-whisper's model, on the GPU if there is one. `load_whisper.cache_clear()` frees it."""
     import torch
     from huggingface_hub import hf_hub_download

@@ -2,7 +2,7 @@
 
 import re
 
-from kit.models.speech import load_whisper, transcribe_all
+from kit.models.speech import heard_before, load_whisper, transcribe_all
 
 from .common import DATA, Row, footage, made, timed
 
@@ -63,7 +63,8 @@ def rows():
 
     paths, spoken = zip(*clips(), strict=True)
     list(transcribe_all(paths[:1], MODEL))  # loading is timed for neither side
-    model = load_whisper(MODEL)
+    model = load_whisper(MODEL, None)
+    heard_before.cache_clear()
     torch.manual_seed(0)  # the peer samples when it is unsure
     ours_s, ours = timed(lambda: [result.text for result in transcribe_all(paths, MODEL)])
     half = model.device.type == "cuda"

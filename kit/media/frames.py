@@ -115,7 +115,8 @@ def stills(video: str | Path, times: Times) -> list[Callable[[Size], Pixels]]:
             last = frame
     assert last
     held += [last] * (len(times) - len(held))
-    return [partial(source.display.show, frame, scaler=VideoReformatter()) for frame in held]
+    scaler = VideoReformatter()
+    return [partial(source.display.show, frame, scaler=scaler) for frame in held]
 
 
 def last_frame(video: str | Path, end: float | None = None, size: Size | None = None) -> Pixels:

@@ -89,10 +89,6 @@ class Scene:
                 best = found if (found := rated(closer.framing))[0] > best[0] + 0.01 else best
         return self._corrected(self._view(frame, best[1]))
 
-    def held(self, frame: Array, earlier: View) -> View:
-        """As if the camera had not moved."""
-        return self._corrected(self._view(frame, earlier.framing))
-
     def follow(self, frame: Array, earlier: View) -> View:
         """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
         view = unmoved = self._view(frame, earlier.framing)
@@ -104,9 +100,9 @@ class Scene:
 
     def refuse_bgr(self, view: View) -> None:
         """OpenCV holds colours as BGR. No generator swaps them in its first frame, so this is no model's failure."""
-        own, true = (image[::2, ::2][view.covered[::2, ::2] > 0].astype(int) for image in (view.pixels, self.picture))
-        coloured = abs(true[:, 0] - true[:, 2]) > 50
-        as_given, swapped = (abs(pixels - true)[coloured].max(axis=1) for pixels in (own, own[:, ::-1]))
+        coloured = ((cv2.absdiff(self.picture[..., 0], self.picture[..., 2]) > 50) & (view.covered > 0))[::2, ::2]
+        own, true = (image[::2, ::2][coloured].astype(int) for image in (view.pixels, self.picture))
+        as_given, swapped = (abs(pixels - true).max(axis=1) for pixels in (own, own[:, ::-1]))
         if view.likeness > 0.9 and coloured.any() and (swapped < 0.3 * as_given).mean() > 0.6:
             raise KitError(
                 "The clip's first frame has the picture's red and blue swapped, so its frames seem to be BGR, as "
@@ -128,20 +124,36 @@ class Scene:
             view = self._view(frame, placed)
         return view
 
-    def _corrected(self, view: View) -> View:
-        # Both are blurred, or a clip that has only lost a fine texture would seem to have lost its contrast.
+    def _sampled(self, image: Array) -> Array:
+        """About 40 by 40 of its pixels, in a row."""
         step = 1 + max(self.size) // 40
-        bare = view.bare[::step, ::step] > 0
+        return image[::step, ::step].reshape(-1, *image.shape[2:])
+
+    def _colours(self, image: Array) -> Array:
+        """Blurred, or a clip that has only lost a fine texture would seem to have lost its contrast."""
+        return np.ascontiguousarray(self._sampled(cv2.blur(image, (3, 3))).T, np.float32)
+
+    @cached_property
+    def _scenery_colours(self) -> Array:
+        return self._colours(self.scenery)
+
+    def _corrected(self, view: View) -> View:
+        bare = self._sampled(view.bare) > 0
         if not bare.any():
             return replace(view, is_faded=True)
-        now, then = (
-            np.ascontiguousarray(cv2.blur(image, (3, 3))[::step, ::step][bare].T, np.float32)
-            for image in (view.pixels, self.scenery)
-        )
+        now, then = (samples.compress(bare, axis=1) for samples in (self._colours(view.pixels), self._scenery_colours))
         is_faded = now.std(axis=1).sum() + 15 < 0.55 * (then.std(axis=1).sum() + 15) or now.mean() < 0.55 * then.mean()
         correction = colours.correction(now, then)
         is_slight = abs((correction - np.eye(3, 4)) @ _BLACK_AND_WHITE).max() < 6
         return replace(view, correction=None if is_slight else correction, is_faded=bool(is_faded))
+
+
+def held(frame: Array, earlier: View, scenes: Sequence[Scene]) -> View:
+    """The view of whichever scene the frame is most like, as if the camera had not moved."""
+    view, scene = max(
+        ((each._view(frame, earlier.framing), each) for each in scenes), key=lambda pair: pair[0].likeness
+    )
+    return scene._corrected(view)
 
 
 class Camera:

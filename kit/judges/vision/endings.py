@@ -9,7 +9,7 @@ import numpy as np
 from kit.clips import Clip
 from kit.judges.vision import framing
 from kit.judges.vision.answers import DETAIL, Answer, Comparison, blurred
-from kit.judges.vision.camera import UNLIKE, Scene, View, is_short_enough_for_a_card
+from kit.judges.vision.camera import UNLIKE, Scene, View, held, is_short_enough_for_a_card
 from kit.judges.vision.masks import Array, grown, square, without
 from kit.media.images import resized
 from kit.media.picture import Size, fit
@@ -104,8 +104,7 @@ class Endings:
     def _view(self, index: int) -> View | None:
         """A grid could be slid onto its answer, so a camera has moved far only if what the answer leaves says so."""
         frame, goal = self._glance(index), self._goal
-        held = [scene.held(frame, self._opening) for scene in (goal.gold, goal.given)]
-        best = max(held, key=lambda view: view.likeness)
+        best = held(frame, self._opening, (goal.gold, goal.given))
         if best.likeness < 0.97:
             moved = [goal.gold.follow(frame, self._opening)]
             moved += [goal.given.follow(frame, self._opening)] if moved[0].likeness < 0.9 else []
@@ -172,11 +171,12 @@ class Endings:
 
 
 def _correlation(first: Array, second: Array, mask: Array) -> float:
-    a, b, gap = (
-        cv2.meanStdDev(image, mask=mask)[1].item() ** 2
-        for image in (first, second, cv2.subtract(first, second, dtype=cv2.CV_16S))
-    )
-    return float((a + b - gap) / (2 * np.sqrt(a * b) + 1e-6))
+    """From norms, which OpenCV takes many times quicker than a variance under a mask."""
+    a, b, count = cv2.bitwise_and(first, mask), cv2.bitwise_and(second, mask), max(cv2.countNonZero(mask), 1)
+    means = [cv2.norm(each, cv2.NORM_L1) / count for each in (a, b)]
+    own, other = (cv2.norm(each, cv2.NORM_L2SQR) / count - mean**2 for each, mean in zip((a, b), means, strict=True))
+    gap = cv2.norm(a, b, cv2.NORM_L2SQR) / count - (means[0] - means[1]) ** 2
+    return float((own + other - gap) / (2 * np.sqrt(abs(own * other)) + 1e-6))
 
 
 def _curve(own: Array, true: Array, weights: Array) -> Array:
@@ -191,10 +191,10 @@ def _curve(own: Array, true: Array, weights: Array) -> Array:
 
 def _colour_pairs(seen: Array, true: Array, mask: Array) -> list[Array]:
     """For each of the picture's main colours, how the frame shows it and how it is; unless it was painted over."""
-    seen, true = seen[mask > 0], true[mask > 0]
-    groups = (true >> 5).astype(int) @ (1, 8, 64)
+    places, levels = np.flatnonzero(mask), (true >> 5).astype(np.uint16)
+    groups = (levels[..., 0] + 8 * levels[..., 1] + 64 * levels[..., 2]).ravel()[places]
     counts = np.bincount(groups, minlength=1)
     common = [group for group in np.argsort(-counts)[:12] if counts[group] >= 8]
-    every = (np.flatnonzero(groups == group)[:: 1 + counts[group] // 60] for group in common)
+    every = (np.unravel_index(places[groups == group][:: 1 + counts[group] // 60], mask.shape) for group in common)
     pairs = [np.median([seen[some], true[some]], axis=1) for some in every]
     return [pair for pair in pairs if abs(pair[0] - pair[1]).max() < 65]

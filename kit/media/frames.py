@@ -16,6 +16,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from kit.common.cores import has_spare_cores
 from kit.common.files import anchored
 from kit.errors import KitError
 from kit.media.images import resized
@@ -144,8 +145,11 @@ def iter_frames(
 
 
 def read_ahead(timed: Iterable[tuple[float, Pixels]], size: Size) -> Iterator[tuple[float, Pixels]]:
-    """The frames at this size. Another thread decodes and scales the next ones while the caller works on these."""
+    """The frames at this size. A spare core decodes and scales the next ones while the caller works on these."""
     scaled = ((time, resized(frame, size)) for time, frame in timed)
+    if not has_spare_cores():
+        yield from scaled
+        return
     batches = 1 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
     pool = ThreadPoolExecutor(1)
     try:

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import av
-import cv2
 from av import VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
 
+from kit.common.cores import has_spare_cores
 from kit.common.files import Version, file_version
 from kit.errors import KitError
 from kit.media.opening import MAX_PIXELS, opened, unreadable
 from kit.media.picture import Display
 
 SLACK = 0.001  # seconds; containers round timestamps
-SMALL_FRAME = 640 * 480  # pixels
+SMALL_FRAME = 640 * 480  # pixels, up to which a decoder's threads cost more than they save
 MAX_SECONDS = 24 * 3600
 MAX_GROUP_BYTES = 64 * 2**20  # of packets between two keyframes, held while they are decoded
 
@@ -95,8 +95,7 @@ def decode(stream: VideoStream, coded: Iterable[Packet]) -> Iterator[VideoFrame]
 
 
 def _share_out(stream: VideoStream) -> None:
-    """Threads cost more than they save on small frames, and where a run's workers have left OpenCV only one."""
-    is_worth_it = stream.cctx.width * stream.cctx.height > SMALL_FRAME and cv2.getNumThreads() > 1
+    is_worth_it = stream.cctx.width * stream.cctx.height > SMALL_FRAME and has_spare_cores()
     stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 0 if is_worth_it else 1  # 0 lets FFmpeg choose
 
 

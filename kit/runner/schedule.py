@@ -1,19 +1,16 @@
 """The order of work, its overlap, and how much of it the budget admits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
 from dataclasses import dataclass
 from errno import EDQUOT, ENOSPC, EROFS
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from kit.clips import Clip
+from kit.common.cores import one_thread_each
 from kit.common.notices import progress_bar
 from kit.errors import KitError, Stopped, refuse
 from kit.models.base import HostedVLM, Lane, Limited, Model
@@ -65,18 +62,6 @@ def _clip(work: Work) -> Hashable:
     return work.case.place, work.case.model.label, work.case.repeat
 
 
-@contextmanager
-def _one_native_thread_each() -> Iterator[None]:
-    """The workers fill the cores already. Under them, BLAS's and OpenCV's own threads spin while they wait."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        cv2.setNumThreads(threads)
-
-
 class Schedule:
     def __init__(self, opened: OpenStudy, left: Iterable[Work]) -> None:
         self.opened, self.session = opened, opened.session
@@ -122,7 +107,7 @@ class Schedule:
     def run(self) -> None:
         """In rounds, since a VLM usually costs less than estimated, and what is saved may admit more items."""
         self.admit()
-        with _one_native_thread_each():
+        with one_thread_each():
             while self.left and not self.session.interrupted.is_set():
                 before = len(self.left)
                 self._round()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kit.common.files import digest, read_text, relative, spelled, write
+from kit.common.tabular import read_csv
 from kit.errors import KitError
 from kit.generation import ClipRecipe
 from kit.models.backends import Diffusion, Function
@@ -17,8 +18,10 @@ from kit.runner.cases import Case
 from kit.runner.opened import OpenStudy
 from kit.runner.steps import Progress
 from kit.services import jobs
+from kit.session import Session
 from kit.store import Damaged, keys, read_record
 from kit.store import release_0_1 as older
+from kit.store.columns import NUMERIC
 
 Change = tuple[Case, str, str]  # what changed, and an example of it
 
@@ -251,12 +254,25 @@ def keep_to_one_store(opened: OpenStudy) -> None:
     note = study.with_name(f".{study.stem}.outputs")
     listed = read_text(note).splitlines() if note.is_file() else []
     records = session.records.relative_to(session.outputs)
-    earlier = [outputs for line in listed if ((outputs := (study.parent / line).resolve()) / records).is_dir()]
-    if earlier and session.outputs not in earlier and opened.has_default_outputs and not session.spent_usd:
-        raise KitError(
-            f"{study.name} keeps its clips in {' and '.join(map(str, earlier))}, and here they would all be made "
-            f"again. Add {' or '.join(f'`--outputs {outputs}`' for outputs in earlier)}, "
-            f"or delete {note} to start afresh."
-        )
+    if opened.has_default_outputs and not session.spent_usd:
+        tried = [outputs for line in listed if ((outputs := (study.parent / line).resolve()) / records).is_dir()]
+        earlier = [outputs for outputs in tried if _has_costly_work(outputs, opened.study.name)] or tried
+        if earlier and session.outputs not in earlier:
+            raise KitError(
+                f"{study.name} keeps its clips in {' and '.join(map(str, earlier))}, and here they would all be made "
+                f"again. Add {' or '.join(f'`--outputs {outputs}`' for outputs in earlier)}, "
+                f"or delete {note} to start afresh."
+            )
     with suppress(KitError):  # the study's folder may be read-only
         write(note, "\n".join(dict.fromkeys([*listed, relative(session.outputs, study.parent)])))
+
+
+def _has_costly_work(outputs: Path, study: str) -> bool:
+    """Whether the study has spent money or a generator's time there. A run with no budget leaves only records."""
+    with suppress(OSError, ValueError):  # there are no results, or older ones
+        if read_csv(outputs / study / "results.csv", NUMERIC, ["generation_s"]).generation_s.notna().any():
+            return True
+    try:
+        return Session(outputs, study=study).spent_usd > 0
+    except KitError:  # its ledger is damaged or read-only
+        return True

@@ -3,6 +3,7 @@ import itertools
 import json
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -146,6 +147,27 @@ def test_another_working_directory_does_not_buy_it_all_again(lab, service, monke
     lab.outputs = elsewhere / "outputs"  # a trial with other outputs must not hide the first store
     with pytest.raises(KitError, match=re.escape(f"--outputs {lab.folder / 'outputs'}")):
         lab.run()
+
+
+@pytest.mark.parametrize("has_results", [True, False])
+def test_a_store_where_nothing_was_made_does_not_buy_it_all_again(lab, service, monkeypatch, has_results):
+    monkeypatch.chdir(lab.folder)
+    lab.events(2, models=[OMNI], budget_usd=0).run()
+    kit.run(lab.write(budget_usd=100).path, lab.folder / "named")
+    if not has_results:  # as after a power cut
+        shutil.rmtree(lab.folder / "named" / "study")
+    with pytest.raises(KitError, match=re.escape(f"--outputs {lab.folder / 'named'}")):
+        lab.run()
+    assert len(service.jobs) == 2
+
+
+def test_a_trial_elsewhere_does_not_bar_the_store_that_has_unpaid_clips(lab, service, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    (lab.folder / "free.py").write_text("import numpy\ndef make(*_):\n    return numpy.zeros((4, 36, 64, 3), 'uint8')")
+    free = {"name": "mine", "function": "free:make", "fps": 8}
+    lab.events(1, models=[free, OMNI], budget_usd=0).run()
+    kit.run(lab.write(budget_usd=100).path, lab.folder / "named")
+    assert set(lab.run().status) == {"scored"}
 
 
 def test_picking_another_question_of_a_video_needs_consent(lab, service):

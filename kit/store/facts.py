@@ -15,6 +15,7 @@ from kit.errors import KitError
 
 LENGTH = 20  # of a fact's key and of its value, which are both digests
 TICK_NS = 20_000_000  # a second write within the clock's tick would look the same as the first
+SECOND_NS = 10**9
 
 
 class Facts:
@@ -24,7 +25,8 @@ class Facts:
 
     def get(self, path: Path, name: str, measure: Callable[[Path], str]) -> str:
         key, changed_ns = self._key(path, name)
-        if time.time_ns() - changed_ns < TICK_NS:
+        tick_ns = TICK_NS if changed_ns % SECOND_NS else 2 * SECOND_NS  # some file systems count whole seconds, or two
+        if time.time_ns() - changed_ns < tick_ns:
             return measure(path)
         if not (value := self._find(key)):
             self._add(key, value := measure(path))

@@ -1,7 +1,7 @@
 import random
 import time
 
-from kit.common.files import file_hash
+from kit.common.files import file_hash, file_version
 from kit.store import Store
 
 
@@ -34,3 +34,14 @@ def test_no_torn_or_zeroed_line_gives_a_wrong_hash(tmp_path):
         for rest in (b"", other, other[-rng.randint(1, 19) :] if cut < 22 else b"\0" * (len(line) - cut - 1) + b";"):
             shelf.write_bytes(line[:cut] + rest)
             assert Store(tmp_path / "store").hash(file) == file_hash(file)
+
+
+def test_a_disk_that_counts_whole_seconds_gives_no_stale_hash(tmp_path, monkeypatch):
+    second = time.time_ns() // 10**9 * 10**9  # in which both writes fall
+    monkeypatch.setattr(
+        "kit.store.facts.file_version", lambda path: file_version(path)._replace(modified_ns=second, changed_ns=second)
+    )
+    store = Store(tmp_path / "store")
+    for content in (b"one", b"two"):
+        file = settled(tmp_path / "a", content)
+        assert store.hash(file) == file_hash(file)

@@ -68,9 +68,10 @@ def _as_pixels(frame: Any, number: int) -> Pixels:
 
 
 def frame_files(folder: Path) -> list[Path]:
-    """In counting order: 2.png comes before 10.png."""
-    files = [file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES]
-    return sorted(files, key=lambda file: [int(number) for number in re.findall(r"\d+", file.stem)])
+    """In counting order: 2.png comes before 10.png. Beside these, a picture with no number is no frame."""
+    files = sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
+    numbers = {file: [int(number) for number in re.findall(r"\d+", file.stem)] for file in files}
+    return sorted((file for file in files if numbers[file]), key=lambda file: numbers[file]) or files
 
 
 def read_frame_folder(folder: Path) -> list[Pixels]:

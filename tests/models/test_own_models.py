@@ -198,6 +198,15 @@ def test_correcting_the_rate_of_a_folder_of_frames_judges_it_again(lab):
     assert wrong < 0.9 < right
 
 
+@pytest.mark.parametrize(
+    ("frames", "others"), [(["2", "9", "10"], ["last_frame"]), ([f"frame_a{letter}" for letter in "abcdefgh"], [])]
+)
+def test_a_folders_frames_play_in_order_and_without_a_picture_that_lies_beside_them(tmp_path, frames, others):
+    for shade, name in enumerate(frames + others):
+        Image.new("RGB", (64, 36), (shade,) * 3).save(tmp_path / f"{name}.png")
+    assert [frame.max() for frame in Clip(tmp_path, fps=8).frames] == list(range(len(frames)))
+
+
 @pytest.mark.parametrize("files", [["e-2"], ["e-0", "e-2"], ["hard_e"]])
 def test_the_clip_of_an_item_that_the_suite_leaves_out_goes_to_no_other(lab, files):
     Image.new("RGB", (64, 36)).save(lab.folder / "p.png")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from kit import load_results, summarize
+from kit import KitError, load_results, summarize
 from kit.analysis.labels.tags import load_tags
 from tests.lab import Lab
 
@@ -40,3 +40,15 @@ def test_a_store_with_variants_and_the_users_own_code_opens_with_no_work_left(tm
     assert not (lab.folder / "called.txt").exists()
     assert lab.spent() == pytest.approx(3.3704)
     assert summarize(after.query("method == 'paper'"), labels=lab.results_folder / "labels.csv").labels.sum() == 1
+
+
+@pytest.mark.parametrize("plans_before", [0, 2])  # the first rewrites each recipe, and the second hashes it
+def test_an_edit_does_not_replace_an_older_stores_paid_clips_unasked(tmp_path, plans_before):
+    lab = Lab(shutil.copytree(Path(__file__).parents[1] / "stored-study-0.2", tmp_path / "moved"))
+    (lab.folder / "saved").rename(lab.outputs)
+    for _ in range(plans_before):
+        assert "--regenerate" not in lab.printed("plan")
+    lab.path.write_text(lab.path.read_text().replace("Go on.", "Go in."))
+    for _ in range(2):
+        with pytest.raises(KitError, match="gemini-omni, 2 clips: prompt changed"):
+            lab.run()

@@ -41,18 +41,30 @@ def read_job(store: Store, key: str) -> Job:
         return {"state": "sending", "detail": f"{_job_path(store, key)} is damaged."}
 
 
+def _write_job(store: Store, key: str, job: Job) -> None:
+    write(_job_path(store, key), json.dumps(job, indent=1), durable=True)
+
+
 def has_id(job: Job) -> bool:
     """A job that is gone is asked for again, in case the last run used the wrong account."""
     return job.get("state") in ("accepted", "gone")
 
 
+def _is_unconfirmed(job: Job) -> bool:
+    return job.get("state") in ("sending", "gone")
+
+
+def _is_given_up(job: Job) -> bool:
+    return bool(job.get("state") == "failed" and job.get("failures", 1) >= MOST_FAILURES)
+
+
 def _hindrance(job: Job, model: Priced) -> KitError | None:
     """What forbids a new request for this clip, if anything does."""
-    if job.get("state") in ("sending", "gone"):
+    if _is_unconfirmed(job):
         return Unconfirmed(f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}")
     if job.get("state") == "refused" and job["refusals"] > model.filter_retries:
         return Refused(f"{job['detail']} (attempts: {job['refusals']})")
-    if job.get("state") == "failed" and job.get("failures", 1) >= MOST_FAILURES:
+    if _is_given_up(job):
         return KitError(f"{job['detail']} It failed {job['failures']} times. {RELEASE}")
     return None
 
@@ -77,15 +89,10 @@ def release(store: Store, key: str) -> bool:
     """Allow a request that is unconfirmed, stuck or given up to be sent again, unless a live run is at it."""
     with suppress(Timeout), FileLock(store.path("locks", key, ".lock"), timeout=0):
         job = read_job(store, key)
-        given_up = job.get("state") == "failed" and job.get("failures", 1) >= MOST_FAILURES
-        waits = job.get("state") in ("sending", "gone") or (job.get("state") == "accepted" and job.get("stuck"))
-        if (waits or given_up) and not store.file("clips", key):
-            released = job | {
-                "state": "released",
-                "failures": 0,
-                "ask_once_more": has_id(job) or bool(job.get("ask_once_more")),
-            }
-            write(_job_path(store, key), json.dumps(released, indent=1), durable=True)
+        is_stuck = job.get("state") == "accepted" and job.get("stuck")
+        if (_is_unconfirmed(job) or is_stuck or _is_given_up(job)) and not store.file("clips", key):
+            ask_once_more = has_id(job) or bool(job.get("ask_once_more"))
+            _write_job(store, key, job | {"state": "released", "failures": 0, "ask_once_more": ask_once_more})
             store.path("failures", key).unlink(missing_ok=True)
             return True
     return False
@@ -135,7 +142,7 @@ class Purchase:
 
     def _note(self, state: str, **facts: Any) -> None:
         self.job |= {"state": state, **facts}
-        write(_job_path(self.session.store, self.key), json.dumps(self.job, indent=1), durable=True)
+        _write_job(self.session.store, self.key, self.job)
 
     def _run_job(self, request: Request) -> None:
         began, is_new = time.monotonic(), not has_id(self.job)

@@ -26,9 +26,9 @@ def _records(store: Path, pattern: str) -> Iterator[dict[str, Any]]:
 
 
 class Ledger:
-    def __init__(self, path: Path, budget_usd: float, store: Path | None = None) -> None:
+    def __init__(self, path: Path, budget_usd: float, store: Path) -> None:
         self.path, self.budget_usd, self._store = path, budget_usd, store
-        self.name = path.parent.relative_to(store).as_posix() if store else ""
+        self.name = path.parent.relative_to(store).as_posix()
         self._is_reconciled = False
         self.costs: dict[str, float] = {}
         self._total, self._offset = 0.0, 0
@@ -95,15 +95,16 @@ class Ledger:
                 self._total += usd - self.costs.get(ticket, 0)
                 self.costs[ticket] = usd
                 self._offset += len(line)
-            if self._store and self.budget_usd and not self._is_reconciled:
+            if self.budget_usd and not self._is_reconciled:
                 self._is_reconciled = True
-                for ticket, usd in self._lost(self._store).items():
+                for ticket, usd in self._lost().items():
                     self._append(ticket, usd, "restored from the store")
                     self._total, self.costs[ticket] = self._total + usd, usd
             yield
 
-    def _lost(self, store: Path) -> dict[str, float]:
+    def _lost(self) -> dict[str, float]:
         """Charges that the store's own records show, and that an emptied or older copy of this file lacks."""
+        store = self._store
         jobs = [job for job in _records(store, "clips/*/*/job.json") if job.get("usd") and job.get("state") != "ready"]
         jobs = [job for job in jobs if "ticket" in job and job["ticket"] not in self.costs]
         lost = {job["ticket"]: job["usd"] for job in jobs if job.get("ledger") == self.name}
@@ -117,12 +118,7 @@ class Ledger:
         return lost | ({"calls": calls} if calls else {})
 
     def _append(self, ticket: str, usd: float, what: str) -> None:
-        entry = {
-            "ticket": ticket,
-            "usd": usd,
-            "what": what,
-            "at": datetime.now(UTC).isoformat(timespec="seconds"),
-        }
+        entry = {"ticket": ticket, "usd": usd, "what": what, "at": datetime.now(UTC).isoformat(timespec="seconds")}
         with self.path.open("ab") as file:
             file.write(json.dumps(entry).encode() + b"\n")
             file.flush()

@@ -339,15 +339,15 @@ def test_only_what_reaches_the_service_asks_for_new_clips(lab, service):
 
 def test_a_ledger_without_its_last_newline_keeps_its_last_charge(tmp_path):
     path = tmp_path / "ledger.jsonl"
-    Ledger(path, 10).reserve("a", 4, "clip")
+    Ledger(path, 10, tmp_path).reserve("a", 4, "clip")
     path.write_text(path.read_text().rstrip())
-    Ledger(path, 10).reserve("b", 1, "clip")
-    assert Ledger(path, 10).spent() == 5
+    Ledger(path, 10, tmp_path).reserve("b", 1, "clip")
+    assert Ledger(path, 10, tmp_path).spent() == 5
 
 
 def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):
     path = tmp_path / "ledger.jsonl"
-    ledgers = [Ledger(path, 10), Ledger(path, 10)]
+    ledgers = [Ledger(path, 10, tmp_path), Ledger(path, 10, tmp_path)]
 
     def buy(number):
         try:
@@ -360,10 +360,10 @@ def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):
         assert sum(pool.map(buy, range(30))) == 10
     path.write_bytes(path.read_bytes() + b'{"ticket": "x", "us')
     ledgers[0].settle(json.loads(path.read_text().splitlines()[0])["ticket"], 0.25, "clip")
-    assert Ledger(path, 10).spent() == 9.25
+    assert Ledger(path, 10, tmp_path).spent() == 9.25
     path.write_bytes(b"oops\n" + path.read_bytes())
     with pytest.raises(KitError, match="line 1 is damaged"):
-        Ledger(path, 10).spent()
+        Ledger(path, 10, tmp_path).spent()
 
 
 def test_a_damaged_description_costs_its_item_and_does_not_stop_the_run(lab, service):

@@ -40,18 +40,13 @@ def tasks(folder: Path, suite: Suite, seed: int) -> list[Item]:
     on_disk = {name.rpartition("-")[0] for name in (os.listdir(folder) if folder.is_dir() else ())}  # noqa: PTH208
     items: list[Item] = []
     for (kind, level), number in _numbers(suite, seed):
-        layout = "_".join(
-            filter(None, [kind, f"seed{seed}" if seed else "", suite.split, f"lv{level}", f"{number:03}"])
-        )
+        parts = [kind, f"seed{seed}" if seed else "", suite.split, f"lv{level}", f"{number:03}"]
+        layout = "_".join(filter(None, parts))
         for look in suite.looks or [""]:
             name = layout if look in ("", "shaded") else f"{layout}_{look}"
             labels = {"task": kind, "level": f"lv{level}", "skills": ";".join(KINDS[kind].skills), "look": look}
-            about: dict[str, Any] = {
-                "id": name,
-                "domain": KINDS[kind].domain,
-                "group": layout if look else "",
-                "labels": labels,
-            }
+            group = layout if look else ""
+            about: dict[str, Any] = {"id": name, "domain": KINDS[kind].domain, "group": group, "labels": labels}
             make = partial(_task, folder, about, _series(kind, level, seed, suite.split), number, look)
             items.append(Undrawn(track="procedure", **about, drawn=make, on_disk=name in on_disk))
     return items
@@ -64,10 +59,8 @@ def _slots(suite: Suite) -> list[Slot]:
     known_levels = [str(level) for level in range(1, 6)]
     written = [level.removeprefix("lv") for level in suite.levels]
     problems = [unknown("task", name, KINDS) for name in suite.tasks if name not in KINDS]
-    refuse(
-        "The built-in puzzles:",
-        problems + [unknown("level", n, known_levels) for n in written if n not in known_levels],
-    )
+    problems += [unknown("level", level, known_levels) for level in written if level not in known_levels]
+    refuse("The built-in puzzles:", problems)
     levels = sorted(set(map(int, written))) or list(USUAL_LEVELS)
     kinds = [kind for kind in KINDS if kind in suite.tasks or not suite.tasks]
     for kind in suite.tasks:

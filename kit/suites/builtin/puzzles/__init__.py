@@ -51,8 +51,7 @@ def rubric(puzzle: Puzzle) -> tuple[str, ...]:
 
 def layout(puzzle: Puzzle) -> str:
     """What is to be solved, whatever its colours and look."""
-    kind = KINDS[puzzle.kind]
-    return repr((puzzle.kind, kind.layout(puzzle)))
+    return repr((puzzle.kind, KINDS[puzzle.kind].layout(puzzle)))
 
 
 @lru_cache(maxsize=256)

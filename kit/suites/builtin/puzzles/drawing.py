@@ -51,7 +51,7 @@ LOOKS = {
 
 
 def solid(
-    boxes: tuple[Box, ...], colour: Colour, radius: float, bevel: float, chequered: bool = False, is_flat: bool = False
+    boxes: tuple[Box, ...], colour: Colour, radius: float, bevel: float, chequered: bool, is_flat: bool
 ) -> tuple[Image.Image, int, int]:
     """Rounded boxes as one lit RGBA body with its shadow, and where its top left corner goes."""
     corners = np.array(boxes)
@@ -60,10 +60,7 @@ def solid(
     x, y = np.arange(left, right, dtype=np.float32) + 0.5, np.arange(top, bottom, dtype=np.float32) + 0.5
     depth = np.full((len(y), len(x)), -1, np.float32)  # distance inside the outline
     for x0, y0, x1, y1 in boxes:
-        rows, columns = (
-            slice(int(y0 - top) - 2, int(y1 - top) + 2),
-            slice(int(x0 - left) - 2, int(x1 - left) + 2),
-        )
+        rows, columns = slice(int(y0 - top) - 2, int(y1 - top) + 2), slice(int(x0 - left) - 2, int(x1 - left) + 2)
         dx = np.maximum(x0 - x[columns], x[columns] - x1) + radius
         dy = np.maximum(y0 - y[rows], y[rows] - y1)[:, None] + radius
         inside = radius - np.hypot(dx.clip(0), dy.clip(0)) - np.maximum(dx, dy).clip(None, 0)
@@ -78,9 +75,8 @@ def solid(
         cell = min(corners[0, 2:] - corners[0, :2]) / (4 if len(x) == len(y) else 2)
         shade *= 1 - 0.82 * (((x - corners[0, 0]) // cell + (y[:, None] - corners[0, 1]) // cell) % 2)
     cover = (depth + 0.5).clip(0, 1)
-    shadow = cv2.blur(cv2.blur(np.roll(cover, (7, 4), (0, 1)), (13, 13)), (13, 13)) * (
-        0.36 if bevel > 1 and not is_flat else 0
-    )
+    darkness = 0.36 if bevel > 1 and not is_flat else 0
+    shadow = cv2.blur(cv2.blur(np.roll(cover, (7, 4), (0, 1)), (13, 13)), (13, 13)) * darkness
     alpha = cover + shadow * (1 - cover)
     body, gloss = cover / alpha.clip(1e-6), 110 * ((lit - 0.93) / 0.07).clip(0) ** 3
     planes = [(shade * channel + gloss) * body for channel in colour]
@@ -100,14 +96,10 @@ def backdrop(puzzle: Puzzle) -> Image.Image:
     for material, boxes in puzzle.scenery:
         layer, left, top = _scenery(boxes, *MATERIALS[material], material == "flag", look.is_flat)
         image.paste(layer, (left, top), layer)
-        for left_edge, top_edge, right_edge, bottom_edge in (
-            np.add(boxes, (24, 24, -24, -24)) if material == "trap" else ()
-        ):
-            for ends in (
-                (left_edge, top_edge, right_edge, bottom_edge),
-                (left_edge, bottom_edge, right_edge, top_edge),
-            ):
-                ImageDraw.Draw(image).line(ends, (150, 150, 156), 6)
+        if material == "trap":  # each has a cross
+            for x0, y0, x1, y1 in np.add(boxes, (24, 24, -24, -24)):
+                for ends in ((x0, y0, x1, y1), (x0, y1, x1, y0)):
+                    ImageDraw.Draw(image).line(ends, (150, 150, 156), 6)
     for piece in puzzle.pieces:
         if piece.number and piece.goal is not None:
             corner = np.subtract(piece.places[piece.goal], 0.58 * piece.size[0])

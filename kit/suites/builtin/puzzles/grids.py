@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from math import dist
 from random import Random
@@ -18,6 +18,7 @@ from kit.suites.builtin.puzzles.model import (
     Piece,
     Point,
     Puzzle,
+    Scenery,
     State,
     around,
     grid,
@@ -105,18 +106,13 @@ def _maze(kind: str, ball: Piece, passages: list[Pair], pitch: float) -> Puzzle:
         walls.append(around(((ax + bx) / 2, (ay + by) / 2), by - ay + WALL, bx - ax + WALL))
     lanes = tuple(swept(a, b, pitch - 36, pitch - 36) for a, b in sorted((cells[a], cells[b]) for a, b in passages))
     flag = squares([cells[ball.goal or 0]], pitch - 44)
-    scenery: tuple[tuple[Material, tuple[Box, ...]], ...] = (
-        ("board", (floor,)),
-        ("flag", flag),
-        ("wall", tuple(walls)),
-    )
+    scenery: Scenery = (("board", (floor,)), ("flag", flag), ("wall", tuple(walls)))
     return Puzzle(kind, (replace(ball, lanes=lanes),), scenery, reach=(pitch * 0.4, pitch * 0.4))
 
 
 def make_maze(rng: Random, level: int) -> Puzzle:
-    columns, rows, pitch, steps = ((4, 3, 180, 5), (5, 4, 140, 8), (7, 4, 140, 12), (8, 5, 120, 17), (10, 6, 100, 22))[
-        level
-    ]
+    levels = (4, 3, 180, 5), (5, 4, 140, 8), (7, 4, 140, 12), (8, 5, 120, 17), (10, 6, 100, 22)
+    columns, rows, pitch, steps = levels[level]
     cells = grid(columns, rows, pitch)
     while True:
         passages = _passages(rng, cells, pitch)
@@ -128,13 +124,8 @@ def make_maze(rng: Random, level: int) -> Puzzle:
 
 def make_keys(rng: Random, level: int) -> Puzzle:
     """Every door is on the way to the goal, and every key is off it."""
-    columns, rows, pitch, doors, steps = (
-        (4, 3, 180, 1, 6),
-        (5, 4, 140, 1, 9),
-        (6, 4, 140, 2, 14),
-        (8, 5, 120, 2, 19),
-        (9, 5, 112, 3, 26),
-    )[level]
+    levels = (4, 3, 180, 1, 6), (5, 4, 140, 1, 9), (6, 4, 140, 2, 14), (8, 5, 120, 2, 19), (9, 5, 112, 3, 26)
+    columns, rows, pitch, doors, steps = levels[level]
     cells = grid(columns, rows, pitch)
     while True:
         passages, start = _passages(rng, cells, pitch), rng.randrange(len(cells))
@@ -176,26 +167,21 @@ class _Field:
 
     def puzzle(self, kind: str, pieces: Sequence[Piece], obstacle: Material, flag: int | None) -> Puzzle:
         floor, pitch = swept(self.cells[0], self.cells[-1], self.pitch + WALL, self.pitch + WALL), self.pitch
-        scenery: list[tuple[Material, tuple[Box, ...]]] = [
+        scenery: Scenery = (
             ("board", (floor,)),
             ("hollow", squares([self.cells[cell] for cell in self.open], pitch - 8)),
             (obstacle, squares([self.cells[cell] for cell in self.blocked], pitch - 4)),
             ("wall", tuple(_rim(floor))),
-        ]
+        )
         if flag is not None:
-            scenery.append(("flag", squares([self.cells[flag]], pitch - 24)))
-        return Puzzle(kind, tuple(map(self.piece, pieces)), tuple(scenery), reach=(pitch * 0.4, pitch * 0.4))
+            scenery += (("flag", squares([self.cells[flag]], pitch - 24)),)
+        return Puzzle(kind, tuple(map(self.piece, pieces)), scenery, reach=(pitch * 0.4, pitch * 0.4))
 
 
 def make_traps(rng: Random, level: int) -> Puzzle:
     """The shortest safe route is always a detour."""
-    columns, rows, pitch, traps, steps = (
-        (5, 3, 180, 4, 5),
-        (7, 4, 140, 8, 8),
-        (8, 5, 120, 13, 12),
-        (9, 5, 112, 15, 16),
-        (10, 6, 100, 21, 20),
-    )[level]
+    levels = (5, 3, 180, 4, 5), (7, 4, 140, 8, 8), (8, 5, 120, 13, 12), (9, 5, 112, 15, 16), (10, 6, 100, 21, 20)
+    columns, rows, pitch, traps, steps = levels[level]
     while True:
         field = _Field(rng, columns, rows, pitch, traps)
         goal = rng.choice(field.open)
@@ -223,27 +209,23 @@ def pushing_moves(puzzle: Puzzle) -> Moves:
     return _pushing(_neighbours_of(puzzle.pieces[0]))
 
 
+def _earlier_states(neighbours: Neighbours, state: State) -> Iterator[State]:
+    """The states from which one move leads to this one."""
+    ball, block = state
+    for earlier in (cell for cell in neighbours[ball] if cell != block):
+        yield earlier, block
+        if block == 2 * ball - earlier and block in neighbours[ball]:
+            yield earlier, ball
+
+
 def make_push(rng: Random, level: int) -> Puzzle:
-    columns, rows, pitch, walls, steps = (
-        (5, 3, 180, 2, 4),
-        (6, 4, 140, 4, 7),
-        (7, 4, 140, 5, 11),
-        (8, 5, 120, 9, 16),
-        (9, 5, 112, 11, 22),
-    )[level]
+    levels = (5, 3, 180, 2, 4), (6, 4, 140, 4, 7), (7, 4, 140, 5, 11), (8, 5, 120, 9, 16), (9, 5, 112, 11, 22)
+    columns, rows, pitch, walls, steps = levels[level]
     while True:
         field = _Field(rng, columns, rows, pitch, walls)
         goal, neighbours = rng.choice(field.open), field.neighbours
-
-        def backwards(state: State, neighbours: Neighbours = neighbours) -> Iterator[State]:
-            ball, block = state
-            for earlier in (cell for cell in neighbours[ball] if cell != block):
-                yield earlier, block
-                if block == 2 * ball - earlier and block in neighbours[ball]:
-                    yield earlier, ball
-
         ends = [(cell, goal) for cell in field.open if cell != goal]
-        far = _at_distance(backwards, ends, steps)
+        far = _at_distance(partial(_earlier_states, neighbours), ends, steps)
         if starts := [state for state in far if goal not in state and (state[1] not in neighbours[goal] or not level)]:
             (ball, block), colours = rng.choice(starts), rng.sample(list(COLOURS), 2)
             pieces = [

@@ -12,6 +12,7 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 State = tuple[int, ...]  # each piece's place, then for each lock whether it is open
 Moves = Callable[[State], Iterable[State]]  # the states that one legal move leads to
 Material = Literal["board", "hollow", "wall", "flag", "trap"]
+Scenery = tuple[tuple[Material, tuple[Box, ...]], ...]  # layers, from the bottom up
 Colour = Literal["red", "yellow", "green", "cyan", "blue", "purple"]
 
 # The judge tells pieces apart by colour, so these are far apart.
@@ -54,7 +55,7 @@ class Lock:
 class Puzzle:
     kind: str
     pieces: tuple[Piece, ...]
-    scenery: tuple[tuple[Material, tuple[Box, ...]], ...]  # layers, from the bottom up
+    scenery: Scenery
     reach: Point  # how far off a place, across and down, a piece still counts as on it
     aisle: float | None = None  # the height at which the solver carries pieces; None slides them straight
     stack: float = 0  # how far a piece is raised by each later piece on the same place

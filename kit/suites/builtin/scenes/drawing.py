@@ -44,11 +44,8 @@ def frames(world: World, indices: range) -> Iterator[Pixels]:
 def scenery(world: World) -> Pixels:
     """The picture without all that moves."""
     still = copy.copy(world)
-    still.parts, still.trails, still.cords = (
-        [part for part in world.parts if part.body.body_type == Body.STATIC],
-        [],
-        [],
-    )
+    still.parts = [part for part in world.parts if part.body.body_type == Body.STATIC]
+    still.trails, still.cords = [], []
     return next(frames(still, range(1)))
 
 

@@ -59,10 +59,8 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     reason = f"It shows: {shown or 'no outcome'}. True: {simulation.outcome}."
     if violations:
         first = violations[0]
-        cause, reason = (
-            "jumped" if first.reason.endswith("jumps") else "object copied",
-            f"At {first.end_s:.2f} s {first.reason}. {reason}",
-        )
+        cause = "jumped" if first.reason.endswith("jumps") else "object copied"
+        reason = f"At {first.end_s:.2f} s {first.reason}. {reason}"
     else:
         cause = "" if shown == simulation.outcome else "another outcome" if shown else "reached no outcome"
     records = [path.record(observations, SIZE) for path in movers.values()]
@@ -85,15 +83,8 @@ def _tracker(scene: Scene) -> tuple[Tracker, dict[Colour, list[Part]]]:
         (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
         size = right - left, bottom - top
         size = (max(size), max(size)) if len(own) == 1 and max(size) < 2.2 * min(size) else size  # it may turn
-        pieces.append(
-            Piece(
-                f"the {_NAMES[colour]} object",
-                ((left + right) / 2, (top + bottom) / 2),
-                size,
-                sum(map(cv2.contourArea, outlines)),
-                colour,
-            )
-        )
+        centre, area = ((left + right) / 2, (top + bottom) / 2), sum(map(cv2.contourArea, outlines))
+        pieces.append(Piece(f"the {_NAMES[colour]} object", centre, size, area, colour))
     picture, everywhere = next(frames(world, range(CUT, CUT + 1))), np.full((1, 1), 255, np.uint8)
     return Tracker(SIZE, picture, scenery(world), pieces, everywhere, everywhere, trail=TRAIL_OPACITY), parts
 

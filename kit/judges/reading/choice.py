@@ -121,11 +121,7 @@ def _paraphrased(text: str, options: Sequence[str]) -> set[str]:
     said, own, letters = stems(sentence), [stems(option) for option in options], set()
     for index, wording in enumerate(own):
         distinctive = wording.difference(*own[:index], *own[index + 1 :])
-        if (
-            distinctive
-            and distinctive <= said
-            and len(wording & said) > len(wording) / 2
-            and min(map(len, distinctive)) > 1
-        ):
+        is_told_apart = distinctive <= said and min(map(len, distinctive), default=0) > 1
+        if is_told_apart and len(wording & said) > len(wording) / 2:
             letters.add(LETTERS[index])
     return letters

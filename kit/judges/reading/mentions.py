@@ -56,17 +56,18 @@ def _mark_wordings(text: str, options: Sequence[str]) -> str:
             same = "".join(
                 f"«{other}»" for alike, other in wordings if alike == wording and (other == letter or not has_letters)
             )
-            text = re.sub(
-                rf"({lead.format(letter)})(?<![\w«-])(?<!\d\.){pattern}(?![\w»]|\.\d)",
-                rf"\1{same}",
-                text,
-                flags=re.IGNORECASE,
-            )
+            whole = rf"({lead.format(letter)})(?<![\w«-])(?<!\d\.){pattern}(?![\w»]|\.\d)"
+            text = re.sub(whole, rf"\1{same}", text, flags=re.IGNORECASE)
     return text
 
 
 def _mark_letters(text: str) -> str:
     alphabet, sounds = "|".join(_ALPHABET), "|".join(_SOUNDS)
+
+    def mark(found: re.Match[str]) -> str:
+        comma = "," if re.search(alphabet, found[0].lower()) else ""
+        return f"{found[1]}‹{_SOUNDS.get(found[2].lower(), found[2].upper())}›{comma}"
+
     for pattern in (
         rf"{_ALONE}()([A-Z]),? (?i:{alphabet})\b",  # "C Charlie"
         rf"{_ALONE}()[(\[]?({_CAPITAL}|[A-Z]{_ENDS})[)\]]?",
@@ -77,14 +78,7 @@ def _mark_letters(text: str) -> str:
         rf"(?i)(\b(?:is|it's|be|at|through|to|or) )({alphabet}){_ENDS}",
         rf"(?i)()\b({alphabet})(?= or ‹)",
     ):
-        text = re.sub(
-            pattern,
-            lambda found: (
-                f"{found[1]}‹{_SOUNDS.get(found[2].lower(), found[2].upper())}›"
-                + "," * bool(re.search(alphabet, found[0].lower()))
-            ),
-            text,
-        )
+        text = re.sub(pattern, mark, text)
     return text
 
 

@@ -34,10 +34,8 @@ def read_lines(picture: Pixels) -> list[Line]:
         found = _engine()(np.ascontiguousarray(picture[..., ::-1]))
     lines = []
     for text, corners in zip(found.txts, found.boxes, strict=True) if getattr(found, "txts", None) else ():
-        (left, top), (right, bottom) = (
-            corners.min(axis=0).astype(int).tolist(),
-            corners.max(axis=0).astype(int).tolist(),
-        )
+        left, top = corners.min(axis=0).astype(int).tolist()
+        right, bottom = corners.max(axis=0).astype(int).tolist()
         lines.append(Line(text, (left, top, right, bottom)))
     return _joined(lines)
 

@@ -98,8 +98,8 @@ def _board(
 
 def _without(picture: Array, mask: Array) -> Array:
     """The picture, with each masked part filled in by the colour around it."""
-    scenery, (count, parts, boxes, _) = picture.copy(), cv2.connectedComponentsWithStats(mask)
-    for number, (left, top, width, height, _) in enumerate(boxes[1:count], 1):
+    scenery, (_, parts, boxes, _) = picture.copy(), cv2.connectedComponentsWithStats(mask)
+    for number, (left, top, width, height, _) in enumerate(boxes[1:], 1):
         window = np.s_[max(0, top - 2) : top + height + 2, max(0, left - 2) : left + width + 2]
         inside = parts[window] == number
         if not inside.all():
@@ -119,26 +119,15 @@ def _built_in(picture: Array, size: Size, puzzle: Puzzle) -> Board:
             drawn[top:bottom, left:right] = 255
         return drawn
 
-    pieces = [
-        Piece(
-            piece.name,
-            start,
-            piece.size,
-            piece.size[0] * piece.size[1] * (0.78 if piece.shape == "ball" else 0.92),
-            COLOURS[piece.colour],
-        )
-        for piece, start in zip(puzzle.pieces, spots(puzzle, puzzle.start), strict=True)
-    ]
+    pieces = []
+    for piece, start in zip(puzzle.pieces, spots(puzzle, puzzle.start), strict=True):
+        area = math.prod(piece.size) * (0.78 if piece.shape == "ball" else 0.92)
+        pieces.append(Piece(piece.name, start, piece.size, area, COLOURS[piece.colour]))
     floors = [Floor(mask(piece.lanes), scale) for piece in puzzle.pieces]
     at_start = mask([around(piece.start, piece.size[0] + 14, piece.size[1] + 14) for piece in pieces])
     ball = puzzle.pieces[0]
-    locks = mask(
-        [
-            around(ball.places[place], *np.multiply(ball.size, 1.6))
-            for lock in puzzle.locks
-            for place in (lock.key, lock.door)
-        ]
-    )
+    keys_and_doors = [ball.places[place] for lock in puzzle.locks for place in (lock.key, lock.door)]
+    locks = mask([around(centre, *np.multiply(ball.size, 1.6)) for centre in keys_and_doors])
     solved = tuple(piece.start if piece.goal is None else piece.goal for piece in puzzle.pieces)
     goals = [None if piece.goal is None else spot(puzzle, solved, index) for index, piece in enumerate(puzzle.pieces)]
     stage = np.bitwise_or.reduce([floor.is_open for floor in floors])

@@ -66,10 +66,7 @@ def add_question(grid: Image.Image, question: str, options: Sequence[str], posit
     draw = ImageDraw.Draw(canvas)
     shaped = face.layout_engine == ImageFont.Layout.RAQM
     for index, (text, backwards) in enumerate(lines):
-        place = (
-            CANVAS[0] - MARGIN[0] if backwards else MARGIN[0],
-            top + index * _line_height(size) + size * 0.95,
-        )
+        place = CANVAS[0] - MARGIN[0] if backwards else MARGIN[0], top + index * _line_height(size) + size * 0.95
         direction = "rtl" if backwards else "ltr" if shaped else None
         draw.text(place, text, "black", face, "rs" if backwards else "ls", direction=direction)
     return canvas

@@ -63,7 +63,7 @@ def player(video: Path, start: float = 0.0, end: float | None = None) -> str:
     """With its sound."""
     try:
         if (end or probe(video).duration) - start > PLAYER_SECONDS:
-            return filmstrip(video, start, end)
+            return _filmstrip(video, start, end)
         size = (1280, 720) if video.stat().st_size < PLAYER_BYTES and not start and end is None else (640, 640)
         data = b64encode(playable(video, start, end, size)).decode()
     except KitError as error:
@@ -71,7 +71,7 @@ def player(video: Path, start: float = 0.0, end: float | None = None) -> str:
     return f'<video controls loop style="width:100%;max-width:720px" src="data:video/mp4;base64,{data}"></video>'
 
 
-def filmstrip(video: Path, start: float | None = None, end: float | None = None) -> str:
+def _filmstrip(video: Path, start: float, end: float | None) -> str:
     frames = sample_frames(video, 6, (240, 240), start, end)
     cells = (
         f'<div style="text-align:center;font-size:11px">{image(Image.fromarray(pixels))}<br>{time:.1f} s</div>'

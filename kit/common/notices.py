@@ -22,17 +22,9 @@ def notify(message: str) -> None:
 
 def progress_bar(title: str, total: int | None, items: Iterable[T] | None = None) -> Any:
     """It appears only if the work takes more than a second."""
-    in_notebook = (
-        "ipykernel" in sys.modules and type(sys.stderr).__name__ == "OutStream"
-    )  # which shows standard error in red
-    return tqdm(
-        items,
-        title,
-        total,
-        file=sys.stdout if in_notebook else None,
-        delay=1,
-        mininterval=0.2 if sys.stderr.isatty() else 2,
-    )
+    in_notebook = "ipykernel" in sys.modules and type(sys.stderr).__name__ == "OutStream"
+    file = sys.stdout if in_notebook else None  # a notebook shows standard error in red
+    return tqdm(items, title, total, file=file, delay=1, mininterval=0.2 if sys.stderr.isatty() else 2)
 
 
 def with_progress(title: str, items: Sequence[T]) -> Iterable[T]:

@@ -114,9 +114,8 @@ def _delimited(path: Path, known: set[str], keeps_strays: bool) -> Rows:
     problems = []
     line = 1 - first
     try:
-        header = [column_name(name) for name in next(reader)]
-        named = [name or f"column_{number}" for number, name in enumerate(header, 1)] if keeps_strays else header
-        as_written, header = header, list(named)
+        as_written = [column_name(name) for name in next(reader)]
+        header = [name or (f"column_{number}" if keeps_strays else "") for number, name in enumerate(as_written, 1)]
         problems += [f"column {name!r} appears twice" for name in set(header) if name and header.count(name) > 1]
         line += 1
         for cells in reader:

@@ -53,10 +53,8 @@ def _pieces(path: Path, rate: int) -> Iterator[tuple[float, Samples]]:
         stream = max(container.streams.audio, key=lambda s: bool(s.disposition & Disposition.default))
         if not stream.cctx:
             raise unreadable(path, "its audio codec is not supported")
-        time, decoded = (
-            0.0,
-            chain.from_iterable(map(stream.decode, chain(packets(container, stream), [None]))),
-        )
+        time = 0.0
+        decoded = chain.from_iterable(map(stream.decode, chain(packets(container, stream), [None])))
         # A broadcast may change its channels or rate part-way, and a resampler takes only one kind of frame.
         for _, frames in groupby(decoded, lambda f: (f.format.name, f.layout.name, f.rate)):
             resampler = av.AudioResampler("fltp", rate=rate)

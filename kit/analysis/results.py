@@ -220,7 +220,8 @@ def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfi
 def load_run(folder: Path) -> dict[str, Any]:
     """The settings, prompts, versions, models and judges behind a study's numbers; empty without run.json."""
     path = folder / "run.json"
-    empty = {"study": folder.name, "settings": {}, "prompts": {}, "versions": {}, "models": [], "judges": []}
+    empty: dict[str, Any] = {"study": folder.name, "settings": {}, "prompts": {}, "versions": {}}
+    empty |= {"models": [], "judges": [], "measured": []}
     try:
         return {**empty, **(json.loads(read_text(path)) if path.exists() else {})}
     except (ValueError, TypeError) as error:

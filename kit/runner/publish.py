@@ -3,18 +3,19 @@
 import json
 import platform
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
-from itertools import chain
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from filelock import FileLock
 
+from kit.analysis.results import load_run
 from kit.clips import Clip
 from kit.common.files import digest, relative, write
 from kit.common.tabular import write_csv
@@ -35,8 +36,9 @@ from kit.tracks import TRACKS
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
 _MODEL_FACTS = {"name", "setting", "id", "source", "width", "height", "seconds", "audio", "usd_per_second", "note"}
 ROWS_AT_ONCE = 2000
-MEASURED = 9  # clips of each model
+MEASURED = 50  # clips of each model, as opening a file takes far longer than looking up its row
 _relative = lru_cache(maxsize=64)(relative)  # an item's models follow one another
+_Content = tuple[str, float | None]  # a row's `clip_hash` and `clip_fps`
 
 
 class Results:
@@ -48,7 +50,7 @@ class Results:
         self._tables: dict[bool, list[pd.DataFrame]] = {False: [], True: []}  # of earlier rows, which take less room
         self._charged: set[int] = set()  # hashes, as paths take much more room
         self._used: set[str] = set()  # prompts
-        self._clips: dict[str, list[Clip]] = defaultdict(list)  # some of each model's
+        self._clips: dict[str, dict[object, dict[_Content, Path]]] = defaultdict(dict)  # some, by model and task
 
     def add(self, progress: Progress) -> None:
         case, rows = progress.case, self._rows[progress.case.is_audit]
@@ -58,13 +60,27 @@ class Results:
         if len(rows) == ROWS_AT_ONCE:
             self._tables[case.is_audit].append(pd.DataFrame(rows))
             rows.clear()
-        rows.append(
-            _about(self.opened, progress) | _outcome(self.opened, progress) | {"cost_usd": self._cost(progress)}
-        )
+        row = _about(self.opened, progress) | _outcome(self.opened, progress)
+        rows.append(row | {"cost_usd": self._cost(progress)})
         self.prompts.add(progress)
         self._used |= _prompts_used(progress)
-        if isinstance(progress.clip, Clip) and progress.verdict and len(self._clips[case.model.label]) < MEASURED:
-            self._clips[case.model.label].append(progress.clip)
+        if "clip_hash" in row and row["status"] == "scored" and not case.is_audit:
+            task = row["track"], row["variant"], row["domain"], row.get("task"), row.get("level")
+            if len(clips := self._clips[case.model.label].setdefault(task, {})) < MEASURED:
+                clips[row["clip_hash"], row["clip_fps"]] = progress.result("generate").path
+
+    def _measured(self) -> Iterator[dict[str, Any]]:
+        """The form of each model's clips, from its tasks in turn, since a server may not make what it is asked for."""
+        known = {}
+        with suppress(KitError, KeyError, TypeError):  # a damaged run.json is about to be replaced
+            known = {(form["clip_hash"], form["clip_fps"]): form for form in load_run(self.opened.folder)["measured"]}
+        sample: dict[_Content, Path] = {}
+        for tasks in self._clips.values():
+            in_turn = chain.from_iterable(zip_longest(*(clips.items() for clips in tasks.values())))
+            sample.update(islice(filter(None, in_turn), MEASURED))
+        for content, path in sample.items():
+            with suppress(KitError):
+                yield known.get(content) or _form(path, *content)
 
     def _parts(self, of_audit: bool) -> Iterator[pd.DataFrame]:
         tables = [*self._tables[of_audit], pd.DataFrame(self._rows[of_audit])]
@@ -96,9 +112,8 @@ class Results:
             write_csv(folder / "audit.csv", self._parts(of_audit=True))
         else:
             (folder / "audit.csv").unlink(missing_ok=True)
-        write(
-            folder / "run.json", json.dumps(_run_record(opened, self._used, self._clips), indent=1, ensure_ascii=False)
-        )
+        run = _run_record(opened, self._used) | {"measured": list(self._measured())}
+        write(folder / "run.json", json.dumps(run, indent=1, ensure_ascii=False))
         export_conditions(opened, self.prompts)
 
 
@@ -206,7 +221,7 @@ def _longest_fixed_part(prompt: str) -> str:
     return max(re.split(r"\$\w+", prompt), key=len).strip()
 
 
-def _run_record(opened: OpenStudy, prompts: set[str], clips: Mapping[str, Sequence[Clip]]) -> dict[str, Any]:
+def _run_record(opened: OpenStudy, prompts: set[str]) -> dict[str, Any]:
     study = opened.study
     return {
         "study": study.name,
@@ -214,7 +229,7 @@ def _run_record(opened: OpenStudy, prompts: set[str], clips: Mapping[str, Sequen
         "settings": study.settings.model_dump(mode="json", exclude={"prompts"}),
         "prompts": {name: study.variants[0].prompt(name) for name in sorted(prompts)},
         "versions": _versions(),
-        "models": [_model_record(opened, model) | _measured(clips.get(model.label, ())) for model in study.models],
+        "models": [_model_record(opened, model) for model in study.models],
         "judges": [_judge_record(track, judge) for track, listed in study.judges.items() for judge in listed],
     }
 
@@ -242,14 +257,7 @@ def _model_record(opened: OpenStudy, model: Generator | VLM) -> dict[str, Any]:
     return record
 
 
-def _measured(clips: Sequence[Clip]) -> dict[str, Any]:
-    """The commonest form of a model's clips, since a server may not make what it is asked for."""
-    forms: Counter[tuple[float, ...]] = Counter()
-    for clip in clips:
-        with suppress(KitError):
-            forms[clip.size if clip.is_image else (*clip.size, round(clip.seconds, 1), round(clip.fps, 2))] += 1
-    return (
-        {"measured": dict(zip(("width", "height", "seconds", "fps"), forms.most_common(1)[0][0], strict=False))}
-        if forms
-        else {}
-    )
+def _form(path: Path, clip_hash: str, clip_fps: float | None) -> dict[str, Any]:
+    clip = Clip(path, clip_fps)
+    form = {"clip_hash": clip_hash, "clip_fps": clip_fps, "width": clip.size[0], "height": clip.size[1]}
+    return form if clip.is_image else form | {"seconds": round(clip.seconds, 1), "fps": round(clip.fps, 2)}

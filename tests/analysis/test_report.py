@@ -17,6 +17,7 @@ from PIL import Image
 import kit
 from kit.analysis.report.document import SECTIONS, Report
 from kit.analysis.report.latex import latex
+from kit.analysis.report.methods import methods
 from kit.analysis.report.sections.parts import Figure
 from kit.analysis.report.tables import Table, markdown
 from kit.analysis.results import complete
@@ -454,18 +455,32 @@ def test_a_caption_gives_the_agreement_with_labels_and_who_read_a_baseline(tmp_p
 
 
 def test_methods_gives_what_was_measured_and_marks_what_was_only_set(tmp_path, undrawn):
-    measured = {"width": 640, "height": 360, "seconds": 5.04, "fps": 24.0}
+    measured = {"clip_hash": "h", "width": 640, "height": 360, "seconds": 5.0, "fps": 24.0}
     run = {
-        "models": [{"name": "a", "width": 1280, "audio": True, "measured": measured}, {"name": "b", "seconds": 8}],
+        "models": [{"name": "a", "width": 1280, "audio": True}, {"name": "b", "seconds": 8}],
+        "measured": [measured],
         "judges": [{"track": "perception", "method": "blind", "judge": "v", "version": 2, "revision": "ab_12"}],
         "prompts": {"perception": "Say 100%.\n\\input{x}"},
     }
     (tmp_path / "run.json").write_text(json.dumps(run))
-    report_of(tmp_path, rows("a", [1, 0, 1, np.nan]), rows("b", [0] * 4)).save()
+    report_of(tmp_path, rows("a", [1, 0, 1, np.nan], clip_hash="h"), rows("b", [0] * 4)).save()
     written = (tmp_path / "methods.tex").read_text(encoding="utf-8")
-    assert r"a & 640$\times$360 & 5 s & 24 fps & 3/4 & 75.0\%" in written and "b & -- & 8 s (set)" in written
+    assert r"a & 640$\times$360 & 5 s & 24 fps & all & 3/4 & 75.0\%" in written and "b & -- & 8 s (set)" in written
     assert r"blind & perception & 2 & v & ab\_12" in written
     assert r"Say 100\%.\par" in written and "\\input" not in written
+
+
+def test_clips_that_differ_get_a_range_from_their_own_rows_with_how_many_were_measured(tmp_path):
+    forms = [("x", 640, 360, 5, 24), ("y", 512, 512, 8.1, 16), ("z", 1280, 720, 4, 29.97)]
+    measured = [dict(zip(("clip_hash", "width", "height", "seconds", "fps"), form, strict=True)) for form in forms]
+    (tmp_path / "run.json").write_text(json.dumps({"measured": measured}))
+    varied = rows("a", [1] * 4, clip_hash=list("xyzw"), has_audio=[1, 0, 0, 0])
+    alike = rows("a", [1], track="procedure", clip_hash="y", has_audio=1)
+    report = report_of(tmp_path, varied, varied.assign(method="paper"), alike)
+    ranges = ["3 sizes, 640×360 to 1280×720", "4–8.1 s, some with audio", "16–29.97 fps", "4 of 5"]
+    assert list(values(tables(report, "models")["models"], "a").values())[2:6] == ranges
+    written = methods(report.sources)
+    assert "16--29.97 fps & 3 of 4" in written and r"a & 512$\times$512 & 8.1 s, audio & 16 fps & all" in written
 
 
 def test_a_figure_is_drawn_again_once_its_results_or_style_change_and_only_then(tmp_path, monkeypatch):

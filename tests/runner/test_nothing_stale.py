@@ -12,6 +12,7 @@ import pytest
 import kit
 from kit import KitError
 from kit.errors import describe
+from kit.runner import publish
 from tests.fake_service import KEY
 from tests.lab import FLASH, OMNI, QUICK, Lab, moving_square
 from tests.models.test_generator_contract import own_server
@@ -227,5 +228,30 @@ def test_a_server_gets_a_models_own_arguments_as_extra_params_and_may_give_a_lin
     assert lab.events(1, models=[model]).run().status[0] == "scored"
     body = service.jobs["job-0"]["body"]
     assert (body["guidance_scale"], json.loads(body["extra_params"])) == ("4", {"motion_score": 7})
-    [recorded] = json.loads((lab.results_folder / "run.json").read_text())["models"]
-    assert (recorded["width"], recorded["measured"]["width"]) == (1280, 160)
+    run = json.loads((lab.results_folder / "run.json").read_text())
+    assert (run["models"][0]["width"], run["measured"][0]["width"]) == (1280, 160)
+
+
+def clip_forms(lab):
+    [table] = kit.Report(lab.results_folder).section("models").parts
+    return table.data[["Resolution", "Duration", "Rate", "Measured"]].to_numpy().tolist()
+
+
+def test_the_measured_clips_are_spread_over_the_tasks_and_a_rerun_opens_only_new_ones(lab, monkeypatch):
+    lab.events(6, models=[{"name": "mine", "folder": "clips"}])
+    table = lab.folder / "events.csv"
+    tasks = ["task", *["common"] * 5, "rare"]
+    lines = table.read_text().replace(",Y,", ",X,").splitlines()
+    table.write_text("\n".join(f"{line},{task}" for line, task in zip(lines, tasks, strict=True)))
+    for n in range(5):
+        moving_square(lab.folder / "clips" / f"e{n}.mp4", shade=10 * n)
+    moving_square(rare := lab.folder / "clips" / "e5.mp4", seconds=3, fps=12, size=(320, 192))
+    opened, form = [], publish._form
+    monkeypatch.setattr(publish, "MEASURED", 2)
+    monkeypatch.setattr(publish, "_form", lambda path, *content: opened.append(path) or form(path, *content))
+    lab.run()
+    assert clip_forms(lab) == [["160×96 or 320×192", "2–3 s", "8–12 fps", "2 of 6"]]
+    moving_square(rare, shade=99)
+    lab.run()
+    assert opened[2:] == [rare]
+    assert clip_forms(lab) == [["160×96", "2 s", "8 fps", "2 of 6"]]

@@ -9,10 +9,14 @@ from kit.analysis.report.latex import latex, tex
 from kit.analysis.report.scoreboards import Scoreboard, judge_name
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import estimates, listing
-from kit.analysis.results import SCRIPTED
+from kit.analysis.results import CLIP, SCRIPTED
 from kit.common.notices import counted
 
-AS_SET = "Resolution, duration and rate are measured from the files, or else marked as what was set."
+AS_SET = (
+    "Resolution, duration and rate are those of the scored clips that were measured, or else marked as what was set. "
+    "Where only some were measured, they were taken from the tasks in turn."
+)
+FORM = ["width", "height", "seconds", "fps"]
 STATISTICS = (
     "A score is the mean over scored items, with a 95% Clopper-Pearson interval at the effective sample size. "
     "A clip with no score counts as neither right nor wrong. "
@@ -21,23 +25,41 @@ STATISTICS = (
 
 
 def model_entries(runs: Sequence[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
-    """By name. Of a model's entries, one whose files were measured is preferred, and then the first."""
-    entries = sorted((model for run in runs for model in run["models"]), key=lambda model: not model.get("measured"))
-    return {model["name"]: model for model in reversed(entries)}
+    """The first of each name."""
+    return {model["name"]: model for run in reversed(runs) for model in reversed(run["models"])}
+
+
+def with_forms(rows: pd.DataFrame, runs: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """With the size, length and rate of the clips that were measured."""
+    content = ["clip_hash", "clip_fps"]
+    forms = pd.DataFrame([form for run in runs for form in run["measured"]], columns=[*content, *FORM])
+    forms = forms.astype(dict.fromkeys(["clip_fps", *FORM], float)).drop_duplicates(content)
+    return rows[["row", "kind", "status", "has_audio", *CLIP, *content]].merge(forms, how="left", on=content)
 
 
 def shape(entry: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, str]:
-    """The size, length and rate of a model's clips, from its entry in run.json and its results."""
-    measured = entry.get("measured")
-    facts, mark = measured or (entry if rows.kind.iloc[0] == "video" else {}), "" if measured else " (set)"
-    has_audio = (rows.has_audio == 1).any() if measured else entry.get("audio")
-    sound = ", audio" if has_audio else ""
-    has_size = facts.get("width") and facts.get("height")
+    """What is known of a model's clips, from its entry in run.json and its rows of `with_forms`."""
+    clips = rows[rows.status == "scored"].drop_duplicates(CLIP)
+    forms, heard, mark = clips[FORM].dropna(how="all"), clips.has_audio == 1, ""
+    count = "all" if len(forms) == len(clips) else f"{len(forms):,} of {len(clips):,}"
+    sound = ", audio" if heard.all() else ", some with audio" if heard.any() else ""
+    if forms.empty:
+        forms = pd.DataFrame([entry if rows.kind.iloc[0] == "video" else {}], columns=FORM, dtype=float)
+        count, sound, mark = "–", ", audio" if entry.get("audio") else "", " (set)"
+    pairs = {(width, height) for width, height in forms[["width", "height"]].dropna().to_numpy() if width and height}
+    sizes = [f"{width:g}×{height:g}" for width, height in sorted(pairs, key=lambda size: (size[0] * size[1], size))]
+    size = f"{len(sizes)} sizes, {sizes[0]} to {sizes[-1]}" if sizes[2:] else " or ".join(sizes)
+    seconds, fps = _span(forms.seconds.round(1)), _span(forms.fps)
     return {
-        "Resolution": f"{facts['width']}×{facts['height']}{mark}" if has_size else "–",
-        "Duration": f"{round(facts['seconds'], 1):g} s{sound}{mark}" if facts.get("seconds") else "–",
-        "Rate": f"{round(facts['fps'], 2):g} fps{mark}" if facts.get("fps") else "–",
+        "Resolution": f"{size}{mark}" if size else "–",
+        "Duration": f"{seconds} s{sound}{mark}" if seconds else "–",
+        "Rate": f"{fps} fps{mark}" if fps else "–",
+        "Measured": count,
     }
+
+
+def _span(values: "pd.Series[float]") -> str:
+    return "–".join(f"{end:g}" for end in sorted({values.min(), values.max()}) if end > 0)
 
 
 def methods(sources: Sources) -> str:
@@ -81,7 +103,7 @@ def _models(sources: Sources, boards: Sequence[Scoreboard]) -> str:
         block = ", ".join(
             filter(None, [board.track.capitalize(), judge_name(board.method, board.judge), board.variant])
         )
-        clips = board.rows[["row", "kind", "has_audio"]].groupby("row")
+        clips = with_forms(board.rows, sources.runs).groupby("row")
         for model in board.standings.to_dict("records"):
             cells = shape(entries.get(model["model"], {}), clips.get_group(model["row"]))
             cells |= {"n": f"{model['n']:,}/{model['total']:,}", "Coverage": f"{model['coverage']:.1%}"}

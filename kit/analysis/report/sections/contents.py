@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from kit.analysis.figures.plots import plot_items
-from kit.analysis.report.methods import AS_SET, model_entries, shape
+from kit.analysis.report.methods import AS_SET, model_entries, shape, with_forms
 from kit.analysis.report.scoreboards import named
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
 from kit.analysis.report.tables import listing
@@ -28,7 +28,7 @@ def models(sources: Sources) -> Parts:
     if sources.results.empty:
         return
     entries, records = model_entries(sources.runs), []
-    results = named(sources.results)[["row", "model", "kind", "status", "has_audio"]]
+    results = with_forms(named(sources.results), sources.runs)
     for name, rows in results.groupby("row", sort=False):
         kind, entry = rows.kind.iloc[0], entries.get(rows.model.iloc[0], {})
         price = f"${entry['usd_per_second']:g}/s" if kind == "video" and entry.get("usd_per_second") else ""

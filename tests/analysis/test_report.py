@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -103,29 +104,55 @@ def test_text_stays_text(saved):
     lines = [line.replace("\\|", "") for line in markdown(table).splitlines() if line.startswith("|")]
     assert len({line.count("|") for line in lines}) == 1
     assert "<script>" not in markdown(table)
-    assert "\\input" not in latex(table)
+    assert "\\input" not in latex(table, "study")
     assert ",=" not in (saved.out / "tables" / "perception.csv").read_text(encoding="utf-8")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
-    body = "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in saved.out.rglob("*.tex"))
+def compiled(body, folder):
+    """What pdfLaTeX says."""
     page = (
         r"\documentclass[twocolumn]{article}\usepackage[textwidth=6.75in]{geometry}\usepackage{booktabs}"
         f"\\begin{{document}}\n{body}\\end{{document}}"
     )
-    (tmp_path / "all.tex").write_text(page, encoding="utf-8")
+    (folder / "all.tex").write_text(page, encoding="utf-8")
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
-    assert b"Overfull \\hbox" not in done.stdout
-    assert "\\label{tab:perception}" in body and "Setting A" in body
+    return done.stdout
+
+
+def all_latex(folder):
+    return "\\clearpage\n".join(path.read_text(encoding="utf-8") for path in folder.rglob("*.tex"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_with_booktabs_alone(saved, tmp_path):
+    body = all_latex(saved.out)
+    assert b"Overfull \\hbox" not in compiled(body, tmp_path)
+    assert f"\\label{{tab:{saved.out.name}:perception}}" in body and "Setting A" in body
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_tables_of_several_studies_and_of_their_combination_fit_in_one_paper(tmp_path, undrawn):
+    folders = [tmp_path / str(number) for number in range(3)]
+    for folder, name in zip(folders, ["my_study", f"{AWKWARD[0]}模", f"{AWKWARD[0]}型"], strict=True):
+        report_of(folder, rows("m", [1, 0] * 10, domain=[f"Domain{number}" for number in range(20)]))
+        (folder / "run.json").write_text(json.dumps({"study": name}))
+        Report(folder).save()
+    Report(folders, tmp_path / "combined").save()
+    own = (folders[0] / "tables" / "perception.tex").read_text(encoding="utf-8")
+    assert set(re.findall(r"\\(label|ref)\{(.*?)\}", own)) == {
+        (use, "tab:my_study:perception") for use in ("label", "ref")
+    }
+    body = all_latex(tmp_path)
+    compiled(body, tmp_path)  # references take two passes
+    assert b"LaTeX Warning" not in compiled(body, tmp_path)
 
 
 def test_a_long_name_does_not_part_a_table_from_its_ranks(simulate, tmp_path):
     report = kit.Report(simulate(tmp_path, ["a", "my-lab/wan-2.2-5b-finetune-run17-step2000-ema-final"], items=24))
     for track in ("perception", "procedure"):
-        written = latex(tables(report, track)[track])
+        written = latex(tables(report, track)[track], "study")
         assert "Rank" in written and written.count("\\toprule") == 1
 
 
@@ -365,7 +392,7 @@ def test_unreadable_items_are_counted_beside_each_score_and_in_the_audit(tmp_pat
     report = report_of(tmp_path, *(rows("m", [1] * 5, repeat=repeat, **common) for repeat in (0, 1)))
     table, page = tables(report, "procedure")["procedure"], report.save().read_text(encoding="utf-8")
     assert all("3 unreadable" in text for text in (page, markdown(table), report.headline()))
-    assert r"100.0$^{*\ddagger 3}_{4}$" in latex(table)
+    assert r"100.0$^{*\ddagger 3}_{4}$" in latex(table, "study")
     assert "it could not read 3 of the 5 items" in table.caption
     assert tables(report, "audit")["audit"].cells.iloc[0, 0].endswith("n=2/5\n(0.0 to 60.0)\n3 unreadable")
     assert "On 3 of 5 items" in repr(report) and "is not whole" in repr(report)

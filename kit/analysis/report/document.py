@@ -153,7 +153,7 @@ class Report:
                 if isinstance(part, Table | Figure):
                     section.parts[place] = part = replace(part, name=_free_name(part, taken))
                 if isinstance(part, Table):
-                    forms = {"csv": part.data, "md": markdown(part), "tex": latex(part)}
+                    forms = {"csv": part.data, "md": markdown(part), "tex": latex(part, self.sources.name)}
                     files |= {f"tables/{part.name}.{suffix}": content for suffix, content in forms.items()}
                 elif isinstance(part, Figure):
                     pictures = part.files(self.out / "figures", stamp)

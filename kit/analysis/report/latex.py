@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kit.analysis.report.tables import UNREADABLE_NOTE, Table
+from kit.common.files import safe_name
 
 COLUMN, PAGE = 225, 465  # points: the narrowest of the usual two-column styles
 LETTER, PADDING = 4.15, 6  # points that a footnote-sized character takes, and a column
@@ -61,8 +62,9 @@ def _caption(table: Table, cells: Sequence[_Cell]) -> str:
     return " ".join([table.full_caption, *(note for note, applies in notes.items() if applies)])
 
 
-def latex(table: Table) -> str:
+def latex(table: Table, study: str) -> str:
     """Floats that need only booktabs. The Markdown and CSV forms have every interval."""
+    label = f"tab:{safe_name(study)}:{table.name}"  # one paper may hold the tables of several studies
     corner, *columns = table.header
     is_main = [len(columns) <= 2 or name in ("Average", "Gap", "Difference") for name in columns]
     rows = [
@@ -86,9 +88,9 @@ def latex(table: Table) -> str:
             is_first = len(out) == 1
             out += [
                 rf"\begin{{{kind}}}[tp]\centering\footnotesize\setlength{{\tabcolsep}}{{3pt}}",
-                rf"\caption{{{tex(caption)}}}\label{{tab:{table.name}}}\smallskip"
+                rf"\caption{{{tex(caption)}}}\label{{{label}}}\smallskip"
                 if is_first
-                else rf"Table~\ref{{tab:{table.name}}}, continued.\par\smallskip",
+                else rf"Table~\ref{{{label}}}, continued.\par\smallskip",
                 rf"\begin{{tabular}}{{@{{}}l{'c' * len(chosen)}@{{}}}}\toprule",
                 " & ".join([tex(corner), *(_wrapped(columns[at], int(letters[at]), "b") for at in chosen)]) + r" \\",
             ]

@@ -72,7 +72,8 @@ def methods(sources: Sources) -> str:
         names |= {"id": "Model id", "revision": "Revision"}
         table = pd.DataFrame(judges, dtype=object).reindex(columns=list(names)).drop_duplicates().rename(columns=names)
         table = table.loc[:, (table.notna() & (table != "")).any()]
-        parts.append(latex(listing("methods-judges", "The judges. A version is that of the method's code.", table)))
+        caption = "The judges. A version is that of the method's code."
+        parts.append(latex(listing("methods-judges", caption, table), sources.name))
     for name, prompt in dict.fromkeys(each for run in sources.runs for each in run["prompts"].items()):
         lines = "\n".join(rf"{tex(line)}\par" for line in prompt.splitlines() if line.strip())
         parts.append(rf"\paragraph{{Prompt: {tex(name)}.}}\mbox{{}}\par{{\footnotesize\raggedright" + f"\n{lines}}}")
@@ -109,4 +110,4 @@ def _models(sources: Sources, boards: Sequence[Scoreboard]) -> str:
             cells |= {"n": f"{model['n']:,}/{model['total']:,}", "Coverage": f"{model['coverage']:.1%}"}
             records += [{"block": block, "row": model["row"], "column": name, "text": cells[name]} for name in cells]
     caption = f"The models. {AS_SET} n is the number of clips or replies scored, of those that were due."
-    return latex(estimates("methods-models", caption, pd.DataFrame(records)))
+    return latex(estimates("methods-models", caption, pd.DataFrame(records)), sources.name)

@@ -24,6 +24,10 @@ class Sources:
     runs: list[dict[str, Any]]
     published: bool
 
+    @property
+    def name(self) -> str:
+        return "+".join(run["study"] for run in self.runs)
+
     @cached_property
     def main_boards(self) -> list[Scoreboard]:
         """Those of each track's first variant. The others have a section of their own."""

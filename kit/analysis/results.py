@@ -221,7 +221,7 @@ def load_run(folder: Path) -> dict[str, Any]:
     """The settings, prompts, versions, models and judges behind a study's numbers; empty without run.json."""
     path = folder / "run.json"
     empty: dict[str, Any] = {"study": folder.name, "settings": {}, "prompts": {}, "versions": {}}
-    empty |= {"models": [], "judges": [], "measured": []}
+    empty |= {"sources": {}, "models": [], "judges": [], "measured": []}
     try:
         return {**empty, **(json.loads(read_text(path)) if path.exists() else {})}
     except (ValueError, TypeError) as error:

@@ -32,9 +32,9 @@ class OpenStudy:
         self.has_default_outputs = str(outputs) == "outputs"
         self.folder = self.session.outputs / study.name
         builtin = self.session.store.root / "builtin"
-        suites = {
-            track: load_suite(suite, track, builtin, study.settings.seed) for track, suite in study.suites.items()
-        }
+        suites, self.sources = {}, {}
+        for track, suite in study.suites.items():
+            suites[track], self.sources[track] = load_suite(suite, track, builtin, study.settings.seed)
         self.clip_folders = index_folders(study, suites)
         self.cases = all_cases(study, suites, self.clip_folders, study.settings.audit if audit is None else audit)
         self._suites, self._audit = suites, audit

@@ -227,6 +227,7 @@ def _run_record(opened: OpenStudy, prompts: set[str]) -> dict[str, Any]:
         "study": study.name,
         "study_file": relative(study.path, opened.folder),
         "settings": study.settings.model_dump(mode="json", exclude={"prompts"}),
+        "sources": opened.sources,
         "prompts": {name: study.variants[0].prompt(name) for name in sorted(prompts)},
         "versions": _versions(),
         "models": [_model_record(opened, model) for model in study.models],

@@ -15,7 +15,7 @@ from kit.suites.undrawn import Undrawn, drawn
 from kit.tracks import TRACKS, track_name
 from kit.tracks.cells import Cells
 
-# Public layouts, by track. Each module has `fits(path)` and `load(path, suite)`. Anything else is a manifest.
+# Public layouts, by track. Anything else is a manifest. docs/extending.md says what each module has.
 LAYOUTS: dict[str, list[Any]] = {
     "perception": [video_mme],
     "prediction": [physics_iq, wrop],
@@ -68,7 +68,7 @@ def load_items(
     """
     name = track_name(track)
     suite = make_suite({"path": str(path) if path == "builtin" else str(anchored(path)), **keys}, name, anchored("."))
-    items = load_suite(suite, name, anchored(outputs) / "store" / "builtin", seed)
+    items, _ = load_suite(suite, name, anchored(outputs) / "store" / "builtin", seed)
     return prepared(items)
 
 
@@ -87,12 +87,17 @@ def make_suite(entry: Any, track: str, base: Path) -> Suite:
     return suite
 
 
-def load_suite(suite: Suite, track: str, builtin_folder: Path, seed: int) -> list[Item]:
-    """Opens no video and draws no built-in item: see `prepared`."""
-    items = _builtin(track)(builtin_folder, suite, seed) if suite.is_builtin else _chosen(_read(suite, track), suite)
+def load_suite(suite: Suite, track: str, builtin_folder: Path, seed: int) -> tuple[list[Item], str]:
+    """The items, and their source as a paper would name it. Opens no video and draws no item: see `prepared`."""
+    if suite.is_builtin:
+        items = _builtin(track)(builtin_folder, suite, seed)
+        source = f"the kit's built-in {suite.split + ' split' if suite.split else 'suite'} (seed {seed})"
+    else:
+        items, source = _read(suite, track)
+        items = _chosen(items, suite)
     if not items:
         raise KitError(f"{suite.path} holds no {track} items.")
-    return _half(items, seed) if suite.subset == "half" else list(items)
+    return _half(items, seed) if suite.subset == "half" else list(items), source
 
 
 def left_out(suite: Suite, track: str, chosen: Sequence[Item]) -> list[Item]:
@@ -100,7 +105,7 @@ def left_out(suite: Suite, track: str, chosen: Sequence[Item]) -> list[Item]:
     if suite.is_builtin or not (suite.tasks or suite.levels or suite.subset == "half"):
         return []
     taken = {item.id for item in chosen}
-    return [item for item in _read(suite, track) if item.id not in taken]
+    return [item for item in _read(suite, track)[0] if item.id not in taken]
 
 
 def prepared(items: Sequence[Item]) -> list[Item]:
@@ -130,20 +135,22 @@ def _builtin(track: str) -> Callable[[Path, Suite, int], Sequence[Item]]:
     return makers[track]
 
 
-def _read(suite: Suite, track: str) -> Sequence[Item]:
+def _read(suite: Suite, track: str) -> tuple[Sequence[Item], str]:
     path = Path(suite.path)
     if not path.exists():
         raise KitError(f"{path}: no such file or folder. A study's paths are relative to the study file.")
     for layout in LAYOUTS.get(track, []) if not suite.columns else []:
         if layout.fits(path):
             items: Sequence[Item] = layout.load(path, suite)
-            return items
+            is_verified = items and getattr(items[0], "physics_iq", "") == "verified"
+            return items, f"{layout.NAME} Verified" if is_verified else layout.NAME
+    name = path.name
     if (path / "metadata.csv").is_file():
-        path /= "metadata.csv"
+        path, name = path / "metadata.csv", f"{name}/metadata.csv"
     if path.is_dir():
         expected = " or ".join(layout.EXPECTED for layout in LAYOUTS.get(track, [])) or "a known layout"
         raise KitError(f"{path} does not hold {expected}. For other data, name the manifest file itself.")
-    return manifest.load(path, track, suite)
+    return manifest.load(path, track, suite), f"the manifest {name}"
 
 
 def _chosen(items: Sequence[Item], suite: Suite) -> Sequence[Item]:

@@ -12,6 +12,7 @@ from kit.items import Span
 from kit.suites.suite import Suite
 from kit.tracks.prediction import Event
 
+NAME = "Physics-IQ"
 EXPECTED = "Physics-IQ's descriptions beside its split-videos/"
 _COLUMNS = ["scenario", "description", "category"]
 _NAME = re.compile(r"(\d{4})_(?:.*_)?(perspective-[a-z]+)_take-(\d)_(.+)\.mp4")

@@ -9,6 +9,7 @@ from kit.errors import KitError, refuse
 from kit.suites.suite import Suite
 from kit.tracks.procedure import Task
 
+NAME = "a data set in the layout of VBVR and VMEvalKit"  # their files do not tell the two apart
 EXPECTED = "sample folders with first_frame.png (VBVR, VMEvalKit)"
 
 

@@ -12,6 +12,7 @@ from kit.errors import KitError, refuse
 from kit.suites.suite import Suite
 from kit.tracks.procedure import Task
 
+NAME = "VGI-Bench"
 EXPECTED = "data/bench_data (VGI-Bench)"
 # The ground truth that the published protocol shows to the rubric passes, where a user has any.
 _RUBRIC_SEES: dict[Literal["image", "text", "both"], str] = {

@@ -9,6 +9,7 @@ from kit.items import Item
 from kit.suites import manifest
 from kit.suites.suite import Suite
 
+NAME = "Video-MME"
 EXPECTED = "Video-MME's videomme/*.parquet or Video-MME.tsv"
 _COLUMNS = ["videoid", "video_id", "question_id", "candidates", "sub_category", "task_type"]
 _FORMS = ({"videoid", "question_id"}, {"video_id", "questions"}, {"candidates", "video"})

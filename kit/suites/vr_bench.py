@@ -18,6 +18,7 @@ from kit.suites.suite import Suite
 from kit.tracks.cells import Point
 from kit.tracks.procedure import Task
 
+NAME = "VR-Bench"
 EXPECTED = "images/ beside states/ (VR-Bench)"
 BLOCKED = 1  # a grid's code for a wall or a trap
 # Used where the authors' metadata.csv, with a prompt for each skin, has not been made.

@@ -8,6 +8,7 @@ from kit.suites.suite import Suite
 from kit.suites.task_folders import folders_with, samples
 from kit.tracks.prediction import Event
 
+NAME = "WROP"
 EXPECTED = "sample folders with input_video.mp4 (WROP)"
 
 

@@ -497,6 +497,16 @@ def test_methods_gives_what_was_measured_and_marks_what_was_only_set(tmp_path, u
     assert r"Say 100\%.\par" in written and "\\input" not in written
 
 
+def test_methods_names_the_source_of_each_studys_items_as_text(tmp_path):
+    studies = {"a": {"perception": "Video-MME"}, "b": {"perception": "the manifest 5%_\\x.csv"}, "older": {}}
+    for name, sources in studies.items():
+        report_of(tmp_path / name, rows(name, [1, 0]))
+        run = {"sources": sources, "judges": [{"track": "perception", "method": "blind"}]}
+        (tmp_path / name / "run.json").write_text(json.dumps(run))
+    named = r"Video-{}MME and the manifest 5\%\_\textbackslash{}x.csv and a suite that was not recorded"
+    assert f"The perception items come from {named}." in methods(Report(tmp_path / name for name in studies).sources)
+
+
 def test_clips_that_differ_get_a_range_from_their_own_rows_with_how_many_were_measured(tmp_path):
     forms = [("x", 640, 360, 5, 24), ("y", 512, 512, 8.1, 16), ("z", 1280, 720, 4, 29.97)]
     measured = [dict(zip(("clip_hash", "width", "height", "seconds", "fps"), form, strict=True)) for form in forms]

@@ -59,6 +59,7 @@ def test_verified_uses_its_own_masks_prompt_runs_and_formula(verified, lab):
         prediction_input="last_frame",
         repeats=2,
     ).run()
+    assert lab.opened().sources == {"prediction": "Physics-IQ Verified"}
     assert rows.spatial_iou[0] < 0.6  # the true future itself, against masks that keep only the left half
     ratios = [
         rows[name] / rows[f"take2_{name}"] for name in ("spatial_iou", "spatiotemporal_iou", "weighted_spatial_iou")

@@ -9,6 +9,7 @@ from PIL import Image
 
 import kit
 from kit import KitError, load_items
+from kit.analysis.report.methods import methods
 from kit.analysis.statistics.physics_iq import original_score
 from kit.common.files import write
 from kit.media.images import encode
@@ -52,6 +53,24 @@ def test_video_mme_in_its_three_forms(tmp_path, lab):
     picked = [[case.item.id for case in lab.write(seed=seed).opened().cases] for seed in range(8)]
     assert {len(ids) for ids in picked} == {1}
     assert len({ids[0] for ids in picked}) > 1
+
+
+def test_a_run_tells_its_methods_where_the_items_came_from(lab):
+    lab.events(1, models=["control/frozen"]).run()
+    assert "The prediction items come from the manifest events.csv." in methods(kit.Report(lab.results_folder).sources)
+    lab.write(suites={"prediction": "builtin", "procedure": {"path": "builtin", "split": "test"}}, seed=3)
+    assert lab.opened().sources == {
+        "prediction": "the kit's built-in suite (seed 3)",
+        "procedure": "the kit's built-in test split (seed 3)",
+    }
+
+
+@pytest.mark.parametrize(
+    ("folder", "source"), [("vr-bench", "VR-Bench"), ("vbvr", "a data set in the layout of VBVR and VMEvalKit")]
+)
+def test_a_public_data_set_is_named(lab, shared, folder, source):
+    lab.write(suites={"procedure": str(shared / folder)}, models=["control/frozen"])
+    assert lab.opened().sources == {"procedure": source}
 
 
 def test_physics_iq_with_second_takes(lab):

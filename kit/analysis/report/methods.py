@@ -87,6 +87,10 @@ def _sentences(sources: Sources, boards: Sequence[Scoreboard]) -> Iterator[str]:
     models, scripts = (results.model[results.kind.isin(SCRIPTED) == flag].nunique() for flag in (False, True))
     yield f"We evaluated {counted(models, 'model')}"
     yield f"and {counted(scripts, 'scripted control')} with {kit}." if scripts else f"with {kit}."
+    for track in dict.fromkeys(board.track for board in boards):
+        own = (run for run in runs if any(judge["track"] == track for judge in run["judges"]))
+        if names := dict.fromkeys(run["sources"].get(track, "a suite that was not recorded") for run in own):
+            yield f"The {track} items come from {' and '.join(names)}."
     for board in boards:
         items, tries = board.rows["item"].nunique(), int(board.rows["repeat"].max()) + 1
         what = f"{board.track.capitalize()}{', with image models,' if board.images else ''}"

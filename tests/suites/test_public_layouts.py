@@ -73,6 +73,19 @@ def test_a_public_data_set_is_named(lab, shared, folder, source):
     assert lab.opened().sources == {"procedure": source}
 
 
+@pytest.mark.parametrize("naming", ["without images/", "with images/", "as exported"])
+def test_vr_benchs_clips_are_found_under_the_names_that_the_manual_gives(lab, shared, naming):
+    root, saved = (shared / "vr-bench" / "eval").resolve(), {}
+    lab.write(suites={"procedure": str(root)}, models=["control/frozen"])
+    for case in lab.opened().cases:
+        mirrored = case.item.image.relative_to(root).with_suffix(".mp4").as_posix()
+        names = {"with images/": mirrored, "without images/": mirrored.replace("images/", "")}
+        saved[case.item.id] = lab.folder / "clips" / names.get(naming, f"procedure/{case.file_name}.mp4")
+        write(saved[case.item.id], "")
+    cases = lab.write(models=[{"name": "mine", "folder": "clips"}]).opened().cases
+    assert len(saved) == 45 and {case.item.id: case.file for case in cases} == saved
+
+
 def test_physics_iq_with_second_takes(lab):
     rows = []
     for number, take, view in [(1, 1, "left"), (2, 1, "right"), (3, 2, "left"), (4, 2, "right")]:

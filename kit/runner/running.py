@@ -27,8 +27,6 @@ from kit.store import keys
 from kit.store import release_0_1 as older
 from kit.suites.undrawn import Undrawn
 
-MOST_NAMED = 50  # unused files
-
 
 def run(
     study: str | Path,
@@ -200,7 +198,7 @@ def _remarks(opened: OpenStudy, cases: Sequence[Case]) -> list[str]:
     used = {case.file for case in opened.cases}
     for root, folder in {folder.root: folder for folder in opened.clip_folders.values()}.items():
         if unused := [path.relative_to(root) for path in folder.found if path not in used]:
-            lines.append(f"{counted(len(unused), 'file')} in {root} left unused: {some(unused, MOST_NAMED)}")
+            lines.append(f"{counted(len(unused), 'file')} in {root} left unused: {some(unused)}")
     return lines
 
 

@@ -155,6 +155,10 @@ def test_missing_clips_and_unused_files_are_named(lab):
     said = "\n".join(lab.notices)
     assert "mine has no clip for 1 of its items: prediction/e1" in said
     assert said.strip().endswith("left unused: e7.mp4")
+    for number in range(10, 40):
+        write(lab.folder / "clips" / f"x{number}.mp4", "")
+    lab.run()
+    assert lab.notices[-1].endswith("left unused: e7.mp4, x10.mp4, x11.mp4, x12.mp4, x13.mp4 and 26 more")
 
 
 def test_a_folder_as_other_tools_fill_it(lab):

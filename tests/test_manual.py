@@ -85,7 +85,7 @@ def test_manifest_examples(workplace):
         (workplace / "items.csv").write_text(text)
         [item] = kit.load_items("items.csv", track)
     still = kit.generate("control/frozen", kit.make_condition(item))
-    assert kit.judge(still, item, "rules").columns["cause"] == "made no progress"
+    assert kit.judge(still, item, "rules").columns["cause"] == "made little or no progress"
 
 
 def test_commands_parse():

@@ -146,7 +146,7 @@ def revise(verdict: Verdict, task: Task, transcript: str) -> Verdict:
         about = (cause for cause, words in _RULE_WORDS.items() if re.search(words, rule))
         cause = next(about, "broke another rule")
     else:
-        causes = {0: "made no progress", 0.5: "stopped short"}
+        causes = {0: "made little or no progress", 0.5: "stopped short"}
         cause = causes.get(verdict.columns.get("completeness", -1), "wrong end state")
     return replace(verdict, columns={**verdict.columns, "cause": cause}, violations=violations)
 

@@ -41,7 +41,7 @@ WHOLE = (0.3, 2.6)  # a piece's area, as a share of what it was
 IN_VIEW = 0.72  # of the floor that the first frame shows
 SHORT_OF_SUCCESS = 0.95  # the most `progress` of a clip that is no success
 ENDINGS = (  # the cause and the reason, for each tier of completeness
-    ("made no progress", "The clip makes little or no progress."),
+    ("made little or no progress", "The clip makes little or no progress."),
     ("stopped short", "The clip gets part of the way, but does not end on the goal."),
     ("", "The clip ends on the goal."),
 )

@@ -124,7 +124,7 @@ def test_each_fault_has_its_cause(task):
         "board changed": right[:3] + film(redrawn, route[3:]),
         "board left the view": [zoomed(frame, 1, 5 * index) for index, frame in enumerate(right)],
         "stopped short": right[:half],
-        "made no progress": right[:1] * 9,
+        "made little or no progress": right[:1] * 9,
         "opened on another position": right[::-1],
         "lost the scene": [np.full_like(picture, 128)] * 9,
     }
@@ -133,6 +133,16 @@ def test_each_fault_has_its_cause(task):
         cause: cause for cause in clips
     }
     assert verdict(right[:half], item).columns["progress"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("share", "score", "cause"), [(0.3, 0, "made little or no progress"), (0.42, 0.5, "stopped short")]
+)
+def test_a_third_of_the_way_parts_little_progress_from_stopping_short(task, share, score, cause):
+    right = film(board(MAZE), along(ROUTE))
+    judged = verdict(right[: round(share * len(right))], task(right[0]))
+    assert (judged.score, judged.columns["cause"]) == (score, cause)
+    assert judged.columns["progress"] == pytest.approx(share, abs=0.05)
 
 
 def test_thin_walls_are_walls_and_cutting_a_corner_is_not_crossing_one(task):

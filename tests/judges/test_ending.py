@@ -126,3 +126,12 @@ def test_colour_bars_that_resemble_the_board_are_a_closing_card(tmp_path):
     bars = np.array([COLOUR_BARS], np.uint8).repeat(720, 0).repeat(183, 1)[:, :1280]
     given, gold = (np.asarray(Image.open(path).convert("RGB")) for path in (task.image, task.gold_image))
     assert judged(task, given, gold, gold, bars).score == 1
+
+
+def test_an_outline_whose_colour_the_video_washes_out_is_taken_for_no_tint(shared, tmp_path):
+    items = [item for item in kit.load_items(shared / "vbvr", "procedure") if item.task == "O-10_shape_outline_fill"]
+    session = kit.Session(outputs=tmp_path)
+    clips = [
+        kit.generate("control/oracle", kit.make_condition(item, session=session), session=session) for item in items
+    ]
+    assert [kit.judge(clip, item, "ending").score for clip, item in zip(clips, items, strict=True)] == [1] * 3

@@ -54,8 +54,13 @@ class Comparison:
     made: float  # the share of the answer
 
     @property
+    def faults(self) -> int:
+        """In pixels."""
+        return sum(map(cv2.countNonZero, (self.missing, self.wrong, self.stray)))
+
+    @property
     def is_right(self) -> bool:
-        return not (self.missing.any() or self.wrong.any() or self.stray.any())
+        return not self.faults
 
 
 class Answer:

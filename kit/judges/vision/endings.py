@@ -1,5 +1,6 @@
 """Finding a clip's ending, and bringing it to the framing, sharpness and colours of its puzzle's gold picture."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -51,6 +52,7 @@ class Goal:
         # The answer would make a wrong clip seem blurred, so it is left out wherever the rest has enough edges.
         grey, self.rest = cv2.cvtColor(self.answer.gold, cv2.COLOR_RGB2GRAY), ~grown(self.answer.mask, 6)
         self.telling = self.rest if cv2.countNonZero(self.landmarks) > 30 else np.full_like(grey, 255)
+        self.plain = self.rest & _inside(_flat(self.answer.gold), 2)
         self.blurs = [blurred(grey, sigma) for sigma in BLURS]
 
 
@@ -150,16 +152,29 @@ class Endings:
         covered = _inside(framing.in_view(_size(frame), placed, size) & framing.in_view(size, boxed, size), EDGE)
         grey, telling = cv2.cvtColor(seen, cv2.COLOR_RGB2GRAY), covered & goal.telling
         sigma = BLURS[int(np.argmax([_correlation(grey, each, telling) for each in goal.blurs]))]
-        gold = goal.answer.under(sigma)[1]
-        # Where a tint has clipped a colour, all that is known is that it was at least so bright.
-        seen = cv2.max(cv2.LUT(seen, self._untinting(seen, gold, covered)), gold * (seen > CLIPPED))
         time = max(0, min(self._times[index], self._clip.seconds - 1 / self._clip.fps))
-        return Ending(time, seen, placed / np.array(_size(frame))[:, None], goal.answer.compare(seen, covered, sigma))
+        to_frame, endings = placed / np.array(_size(frame))[:, None], []
+        for pixels in self._colourings(seen, goal.answer.under(sigma)[1], covered):
+            endings.append(Ending(time, pixels, to_frame, goal.answer.compare(pixels, covered, sigma)))
+            if endings[-1].comparison.is_right:
+                break
+        return min(endings, key=lambda ending: ending.comparison.faults)
 
-    def _untinting(self, seen: Array, gold: Array, covered: Array) -> Array:
-        """A table that undoes a tint. That is measured on what the answer leaves alone, and on the opening frame."""
+    def _colourings(self, seen: Array, gold: Array, covered: Array) -> Iterator[Array]:
+        """The frame as it is, and without a tint that is measured on the plain areas, or on thin lines too.
+
+        Lines may be all that shows a tint, but a video also washes their colour out. No tint is measured on the answer.
+        """
+        yield seen
+        for places in (self._goal.plain, self._goal.rest):
+            untinted = cv2.LUT(seen, self._untinting(seen, gold, places & covered))
+            # Where a tint has clipped a colour, all that is known is that it was at least so bright.
+            yield cv2.max(untinted, gold * (seen > CLIPPED))
+
+    def _untinting(self, seen: Array, gold: Array, places: Array) -> Array:
+        """A table that undoes a tint, as these places and the opening frame show it."""
         goal, opening = self._goal, self._opening
-        pairs = _colour_pairs(seen[::3, ::3], gold[::3, ::3], (goal.rest & covered)[::3, ::3])
+        pairs = _colour_pairs(seen[::3, ::3], gold[::3, ::3], places[::3, ::3])
         weights = [1.0] * len(pairs)
         if not self._clip.is_image:
             pairs += _colour_pairs(opening.pixels, goal.given.picture, _flat(goal.given.picture) & opening.covered)

@@ -135,3 +135,17 @@ def test_an_outline_whose_colour_the_video_washes_out_is_taken_for_no_tint(share
         kit.generate("control/oracle", kit.make_condition(item, session=session), session=session) for item in items
     ]
     assert [kit.judge(clip, item, "ending").score for clip, item in zip(clips, items, strict=True)] == [1] * 3
+
+
+def test_a_clip_need_not_open_on_the_input(puzzle):
+    def discs(*places):
+        picture = np.full((480, 480, 3), 255, np.uint8)
+        for x, y in places:
+            cv2.circle(picture, (x, y), 50, GREEN, -1, cv2.LINE_AA)
+        return picture
+
+    given, halfway, gold = (discs((240 - far, 240 - far), (240 + far, 240 + far)) for far in (150, 100, 50))
+    item = puzzle(given, gold)
+    assert [judged(item, first, gold).score for first in (gold, halfway, given * 0)] == [1, 1, 1]
+    assert judged(item, halfway, halfway).score == 0
+    assert judged(item, gold, given).columns["cause"] == "reached it and then lost it"

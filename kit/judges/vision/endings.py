@@ -19,6 +19,7 @@ GLANCE = 160  # pixels on the long side, at which the camera is followed
 BLURS = (0.6, 1.0, 1.5, 2.2, 3.0)  # every frame gets the first, against noise
 LOOKS_A_SECOND, MOST_LOOKS = 4, 16
 SHOWN = 0.3  # the likeness from which a frame shows the puzzle, though its answer may be anything
+SAME = 0.97  # the likeness from which only compression sets a frame apart from a picture
 DRIFT = 0.025  # of the long side: under a cell of a fine grid
 CLIPPED = 250
 EDGE = 7  # pixels at DETAIL, into which bars bleed
@@ -31,6 +32,10 @@ def _grey(image: Array, longest: int) -> Array:
 
 def _size(image: Array) -> Size:
     return image.shape[1], image.shape[0]
+
+
+def _likeness(view: View) -> float:
+    return view.likeness
 
 
 def _inside(mask: Array, by: int) -> Array:
@@ -80,10 +85,20 @@ class Endings:
         self._times = [0.0] if clip.is_image else sorted({0.0, *np.arange(clip.seconds, 0, -self._step).tolist()})
         self._stills, small = clip.stills(self._times), goal.gold.frame_size(clip.size)
         self._glance = cache(lambda index: self._stills[index](small))
-        # An image has no opening frame to align by, and its answer must not pull it into place.
-        self._opening = goal.given.search(self._glance(0), only_usual=clip.is_image)
-        if not clip.is_image:
-            goal.given.refuse_bgr(self._opening)
+        self._opening = self._opening_view()
+
+    def _opening_view(self) -> View:
+        """An image, or a clip that does not open on the input, has a usual framing: its answer must not pull it."""
+        goal, first = self._goal, self._glance(0)
+        if self._clip.is_image:
+            return goal.given.search(first, only_usual=True)
+        found = goal.given.search(first)
+        goal.given.refuse_bgr(found)
+        last = self._glance(len(self._times) - 1)
+        if (as_found := held(last, found, (goal.gold, goal.given)).likeness) >= SAME:
+            return found
+        usual = max((scene.search(last, only_usual=True) for scene in (goal.gold, goal.given)), key=_likeness)
+        return held(first, usual, [goal.given]) if usual.likeness > max(as_found, found.likeness) else found
 
     def last(self) -> Ending | None:
         """The last frame that shows the puzzle, if no more than a closing card follows it."""
@@ -107,11 +122,11 @@ class Endings:
         """A grid could be slid onto its answer, so a camera has moved far only if what the answer leaves says so."""
         frame, goal = self._glance(index), self._goal
         best = held(frame, self._opening, (goal.gold, goal.given))
-        if best.likeness < 0.97:
+        if best.likeness < SAME:
             moved = [goal.gold.follow(frame, self._opening)]
             moved += [goal.given.follow(frame, self._opening)] if moved[0].likeness < 0.9 else []
             moved += [goal.gold.search(frame)] if max(view.likeness for view in moved) < 0.7 else []
-            found = max(moved, key=lambda view: view.likeness)
+            found = max(moved, key=_likeness)
             shift = np.hypot(*(found.framing - best.framing) @ (*np.divide(goal.gold.size, 2), 1))
             is_near = shift < DRIFT * GLANCE * np.hypot(*best.framing[:, 0])
             if found.likeness > best.likeness and (

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 import kit
+from kit.common.files import safe_name
 from kit.media.frames import iter_frames
 from kit.media.writing import write_video
 from tests.degrading import boxed_blurred_tinted
 
-from .common import DATA, Figure, Row, timed
+from .common import DATA, Figure, Row, made, timed
 
 SEED = 2027  # no threshold was set on it
+RIGHT = ("solution", "degraded solution", "re-encoded solution", "late-starting solution")
+FORMS = {"480p": "scale=-2:480", "720p": "scale=-2:720:flags=bilinear", "stretched": "scale=832:480"}
 
 
 def real_attempts(data):
@@ -41,8 +44,12 @@ def vbvr_items():
     return [item for item in kit.load_items(DATA / "vbvr", "procedure") if item.task in set(tasks)]
 
 
+def reencoded(item, form):
+    return made(f"{safe_name(item.id)}-{form}.mp4", "-i", item.gold_video, "-vf", FORMS[form], "-pix_fmt", "yuv420p")
+
+
 def vbvr_passes(scratch, rng):
-    passes, items = {"solution": [], "degraded solution": [], "frozen clip": [], "other solution": []}, vbvr_items()
+    passes, items = {name: [] for name in (*RIGHT, "frozen clip", "other solution")}, vbvr_items()
     for item in items:
         clip = kit.Clip(item.gold_video)
         write_video(scratch, boxed_blurred_tinted(clip.frames, rng), clip.fps, crf=28)
@@ -52,6 +59,8 @@ def vbvr_passes(scratch, rng):
             if each.task == item.task and each.gold_image.read_bytes() != item.gold_image.read_bytes()
         ]
         clips = {"solution": [clip], "degraded solution": [scratch], "frozen clip": [kit.Clip([clip.frames[0]] * 8, 8)]}
+        clips["re-encoded solution"] = [reencoded(item, name) for name in FORMS]
+        clips["late-starting solution"] = [kit.Clip(clip.frames[len(clip.frames) // 2 :], clip.fps)]
         for name, listed in (clips | {"other solution": [each.gold_video for each in others]}).items():
             passes[name] += [kit.judge(each, item, "ending").score for each in listed]
     return passes
@@ -85,7 +94,7 @@ def rows():
     yield figure("right attempts, judged against a near miss,", real["near miss"], 0, 1)
     with TemporaryDirectory() as folder:
         for name, scores in vbvr_passes(Path(folder, "clip.mp4"), np.random.default_rng(SEED)).items():
-            due = len(scores) if name in ("solution", "degraded solution") else 0
+            due = len(scores) if name in RIGHT else 0
             yield figure(f"VBVR's {name}s", scores, due, due)
     yield speed("real attempts", [(clip, item) for _, clip, item, _ in real_attempts(DATA)])
     yield speed("VBVR's solutions", [(item.gold_video, item) for item in vbvr_items()])

@@ -7,22 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from kit.common import markup
 from kit.common.files import anchored, write
+from kit.conditions import Condition
 from kit.errors import KitError
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
 from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stills, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized
 from kit.media.picture import Pixels, Size, fit
 from kit.media.writing import playable, write_video
-
-if TYPE_CHECKING:
-    from kit.conditions import Condition
 
 
 class Clip:
@@ -39,7 +37,7 @@ class Clip:
         What the clip was made from. `kit.generate` sets it.
     """
 
-    def __init__(self, source: Any, fps: float | None = None, *, condition: "Condition | None" = None) -> None:
+    def __init__(self, source: Any, fps: float | None = None, *, condition: Condition | None = None) -> None:
         self.path = anchored(source, resolves=False) if isinstance(source, str | Path) else None
         self.condition, self._fps = condition, fps
         self.record: dict[str, Any] = {}  # of a clip that the kit made: its prompt, seed, seconds and cost
@@ -149,7 +147,7 @@ class Answer:
     was_cut_off: bool
     calls: Sequence[Mapping[str, Any]]
     path: Path  # its record in the store
-    condition: "Condition"
+    condition: Condition
 
     def _repr_html_(self) -> str:
         return markup.facts({"Asked": self.calls[0]["prompt"], "Reply": self.text})

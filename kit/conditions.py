@@ -67,11 +67,11 @@ class Condition:
     drawing: Drawing | None = None
 
     @classmethod
-    def of(cls, item: Item, variant: Variant, description: str = "", drawing: Drawing | None = None) -> "Condition":
+    def of(cls, item: Item, variant: Variant, description: str = "", drawing: Drawing | None = None) -> Condition:
         drawing = drawing or Drawing(partial(keys.picture_recipe, item, variant), partial(item.draw, variant))
         return cls(None, item.prompt_for(variant, description), item, variant, description, drawing)
 
-    def replace(self, **changes: Any) -> "Condition":
+    def replace(self, **changes: Any) -> Condition:
         """A copy with another `image` or `prompt`."""
         return replace(self, **{"image": vars(self)["_image"], **changes})
 
@@ -102,7 +102,7 @@ class Condition:
             return self.item.prompt_for_images() or self.prompt
         return self.prompt
 
-    def blank(self) -> "Condition":
+    def blank(self) -> Condition:
         """The same prompt with nothing to see, for a leak check."""
         return self.replace(image=None, drawing=Drawing(lambda _: keys.BLANK_PICTURE, _grey))
 

@@ -124,7 +124,7 @@ class ClipRecipe:
     @classmethod
     def of(
         cls, model: Generator, condition: Condition, store: Store, repeat: int = 0, seed: int | None = None
-    ) -> "ClipRecipe":
+    ) -> ClipRecipe:
         if model.setting == "blank":
             condition = condition.blank()
         item, picture, prompt = condition.item, condition.recipe(store), condition.prompt_for(model.output)

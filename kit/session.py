@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -17,10 +17,8 @@ from kit.services.rate_limiter import RateLimiter, credentials
 from kit.store import Store
 from kit.store.ledger import Ledger
 
-T = TypeVar("T")
 
-
-class Stored(NamedTuple, Generic[T]):
+class Stored[T](NamedTuple):
     """What the store holds under one key: a result, the failure of the last attempt, or neither."""
 
     key: str
@@ -76,7 +74,7 @@ class Session:
     def __repr__(self) -> str:
         return f"Session in {self.outputs}: ${self.spent_usd:,.2f} of ${self.budget_usd:,.2f} is spent or held"
 
-    def find(self, key: str, result: T | None) -> Stored[T]:
+    def find[T](self, key: str, result: T | None) -> Stored[T]:
         """The result that was found under a key; or without one, any failure that is recorded there."""
         if result is not None or not (record := self.store.get("failures", key)):
             return Stored(key, result)
@@ -84,7 +82,7 @@ class Session:
         failure.status, failure.usd = record["status"], record.get("usd", 0.0)
         return Stored(key, None, failure)
 
-    def once(self, key: str, find: Callable[[], T | None], make: Callable[[], object]) -> T:
+    def once[T](self, key: str, find: Callable[[], T | None], make: Callable[[], object]) -> T:
         """The stored result, which is made first if there is none. A failure is recorded for the results table."""
         if (found := find()) is not None:
             return found

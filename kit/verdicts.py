@@ -65,7 +65,7 @@ class Verdict:
         }
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], file: Path) -> "Verdict":
+    def from_record(cls, record: Mapping[str, Any], file: Path) -> Verdict:
         violations = tuple(
             Violation(each["item"], each["start_s"], each["end_s"], each["reason"], each.get("rule_text", ""))
             for each in record["violations"]

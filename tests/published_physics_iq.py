@@ -28,7 +28,7 @@ def published_metrics(made, gold, to_grey=cv2.COLOR_RGB2GRAY):
 
     return {
         "spatial_iou": iou(a.any(axis=0), b.any(axis=0)),
-        "spatiotemporal_iou": np.mean(list(map(iou, a, b))),
+        "spatiotemporal_iou": np.mean(list(map(iou, a, b, strict=True))),
         "weighted_spatial_iou": np.minimum(a.mean(0), b.mean(0)).sum() / np.maximum(a.mean(0), b.mean(0)).sum(),
         "mse": np.mean(
             [

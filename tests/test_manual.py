@@ -3,6 +3,7 @@
 A page is followed from the top, as a reader would. Examples that read the demo's results get simulated ones.
 """
 
+import inspect
 import pkgutil
 import re
 import shlex
@@ -118,6 +119,12 @@ def test_names_and_links_exist():
             assert anchor in ["", *(re.sub(r"[^\w -]", "", line).lower().replace(" ", "-") for line in headings)]
     for source in [*ROOT.glob("kit/**/*.py"), *ROOT.glob("params/*.yaml")]:
         assert all((ROOT / name).is_file() for name in re.findall(r"docs/\w+\.md", source.read_text("utf-8")))
+
+
+def test_a_notebook_can_show_every_public_signature():
+    """That evaluates the annotations, so each must name something that is imported."""
+    public = [each for name in kit.__all__ if callable(each := getattr(kit, name)) and each is not kit.KitError]
+    assert len([inspect.signature(each) for each in public]) > 20
 
 
 def test_every_setting_and_function_is_documented():

@@ -178,23 +178,23 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
     return table
 
 
-def passes(rows: pd.DataFrame, column: str = "score") -> "pd.Series[float]":
+def passes(rows: pd.DataFrame, column: str = "score") -> pd.Series[float]:
     """1 for a pass and 0 for a fail. NaN if unscored, or if the score is a likeness, which is neither."""
     needed = rows.track.map({track: pass_mark(track) for track in rows.track.unique()}).astype(float)
     return (rows[column] >= needed).astype(float).where(rows[column].notna() & ~is_likeness(rows))
 
 
-def is_likeness(rows: pd.DataFrame) -> "pd.Series[bool]":
+def is_likeness(rows: pd.DataFrame) -> pd.Series[bool]:
     """Scores that cannot tell right from wrong. A probe is made from the recording itself, so its score can."""
     return rows.reindex(columns=["likeness_only"]).likeness_only.eq(1) & ~is_probe(rows)
 
 
-def is_probe(rows: pd.DataFrame) -> "pd.Series[bool]":
+def is_probe(rows: pd.DataFrame) -> pd.Series[bool]:
     """The audit's rows."""
     return rows.expected.notna() if "expected" in rows else pd.Series(False, rows.index)
 
 
-def is_unread_answer(rows: pd.DataFrame) -> "pd.Series[bool]":
+def is_unread_answer(rows: pd.DataFrame) -> pd.Series[bool]:
     """Clips that `blind` scored 0 only because it could read no answer in them. Each may be right."""
     return (rows.cause == "no answer could be read") & (rows.method == "blind") & (rows.score == 0)
 

@@ -5,14 +5,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from kit.errors import KitError
-
-T = TypeVar("T")
-Result = TypeVar("Result")
 
 
 def notify(message: str) -> None:
@@ -20,14 +17,14 @@ def notify(message: str) -> None:
         tqdm.write(message, sys.stderr)
 
 
-def progress_bar(title: str, total: int | None, items: Iterable[T] | None = None) -> Any:
+def progress_bar[T](title: str, total: int | None, items: Iterable[T] | None = None) -> Any:
     """It appears only if the work takes more than a second."""
     in_notebook = "ipykernel" in sys.modules and type(sys.stderr).__name__ == "OutStream"
     file = sys.stdout if in_notebook else None  # a notebook shows standard error in red
     return tqdm(items, title, total, file=file, delay=1, mininterval=0.2 if sys.stderr.isatty() else 2)
 
 
-def with_progress(title: str, items: Sequence[T]) -> Iterable[T]:
+def with_progress[T](title: str, items: Sequence[T]) -> Iterable[T]:
     counted: Iterable[T] = progress_bar(title, len(items), items)
     return counted
 
@@ -41,9 +38,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def in_parallel(title: str, work: Callable[[T], Result], items: Sequence[T]) -> list[Result]:
+def in_parallel[T, Result](title: str, work: Callable[[T], Result], items: Sequence[T]) -> list[Result]:
     """On every core, in order, with a progress bar."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)) as pool:
         return list(progress_bar(title, len(items), pool.map(work, items)))
 
 

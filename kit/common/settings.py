@@ -1,7 +1,7 @@
 """Reading settings as people write them, in a study file or as a helper's arguments."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -12,9 +12,6 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-Shape = TypeVar("Shape", bound=Settings)
-
-
 def mapping(written: Any, place: str) -> dict[str, Any]:
     """With names in lower case, and without those that were left empty."""
     if not isinstance(written, dict):
@@ -22,7 +19,7 @@ def mapping(written: Any, place: str) -> dict[str, Any]:
     return {str(name).lower(): value for name, value in written.items() if value is not None}
 
 
-def validate(shape: type[Shape], written: Any, place: str) -> Shape:
+def validate[Shape: Settings](shape: type[Shape], written: Any, place: str) -> Shape:
     try:
         return shape.model_validate(mapping(written, place))
     except ValidationError as error:

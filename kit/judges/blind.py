@@ -71,7 +71,7 @@ def read_said(text: str, item: Question, context: Context) -> dict[str, Any]:
     prompt = context.prompt("read_reply", options=quoted(lettered(item.options)), reply=quoted(text))
     try:
         letters, _ = _ask_for_letters([prompt], item, context)
-    except (Refused, UnusableReply):
+    except Refused, UnusableReply:
         return columns
     return {"said": letters.pop(), "read_by": "model"} if len(letters) == 1 else columns
 

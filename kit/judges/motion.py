@@ -45,7 +45,7 @@ class Film:
     frames: Sequence[Array]
 
     @classmethod
-    def of(cls, timed: Iterable[tuple[float, Array]]) -> "Film":
+    def of(cls, timed: Iterable[tuple[float, Array]]) -> Film:
         times, frames = zip(*timed, strict=True)
         return cls(
             np.subtract(times, times[0]), [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in steadied(frames)]

@@ -27,7 +27,7 @@ def judge(clip: Clip, item: Question, context: Context) -> Verdict:
     columns = blind.read_said(context.transcript, item, context)
     try:
         columns["shown"], _ = blind.read_shown(clip, item, context)
-    except (Refused, UnusableReply):  # the verdict above is paid for, and stands without it
+    except Refused, UnusableReply:  # the verdict above is paid for, and stands without it
         columns["shown"] = UNREAD
     return Verdict(float(reply["verdict"] == "Correct"), reply["reasoning"], columns)
 

@@ -32,7 +32,7 @@ BATCH = 6  # frames that the reading thread hands over at once
 Times = Sequence[float] | NDArray[np.float64]
 Found = list[tuple[float, Pixels]]
 # Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
-_cores = threading.Semaphore(os.cpu_count() or 1)
+_cores = threading.Semaphore(os.process_cpu_count() or 1)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Display:
     transfer: int
 
     @classmethod
-    def of(cls, stream: VideoStream, frame: VideoFrame) -> "Display":
+    def of(cls, stream: VideoStream, frame: VideoFrame) -> Display:
         matrix = frame.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))

@@ -17,7 +17,7 @@ from kit.media.opening import opened
 from kit.media.picture import Pixels, Size
 from kit.media.source import SLACK, CannotSeek, Packet, Source, keyframe_group, picture_stream, shown
 
-THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(os.process_cpu_count() or 1, 8)
 SHORT_SECONDS = 20  # too few keyframe groups to share out, so the decoder's own threads do better
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, dropwhile, pairwise
 from pathlib import Path
-from typing import TypeAlias, TypeVar
 
 import av
 from av import VideoFrame, VideoStream
@@ -24,8 +23,7 @@ SMALL_FRAME = 640 * 480  # pixels, up to which a decoder's threads cost more tha
 MAX_SECONDS = 24 * 3600
 MAX_GROUP_BYTES = 64 * 2**20  # of packets between two keyframes, held while they are decoded
 
-Packet: TypeAlias = "av.Packet[VideoStream]"
-Kind = TypeVar("Kind", VideoStream, av.AudioStream)
+type Packet = av.Packet[VideoStream]
 
 
 class CannotSeek(Exception):
@@ -72,7 +70,7 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     return stream
 
 
-def packets(container: InputContainer, stream: Kind) -> Iterator["av.Packet[Kind]"]:
+def packets[Kind: (VideoStream, av.AudioStream)](container: InputContainer, stream: Kind) -> Iterator[av.Packet[Kind]]:
     for packet in container.demux(stream):
         if packet.size:
             yield packet
@@ -182,7 +180,7 @@ def read_source(video: str | Path, *, seek: bool = True) -> Source:
     path = Path(video)
     try:
         version = file_version(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
     try:
         return _read_source(path, seek, version)

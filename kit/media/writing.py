@@ -179,7 +179,7 @@ def _encode(
         output.mux(list(voice))
 
 
-def _encode_sound(stream: av.AudioStream, sound: Iterable[Samples], rate: int) -> Iterator["av.Packet[av.AudioStream]"]:
+def _encode_sound(stream: av.AudioStream, sound: Iterable[Samples], rate: int) -> Iterator[av.Packet[av.AudioStream]]:
     position = 0
     for piece in sound:
         samples = np.clip(np.nan_to_num(np.atleast_2d(piece)), -1, 1)

@@ -22,7 +22,7 @@ class Cost:
 
     usd: float = 0
     lane: Lane = "cpu"
-    worker: "Model | None" = None
+    worker: Model | None = None
 
 
 class Model(Settings):

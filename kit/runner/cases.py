@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kit.common.files import digest
 from kit.common.settings import whole_number
@@ -22,7 +22,6 @@ from kit.tracks import TRACKS
 from kit.tracks.controls import OTHER_ITEM
 from kit.variants import Variant
 
-T = TypeVar("T")
 Names = str | Sequence[str] | None
 
 
@@ -105,7 +104,7 @@ def _one_per_video(items: Sequence[Item], seed: int) -> list[Item]:
     return list({getattr(item, "video", None) or item.id: item for item in ranked}.values())
 
 
-def _round_robin(rows: Iterable[Sequence[T]]) -> list[T]:
+def _round_robin[T](rows: Iterable[Sequence[T]]) -> list[T]:
     return [each for turn in zip_longest(*rows) for each in turn if each is not None]
 
 

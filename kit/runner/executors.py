@@ -8,21 +8,20 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from kit.common.files import write
 from kit.errors import KitError, refuse
 from kit.models.base import Lane
 from kit.session import Session
 
-T = TypeVar("T")
 DEATHS = 3  # of workers under one step, before the step itself is blamed
 
 
 class Executor(Protocol):
     widths: dict[Lane, int]
 
-    def run(self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
+    def run[T](self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
         """`work(session, *arguments)`. Blocks until done. Called from many threads."""
 
     def close(self) -> None: ...
@@ -31,10 +30,10 @@ class Executor(Protocol):
 class Here:
     def __init__(self) -> None:
         # Two on the GPU lane: one decodes while the other has the model.
-        self.widths: dict[Lane, int] = {"cpu": min(os.cpu_count() or 1, 16), "gpu": 2}
+        self.widths: dict[Lane, int] = {"cpu": min(os.process_cpu_count() or 1, 16), "gpu": 2}
         self._slots = {lane: threading.Semaphore(width) for lane, width in self.widths.items()}
 
-    def run(self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
+    def run[T](self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
         with self._slots[lane]:
             return work(session, *arguments)
 
@@ -45,7 +44,7 @@ class Here:
 _sessions: dict[str, Session] = {}  # on a worker: the current run's
 
 
-def _on_worker(run: str, outputs: Path, work: Callable[..., T], *arguments: Any) -> T:
+def _on_worker[T](run: str, outputs: Path, work: Callable[..., T], *arguments: Any) -> T:
     if run not in _sessions:
         _sessions.clear()
         _sessions[run] = Session(outputs)
@@ -118,7 +117,7 @@ class OnRay:
         keeper = self._keeper.remote()
         keeper.ready.remote().future().add_done_callback(lambda _: self._idle.put(keeper))
 
-    def run(self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
+    def run[T](self, lane: Lane, work: Callable[..., T], session: Session, *arguments: Any) -> T:
         result: T
         given = self._run_id, session.outputs, work, *arguments
         for _ in range(DEATHS):

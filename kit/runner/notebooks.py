@@ -58,7 +58,7 @@ def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) 
         return []
     from kit.runner.kernel import execute  # Papermill takes a second to import
 
-    kernels = min(os.cpu_count() or 1, 8, len(due))
+    kernels = min(os.process_cpu_count() or 1, 8, len(due))
     with ThreadPoolExecutor(kernels) as pool, progress_bar("notebooks", len(due)) as bar:
         outcomes = pool.map(lambda first: execute(due[first::kernels], bar), range(kernels))
         problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}

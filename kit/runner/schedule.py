@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from errno import EDQUOT, ENOSPC, EROFS
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kit.clips import Clip
 from kit.common.cores import one_thread_each
@@ -24,7 +24,6 @@ from kit.runner.steps import STEPS, Progress, look_up
 from kit.session import Session
 from kit.transcription import transcribe_together
 
-T = TypeVar("T")
 TRANSCRIBE_BATCH = 32
 Batch = list[Work]  # of one step, done in one call
 Chain = list[Batch]  # done in order, by one thread
@@ -145,7 +144,7 @@ class Schedule:
             work for work in self.left if work.name in names and (not work.cost.usd or work.case.place in self.admitted)
         ]
 
-    def _run(self, lane: Lane, function: Callable[..., T], *arguments: Any) -> T:
+    def _run[T](self, lane: Lane, function: Callable[..., T], *arguments: Any) -> T:
         if lane == "service":
             return function(self.session, *arguments)
         return self.executor.run(lane, function, self.session, *arguments)

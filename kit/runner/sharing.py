@@ -96,7 +96,7 @@ class _Copier:
                 self._once(f"{name}/{part}".rstrip("/"), partial(_copy, file))
             if clip and not opens_in_browsers(clip):
                 self._once(f"{name}.mp4", lambda copy: None if copy.exists() else clip.save(copy))
-        except (KitError, OSError):
+        except KitError, OSError:
             self.left_out.append(f"the {column} of {row['model']} on {row['item']}")
             return ""
         return str(name)

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from kit.common.files import atomic, read_text
 from kit.errors import KitError, Refused, UnusableReply, describe
@@ -20,7 +20,6 @@ from kit.session import Session
 from kit.store import keys
 from kit.variants import PROMPTS
 
-T = TypeVar("T")
 Call = dict[str, Any]
 TRIES = 2  # for a service's malformed reply; a local model would only repeat itself
 MOST_TRIES = 4  # over all runs
@@ -97,7 +96,7 @@ class VLMCalls:
         request = f"Reply with one JSON object that fits this schema: {json.dumps(schema)}"
         return self._ask([*parts, request], schema, parse)
 
-    def _ask(self, parts: Sequence[Part], schema: dict[str, Any] | None, parse: Callable[[str], T]) -> T:
+    def _ask[T](self, parts: Sequence[Part], schema: dict[str, Any] | None, parse: Callable[[str], T]) -> T:
         advice = ""
         if self.stored:
             store = self.session.store

@@ -197,7 +197,7 @@ class Purchase:
 
         try:
             self.limiter.send(self.model, attempt, NOT_SENT)
-        except (Refused, JobFailed):
+        except Refused, JobFailed:
             raise
         except Exception as error:
             if self.job["state"] == "ready":
@@ -214,7 +214,7 @@ class Purchase:
     def _collect(self, service: JobBackend) -> None:
         try:
             self._wait_for_clip(service)
-        except (Refused, JobFailed, Stopped):
+        except Refused, JobFailed, Stopped:
             raise
         except Exception as error:
             if isinstance(error, JobGone) or classify(error) == "unknown-name":

@@ -6,7 +6,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
@@ -16,7 +15,6 @@ from kit.errors import KitError, Refused, Stopped, Unconfirmed, describe
 from kit.models.base import Limited
 from kit.services.faults import Fault, classify
 
-T = TypeVar("T")
 ATTEMPTS = 6  # except for 429, which is waited out until the deadline
 FAILURES_IN_A_ROW = 10
 FAILURES_BEFORE_A_FIRST_CLIP = 3
@@ -59,7 +57,7 @@ class RateLimiter:
             self._noticed = time.monotonic()
             notify(reason)
 
-    def retry(self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
+    def retry[T](self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
         def exhausted(state: RetryCallState) -> bool:
             error = state.outcome and state.outcome.exception()
             assert error
@@ -77,7 +75,7 @@ class RateLimiter:
             reraise=True,
         )(call)
 
-    def send(self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
+    def send[T](self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
         """A new request. A failure that every other request would meet too stops the service."""
         try:
             result = self.retry(model, call, faults)

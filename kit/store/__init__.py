@@ -21,7 +21,7 @@ def read_record(path: str | Path) -> dict[str, Any] | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (making a Path takes as long as reading it)
             record = json.loads(file.read())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except ValueError:
         record = None
@@ -60,7 +60,7 @@ class Store:
         folder = self.path(shelf, key, "")
         try:
             listed = os.listdir(folder)  # noqa: PTH208 (a Path for each name is slow)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         names = [name for name in listed if name.endswith((".mp4", ".png")) and name[0] != "."]
         return folder / min(names) if names else None

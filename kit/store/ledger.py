@@ -78,7 +78,7 @@ class Ledger:
                 try:
                     entry = json.loads(line)
                     ticket, usd = entry["ticket"], float(entry["usd"])
-                except (ValueError, KeyError, TypeError):
+                except ValueError, KeyError, TypeError:
                     if not line.strip():
                         self._offset += len(line)
                         continue

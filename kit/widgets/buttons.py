@@ -120,7 +120,7 @@ class Panel:
     """Shows its `widget` in the first browser tab that opens it. Each other tab gets its own rater and place."""
 
     widget: Any
-    _another: Callable[[], "Panel"]
+    _another: Callable[[], Panel]
 
     @cached_property
     def _tabs(self) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Explorer(Panel):
         self.widget = ui.VBox([*searching, *marking, self.message, self.case.widget])
         self.message.after(self.filter)
 
-    def _another(self) -> "Explorer":
+    def _another(self) -> Explorer:
         other = Explorer(str(self.folder))
         other._in_notebook = self
         return other
@@ -170,7 +170,7 @@ class Explorer(Panel):
             score = f"{row['score']:.2f}" if row["status"] == "scored" else row["status"]
             opener.description, opener.tooltip = f"{score} {self.short[row['model']]}", evidence.name
 
-    def _is_here(self, table: pd.DataFrame) -> "pd.Series[bool]":
+    def _is_here(self, table: pd.DataFrame) -> pd.Series[bool]:
         return (table[CLIP] == [self.row[name] for name in CLIP]).all(axis=1)
 
     def _stored(self) -> tuple[str, str]:

@@ -15,12 +15,12 @@ SEARCHED = [
 Mask = Callable[[pd.DataFrame], "pd.Series[bool]"]
 
 
-def _differ(rows: pd.DataFrame, verdicts: "pd.Series[float]", by: list[str]) -> "pd.Series[bool]":
+def _differ(rows: pd.DataFrame, verdicts: pd.Series[float], by: list[str]) -> pd.Series[bool]:
     within = verdicts.groupby([rows[name] for name in by], sort=False)
     return (within.transform("min") < within.transform("max")) & verdicts.notna()
 
 
-def _models_disagree(rows: pd.DataFrame) -> "pd.Series[bool]":
+def _models_disagree(rows: pd.DataFrame) -> pd.Series[bool]:
     """Controls disagree by design, so they count only in a study with fewer than two models."""
     models = ~rows.kind.isin(SCRIPTED)
     verdicts = passes(rows).where(models) if rows.model[models].nunique() > 1 else passes(rows)
@@ -45,7 +45,7 @@ class Finder:
         self.results = results
 
     @cached_property
-    def _words(self) -> "pd.Series[str]":
+    def _words(self) -> pd.Series[str]:
         return self.results["item"].str.cat(self.results[SEARCHED], sep="\n").str.lower()
 
     def find(
@@ -64,7 +64,7 @@ class Finder:
         lacks = (rows["clip"] == "").astype(int) + (rows.status != "scored") + (rows.status == "missing")
         return rows.loc[lacks[keep].sort_values(kind="stable").index]
 
-    def _of_clips(self, tags: pd.DataFrame) -> "pd.Series[bool]":
+    def _of_clips(self, tags: pd.DataFrame) -> pd.Series[bool]:
         if tags.empty:
             return pd.Series(False, self.results.index)
         near = self.results[self.results["item"].isin(tags["item"])]

@@ -69,7 +69,7 @@ def rows():
     ours_s, ours = timed(lambda: [result.text for result in transcribe_all(paths, MODEL)])
     half = model.device.type == "cuda"
     peer_s, theirs = timed(lambda: [model.transcribe(str(path), fp16=half)["text"] for path in paths])
-    errors = [sum(map(word_errors, texts, spoken)) for texts in (ours, theirs)]
+    errors = [sum(map(word_errors, texts, spoken, strict=True)) for texts in (ours, theirs)]
     note = f"{errors[0]} word errors against the peer's {errors[1]}, in {len(' '.join(spoken).split())} words"
     step = f"transcribing {len(paths)} clips, Whisper {MODEL}"
     yield Row(step, ours_s, "openai-whisper's `transcribe`", peer_s, 4, note, errors[0] <= errors[1])

@@ -88,7 +88,7 @@ def test_letters_inside_an_option_are_not_answers(form, case):
     for letter, option in zip("ABCD", options, strict=True):
         for reply in ("{0}", "{0}. {1}", "{0}\n{1}", "({0}) {1}", "Answer: {0}\n{1}", "{1}", "The answer is {1}"):
             assert parse_choice(reply.format(letter, option), options) == letter
-    assert parse_choice("\n".join(map("{}. {}".format, "ABCD", options)), options) is None
+    assert parse_choice("\n".join(map("{}. {}".format, "ABCD", options, strict=True)), options) is None
 
 
 def test_real_replies_are_read_as_their_benchmarks_authors_read_them(shared):

@@ -159,5 +159,5 @@ def _strips(evidence: Evidence, count: int) -> list[list[Still]]:
     if (gold := evidence.gold) and evidence.row["track"] == "prediction":
         true = sample_frames(gold.video, count + 1, (LONGEST, LONGEST), gold.start, gold.end)
         captions = [f"gold, {time - true.times[0]:.2f} s" for time in true.times]
-        strips.append(list(map(Still, captions, map(Image.fromarray, true.pixels))))
+        strips.append(list(map(Still, captions, map(Image.fromarray, true.pixels), strict=True)))
     return strips

@@ -160,7 +160,7 @@ def _name_rows(ax: Any, rows: pd.DataFrame) -> None:
     ax.grid(False, axis="y")
 
 
-def said_and_shown(board: Scoreboard) -> dict[str, "pd.Series[bool]"]:
+def said_and_shown(board: Scoreboard) -> dict[str, pd.Series[bool]]:
     """Over the clips whose picture could be read. What is said counts only for models and clips with sound."""
     rows = board.generated
     is_read = rows.shown != UNREAD
@@ -170,7 +170,7 @@ def said_and_shown(board: Scoreboard) -> dict[str, "pd.Series[bool]"]:
     }
 
 
-def is_heard(rows: pd.DataFrame) -> "pd.Series[bool]":
+def is_heard(rows: pd.DataFrame) -> pd.Series[bool]:
     is_sounding = rows.score.notna() & ((rows.has_audio == 1) | (rows.said != ""))
     return is_sounding | (rows.score.isna() & rows.row.isin(rows.row[is_sounding].unique()))
 

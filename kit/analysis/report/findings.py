@@ -124,7 +124,7 @@ def _causes(boards: list[Scoreboard]) -> Iterator[str]:
         yield f"The commonest cause of failure is {'; '.join(commonest.values())}."
 
 
-def _by_points(leads: "pd.Series[float]") -> str:
+def _by_points(leads: pd.Series[float]) -> str:
     largest = leads.abs().sort_values(ascending=False)
     return some([f"{row} (by {100 * lead:.0f} points)" for row, lead in largest.items()], 3)
 

@@ -58,7 +58,7 @@ def shape(entry: Mapping[str, Any], rows: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def _span(values: "pd.Series[float]") -> str:
+def _span(values: pd.Series[float]) -> str:
     return "–".join(f"{end:g}" for end in sorted({values.min(), values.max()}) if end > 0)
 
 

@@ -95,14 +95,14 @@ class Scoreboard:
         return table.assign(best=is_top & is_alone & is_first & (blocks.transform("count") > 1) & table["rank"].notna())
 
     @cached_property
-    def successes(self) -> "pd.Series[float]":
+    def successes(self) -> pd.Series[float]:
         """Each `row`'s rate of strict success, where there is such a thing."""
         if not self.has_strict_success:
             return pd.Series(dtype=float)
         return means(self.rows.assign(score=passes(self.rows)), ["row"]).set_index("row")["mean"].dropna()
 
     @cached_property
-    def at_best(self) -> "pd.Series[float]":
+    def at_best(self) -> pd.Series[float]:
         """For each `row` with answers that could not be read: its mean if they are all right."""
         is_unread = is_unread_answer(self.rows)
         rows = self.rows.assign(score=self.rows.score.mask(is_unread, 1))[self.rows.row.isin(self.rows.row[is_unread])]
@@ -115,7 +115,7 @@ class Scoreboard:
         row = table.row.mask(table.is_apart, table.row + " (n=" + table.n.astype(str) + ")")
         return table.assign(row=row, block=table.block.mask(table.is_apart, TOO_PARTIAL), column="")
 
-    def with_leaks(self) -> "Scoreboard":
+    def with_leaks(self) -> Scoreboard:
         return replace(self, rows=pd.concat([self.rows, self.leaks.assign(block="Leak checks")]))
 
     def table(self, suffix: str, caption: str, *data: pd.DataFrame, percent: bool | None = None) -> Table:
@@ -212,7 +212,7 @@ def first_board(results: pd.DataFrame, track: str) -> Scoreboard:
     raise KitError(f"These results have no generator's or control's rows in {track}.")
 
 
-def audit_errors(audit: pd.DataFrame) -> dict[str, "pd.Series[float]"]:
+def audit_errors(audit: pd.DataFrame) -> dict[str, pd.Series[float]]:
     passed = passes(audit)
     return {"False passes": passed[audit.expected == 0], "False fails": 1 - passed[audit.expected == 1]}
 
@@ -231,7 +231,7 @@ def audit_counts(audit: pd.DataFrame) -> str:
     return "; ".join(counts)
 
 
-def measure(rows: pd.DataFrame, values: Mapping[str, "pd.Series[Any]"], by: list[str] = NAMES) -> pd.DataFrame:
+def measure(rows: pd.DataFrame, values: Mapping[str, pd.Series[Any]], by: list[str] = NAMES) -> pd.DataFrame:
     """A column of estimates for each series, over the rows in its index. Unscored rows lower coverage."""
     slim, parts = rows[list(dict.fromkeys([*by, "model", "item", "group", "status", "score"]))], []
     for column, series in values.items():

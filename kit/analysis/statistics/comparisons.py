@@ -15,12 +15,12 @@ from kit.errors import KitError, refuse, unknown
 OVERTURNED = "answers that could not be read could overturn it"
 
 
-def _grouped(differences: "pd.Series[float]") -> tuple[intervals.Values, intervals.Codes]:
+def _grouped(differences: pd.Series[float]) -> tuple[intervals.Values, intervals.Codes]:
     known = differences.dropna()
     return known.to_numpy(float), pd.factorize(known.index.get_level_values("group"))[0]
 
 
-def paired(differences: "pd.Series[float]") -> dict[Any, Any]:
+def paired(differences: pd.Series[float]) -> dict[Any, Any]:
     """The mean of differences indexed by group, over those that are known, and p for its being 0."""
     values, groups = _grouped(differences)
     record = with_coverage(intervals.difference_interval(values, groups), len(values), len(differences), least=-1)

@@ -104,7 +104,7 @@ def _comparable(scores: pd.DataFrame) -> list[Any]:
     return ranked
 
 
-def _sharing(is_scored: pd.DataFrame) -> tuple[list[Any], "pd.Series[bool]"]:
+def _sharing(is_scored: pd.DataFrame) -> tuple[list[Any], pd.Series[bool]]:
     """Models from the left, for as long as enough items remain that they all share; and those items."""
     most, shared = is_scored.sum().max(), pd.Series(True, is_scored.index)
     chosen: list[Any] = []

@@ -126,7 +126,7 @@ def best_of_means(rows: pd.DataFrame, by: list[str], k: int) -> pd.DataFrame:
     return table
 
 
-def _expected_best(scores: "pd.Series[float]", items: "pd.Series[Any]", k: int) -> "pd.Series[float]":
+def _expected_best(scores: pd.Series[float], items: pd.Series[Any], k: int) -> pd.Series[float]:
     """The mean best over all choices of k of an item's scores, or of all if it has fewer (Chen et al., 2021)."""
     from scipy.special import comb
 

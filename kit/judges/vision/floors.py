@@ -113,5 +113,5 @@ def floors_by_colour(picture: Array, shades: Sequence[Array], known: Array, side
 def _wide_enough(floor: Array, side: float) -> Array:
     """A fleck in a texture is no wall, and a chink between two stones is no way through."""
     _, parts, boxes, _ = cv2.connectedComponentsWithStats(~floor)
-    flecks = (boxes[:, 2:4].max(axis=1) < 0.35 * side)[parts].view(np.uint8) * 255
+    flecks = (boxes[:, 2:4].max(axis=1) < 0.35 * side)[parts.astype(int)].view(np.uint8) * 255
     return cv2.morphologyEx(floor | flecks, cv2.MORPH_OPEN, square(2 * int(0.17 * side) + 1))

@@ -68,7 +68,7 @@ class ByColour:
         """Whether most of the piece would be lost against the scenery here."""
         return bool(self._visible[index][window(centre, self.pieces[index].size, self._scale)].mean() < 150)
 
-    def tuned(self, seen: Array) -> "ByColour":
+    def tuned(self, seen: Array) -> ByColour:
         """For one clip, whose first frame may give each piece another shade."""
         usual = np.array([piece.colour for piece in self.pieces])
         shades = usual.copy()
@@ -103,7 +103,7 @@ class ByColour:
             # Opening drops the thin seam of a third hue where two colours meet. Near patches are one body.
             mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(3)) if piece.side * across > 7 else mask
             count, numbers = cv2.connectedComponents(grown(mask, 0.2 * piece.side * across))
-            areas = np.bincount(numbers[mask > 0], minlength=count)
+            areas = np.bincount(numbers[mask > 0].astype(int), minlength=count)
             largest = (number for number in np.argsort(-areas)[:4].tolist() if areas[number] >= SPECK * whole)
             bodies = [mask & equal(numbers, number) for number in largest]
         blobs = []
@@ -173,7 +173,7 @@ class ByAppearance:
 
     moving = None
 
-    def tuned(self, seen: Array) -> "ByAppearance":
+    def tuned(self, seen: Array) -> ByAppearance:
         return self
 
     def is_hidden(self, index: int, centre: Point) -> bool:

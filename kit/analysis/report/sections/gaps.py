@@ -55,7 +55,7 @@ def _estimate(record: dict[Any, Any], part: str) -> str:
     return f"{mean}\n[{low}, {high}]" + ("" if part == "gap" else f"\nn={record[part + '_n']}")
 
 
-def spoken_lead(rows: pd.DataFrame, said: "pd.Series[Any]", shown: "pd.Series[Any]") -> pd.DataFrame:
+def spoken_lead(rows: pd.DataFrame, said: pd.Series[Any], shown: pd.Series[Any]) -> pd.DataFrame:
     """For each model: how much more often it says the right answer than shows it, over the rows in both series."""
     lead = (said.astype(float) - shown.astype(float)).where(rows.score.notna())
     both = rows[[*NAMES, "group", "item"]].assign(lead=lead).loc[said.index.intersection(shown.index)]

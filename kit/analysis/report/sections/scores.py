@@ -38,7 +38,7 @@ def _breakdown(board: Scoreboard, column: str, name: str = "", plot: Callable[..
         yield Figure(f"{board.name}-{name}", f"{caption} {board.judged}", partial(plot, board.rows, column), True)
 
 
-def _columns(rows: pd.DataFrame, names: list[str]) -> dict[str, "pd.Series[float]"]:
+def _columns(rows: pd.DataFrame, names: list[str]) -> dict[str, pd.Series[float]]:
     return {name.replace("_", " ").capitalize(): rows[name] for name in names if rows[name].notna().any()}
 
 

@@ -136,7 +136,7 @@ def make_keys(rng: Random, level: int) -> Puzzle:
             if len(aside) < doors:
                 continue
             colour, *colours = rng.sample(list(COLOURS), 1 + doors)
-            locks = tuple(map(Lock, colours, rng.sample(aside, doors), rng.sample(way[1:-1], doors)))
+            locks = tuple(map(Lock, colours, rng.sample(aside, doors), rng.sample(way[1:-1], doors), strict=True))
             ball = Piece(colour, "ball", (pitch * 0.55,) * 2, cells, (), start, way[-1])
             bare = Puzzle("keys", (ball,), (), (0, 0), locks=locks)
             if len(solve(bare, _walking(neighbours, locks), bare.start, steps)) == steps + 1:

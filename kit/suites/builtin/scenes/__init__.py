@@ -40,10 +40,10 @@ class Scene:
         return json.dumps([self.kind, self.pair, self.letter, self.cause])
 
     @classmethod
-    def parse(cls, text: str) -> "Scene":
+    def parse(cls, text: str) -> Scene:
         try:
             scene = cls(*json.loads(text))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             scene = None
         if not scene or scene.kind not in KINDS or scene.cause not in range(4):
             raise KitError(f"{text[:60]!r} is not a built-in scene, as `kit conditions --targets` writes them.")

@@ -70,7 +70,7 @@ def traffic(world: World, cause: int, rng: Random) -> Ending:
     return Ending(
         lambda: [(cars[name][0].position - centre).dot(cars[name][1]) > 2 for name in COLOURS],
         lambda seen: [
-            ((seen[colour][:, :2] - centre) @ cars[name][1]).max() > -0.5 for name, colour in COLOURS.items()
+            bool(((seen[colour][:, :2] - centre) @ cars[name][1]).max() > -0.5) for name, colour in COLOURS.items()
         ],
         tuple(COLOURS.values()),
     )

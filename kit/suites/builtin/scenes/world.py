@@ -44,7 +44,7 @@ class Ending:
 class Kind:
     """`build` gets a cause from 0 to 3. Twins get causes 0 and 2, or 1 and 3, and the same random numbers."""
 
-    build: Callable[["World", int, Random], Ending]
+    build: Callable[[World, int, Random], Ending]
     domain: str
     subdomain: str
     description: str

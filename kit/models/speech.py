@@ -5,12 +5,11 @@ Left to itself, Whisper writes confident sentences for silence, music and noise.
 
 import json
 import re
-import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -152,27 +151,20 @@ def _speech_windows(audio: Samples) -> list[Window]:
 
 def _voiced(audio: Samples) -> list[dict[str, int]]:
     """Where silero-vad hears speech: the start and end of each stretch, in samples."""
-    import torch
-
+    # An answer may be one letter, a little shorter than the default of 250 ms.
     with _turn:
-        threads = torch.get_num_threads()
-        try:
-            from silero_vad import get_speech_timestamps  # the import itself sets the process's threads to 1
-
-            torch.set_num_threads(1)  # its steps are too small to share
-            # An answer may be one letter, a little shorter than the default of 250 ms.
-            settings = {"min_speech_duration_ms": 200, "max_speech_duration_s": 29, "speech_pad_ms": 200}
-            return list(get_speech_timestamps(torch.from_numpy(audio), _detector(), **settings))
-        finally:
-            torch.set_num_threads(threads)
+        return list(_detector()(audio, min_speech_duration_ms=200, max_speech_duration_s=29, speech_pad_ms=200))
 
 
 @cache
 def _detector() -> Any:
-    from silero_vad import load_silero_vad
+    import torch
 
-    with warnings.catch_warnings(action="ignore"):  # of deprecations that only its authors can act on
-        return load_silero_vad()
+    threads = torch.get_num_threads()
+    import silero_vad
+
+    torch.set_num_threads(threads)  # the import sets them to 1
+    return partial(silero_vad.get_speech_timestamps_sequence, model=silero_vad.load_silero_vad(sequence=True))
 
 
 @lru_cache(maxsize=1)

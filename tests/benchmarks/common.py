@@ -58,7 +58,7 @@ def timed(function, *arguments, **keywords):
 
 
 def released():
-    """A folder with release 0.2.0, to measure beside. One argument that PyAV has since dropped is taken out."""
+    """A folder with release 0.2.0, to measure beside. Two calls that its libraries have since dropped are mended."""
     if not (folder := INPUTS / "release-0.2.0").is_dir():
         with tarfile.open(
             fileobj=io.BytesIO(subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT))
@@ -66,6 +66,8 @@ def released():
             archive.extractall(folder, filter="data")
         opening = folder / "kit" / "media" / "opening.py"
         opening.write_text(opening.read_text().replace('metadata_errors="replace",', ""))
+        speech = next(folder.glob("kit/**/speech.py"))
+        speech.write_text(speech.read_text().replace("load_silero_vad()", "load_silero_vad(onnx=True)"))
     return folder
 
 

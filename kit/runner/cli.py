@@ -173,6 +173,7 @@ def models() -> None:
 def main() -> None:
     treat_signals_as_ctrl_c()
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool keeps what pandas has freed
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]  # jsonschema would spend 2 s on an unused grammar
     try:
         app()
     except (KitError, OSError) as error:

@@ -14,7 +14,10 @@ demo: install
 	$(BIN)/kit run params/demo.yaml
 
 # The notebooks open the demo's results, so a part of it runs before them.
+# Two test processes fill two cores, where more threads would only spin.
+test: export OMP_NUM_THREADS = 1
 test: install
+	$(BIN)/python -m compileall -q kit
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -80,14 +80,16 @@ class Lab:
         self.notices = [line for line in told.getvalue().splitlines() if line.strip() and "%|" not in line]
         return kit.load_results(self.results_folder)
 
-    def printed(self, name):
+    def printed(self, name, *options):
         """By a command that is run in this process, which is quicker."""
-        result = CliRunner().invoke(app, [name, str(self.path), "--outputs", str(self.outputs)], catch_exceptions=False)
+        result = CliRunner().invoke(
+            app, [name, str(self.path), "--outputs", str(self.outputs), *options], catch_exceptions=False
+        )
         return result.stdout
 
-    def plan(self):
+    def plan(self, *options):
         """The table of `kit plan`."""
-        rows = re.findall(r"(?m)^ *(\S.*?) +(\w+) +(\d+) +(\d+) +(\d+) +\$([\d,.]+)$", self.printed("plan"))
+        rows = re.findall(r"(?m)^ *(\S.*?) +(\w+) +(\d+) +(\d+) +(\d+) +\$([\d,.]+)$", self.printed("plan", *options))
         numbers = [(*row[:2], *map(int, row[2:5]), float(row[5].replace(",", ""))) for row in rows]
         return pd.DataFrame(numbers, columns=["model", "stage", "stored", "left", "held", "usd"])
 

@@ -5,9 +5,11 @@ BIN := .venv/bin
 
 install: .venv/installed
 
+# pip would compile on one core. Some packages hold templates that do not compile, which pip ignores too.
 .venv/installed: pyproject.toml .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable ".[fal,ray,decord,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[fal,ray,decord,dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 demo: install
@@ -20,7 +22,7 @@ test: install
 	$(BIN)/python -m compileall -q kit
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
 	$(BIN)/kit run params/demo.yaml --limit 2 --model control/oracle --model control/shortcut
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --nbval-lax --nbval-current-env notebooks

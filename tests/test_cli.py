@@ -45,7 +45,11 @@ def test_real_footage_through_real_models(shared, tmp_path):
 
 
 def test_exit_statuses_and_release(lab, service):
-    bad = lab.events(1, models=["veo"]).command("run")
+    for name in ("report", "prediction"):  # empty notebooks, which take no time
+        nbformat.write(
+            nbformat.v4.new_notebook(metadata={"language_info": {"name": "python"}}), lab.folder / f"{name}.ipynb"
+        )
+    bad = lab.events(1, models=["veo"], notebooks=".").command("run")
     assert (bad.returncode, "Traceback" in bad.stderr, "veo-3.1" in bad.stderr) == (2, False, True)
     service.faults["submit"].append("drop")
     unconfirmed = lab.write(models=[OMNI]).command("run")

@@ -91,7 +91,7 @@ class Condition:
 
     def file(self, store: Store) -> Path:
         """The picture in the store, where it is put if it is not there."""
-        if self.drawing and self.drawing.file and self.is_as_drawn and self.drawing.file.is_relative_to(store.root):
+        if self.drawing and self.drawing.file and self.is_as_drawn and store.holds(self.drawing.file):
             return self.drawing.file
         key = digest(self.recipe(store))
         return store.file("conditions", key) or _save(store, key, self.item, self.image)

@@ -22,7 +22,7 @@ from kit.models.loading import one_local_call
 from kit.services import jobs
 from kit.services.asking import VLMCalls, typical_cost
 from kit.session import Session, Stored
-from kit.store import CLIP_RECORD, Store, keys, read_record
+from kit.store import CLIP_RECORD, Store, keys
 from kit.store import release_0_1 as older
 from kit.tracks.perception import Question
 from kit.variants import fill
@@ -144,7 +144,8 @@ class ClipRecipe:
         if not (path := store.file("clips", self.key)):
             return None
         clip = Clip(path, condition=self.condition)
-        clip.record = {"prompt": self.prompt, "seed": self.seed, **(read_record(path.with_name(CLIP_RECORD)) or {})}
+        record = store.get("clips", self.key, f"/{CLIP_RECORD}")
+        clip.record = {"prompt": self.prompt, "seed": self.seed, **(record or {})}
         if self.model.is_paid:
             clip.record["usd"] = jobs.read_job(store, self.key).get("usd", 0.0)
         return clip

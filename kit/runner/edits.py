@@ -101,9 +101,7 @@ class Edits:
 
 def _slot(opened: OpenStudy, case: Case, owner: str, name: Any, repeat: int) -> Path:
     variant = None if case.variant is opened.study.variants[0] else case.variant.name
-    return opened.session.records.joinpath(
-        "recipes", f"{keys.slot(case.item.track, owner, name, repeat, variant)}.json"
-    )
+    return Path(f"{opened.session.records}/recipes/{keys.slot(case.item.track, owner, name, repeat, variant)}.json")
 
 
 def _holds(opened: OpenStudy, path: Path, key: str) -> bool:
@@ -116,6 +114,7 @@ def _holds(opened: OpenStudy, path: Path, key: str) -> bool:
 def _remember(opened: OpenStudy, path: Path, record: keys.Recipe) -> None:
     if not _holds(opened, path, digest(record)):
         write(path, spelled(record))
+        opened.session.store.facts.note(path, "sha256", digest(record))
 
 
 def _difference(case: Case, before: keys.Recipe, now: keys.Recipe) -> Change:

@@ -30,10 +30,10 @@ ORACLE = "control/oracle"
 TRAINER_FRAMES, TRAINER_FPS = 81, 16  # as Wan is trained
 
 
-def exported_paths(case: Case) -> tuple[Path, Path]:
+def exported_paths(case: Case) -> tuple[str, str]:
     """The item's image and prompt, in the study's folder."""
-    image = Path("conditions", case.variant.name, case.item.track, f"{case.file_name}.png")
-    return image, image.with_suffix(".image.txt" if case.model.kind == "image" else ".txt")
+    stem = "/".join(filter(None, ["conditions", case.variant.name, case.item.track, case.file_name]))
+    return f"{stem}.png", f"{stem}.image.txt" if case.model.kind == "image" else f"{stem}.txt"
 
 
 def _copy(source: Path, target: Path) -> None:

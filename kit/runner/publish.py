@@ -139,9 +139,8 @@ def publish(opened: OpenStudy, reached: Iterable[Place], results: Results | None
 
 def _cell(opened: OpenStudy, path: Path) -> str:
     """From the study's folder. Most paths lead into the store, and `relative` is slow."""
-    root = opened.session.store.root
-    if path.parts[: len(root.parts)] == root.parts:
-        return "/".join(["..", *path.parts[len(root.parts) - 1 :]])
+    if (store := opened.session.store).holds(path):
+        return f"../{store.root.name}{path.as_posix()[len(str(store.root)) :]}"
     return _relative(path, opened.folder)
 
 
@@ -170,7 +169,7 @@ def _about(opened: OpenStudy, progress: Progress) -> dict[str, Any]:
         row["gold"] = json.dumps([_cell(opened, gold.video), gold.start, gold.end])
     row |= {name: _cell(opened, value) for name, value in row.items() if isinstance(value, Path)}
     if isinstance(model, Generator):
-        row["prompt"] = exported_paths(case)[1].as_posix()
+        row["prompt"] = exported_paths(case)[1]
         row["rewrites_prompt"] = 1.0 if model.rewrites_prompt else None
     if case.is_audit:
         row |= {"expected": float(TRACKS[item.track].controls[model.id].passes), "score_again": None}

@@ -23,7 +23,7 @@ from kit.services.faults import classify, ended
 from kit.services.rate_limiter import ATTEMPTS, NOT_SENT, NOTICE_EVERY_S, PASSING
 from kit.services.signals import deferred_signals
 from kit.session import Session
-from kit.store import Damaged, Store, read_record
+from kit.store import Damaged, Store
 
 Job = dict[str, Any]
 MOST_FAILURES = 2  # of one clip's jobs, before it waits for `kit release`
@@ -31,12 +31,12 @@ RELEASE = "Check the provider's usage page, then run `kit release` on the study 
 
 
 def _job_path(store: Store, key: str) -> Path:
-    return store.path("clips", key, "") / "job.json"
+    return store.path("clips", key, "/job.json")
 
 
 def read_job(store: Store, key: str) -> Job:
     try:
-        return read_record(_job_path(store, key)) or {}
+        return store.get("clips", key, "/job.json") or {}
     except Damaged:
         return {"state": "sending", "detail": f"{_job_path(store, key)} is damaged."}
 

@@ -19,7 +19,7 @@ class Damaged(KitError):
 
 def read_record(path: str | Path) -> dict[str, Any] | None:
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (making a Path takes as long as reading it)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             record = json.loads(file.read())
     except FileNotFoundError, NotADirectoryError:
         return None
@@ -40,14 +40,17 @@ class Store:
             raise KitError(f"{root} has format {marker.get('format')}, and this kit reads {FORMAT}. Upgrade the kit.")
 
     def path(self, shelf: str, key: str, suffix: str = ".json") -> Path:
-        return self.root / self._place(shelf, key, suffix)
+        return Path(self._place(shelf, key, suffix))
 
-    @staticmethod
-    def _place(shelf: str, key: str, suffix: str = ".json") -> str:
-        return f"{shelf}/{key[:2]}/{key}{suffix}"
+    def _place(self, shelf: str, key: str, suffix: str) -> str:
+        """As text, since working with a Path takes as long as reading a small file."""
+        return f"{self.root}/{shelf}/{key[:2]}/{key}{suffix}"
 
-    def get(self, shelf: str, key: str) -> dict[str, Any] | None:
-        return read_record(f"{self.root}/{self._place(shelf, key)}")
+    def holds(self, path: Path) -> bool:
+        return str(path).startswith(f"{self.root}{os.sep}")
+
+    def get(self, shelf: str, key: str, suffix: str = ".json") -> dict[str, Any] | None:
+        return read_record(self._place(shelf, key, suffix))
 
     def put(self, shelf: str, key: str, record: dict[str, Any]) -> None:
         if not self._marked:  # only now, so that opening a store writes nothing
@@ -57,13 +60,13 @@ class Store:
 
     def file(self, shelf: str, key: str) -> Path | None:
         """The picture or clip under a key. Its name is for people, so renaming an item or a model loses nothing."""
-        folder = self.path(shelf, key, "")
+        folder = self._place(shelf, key, "")
         try:
-            listed = os.listdir(folder)  # noqa: PTH208 (a Path for each name is slow)
+            listed = os.listdir(folder)  # noqa: PTH208
         except FileNotFoundError, NotADirectoryError:
             return None
         names = [name for name in listed if name.endswith((".mp4", ".png")) and name[0] != "."]
-        return folder / min(names) if names else None
+        return Path(f"{folder}/{min(names)}") if names else None
 
     def knows(self, path: Path) -> bool:
         """Whether a run has read this file as it is now. It does not open the file."""
@@ -74,4 +77,5 @@ class Store:
 
     def hash(self, path: Path) -> str:
         """Of a file or a folder."""
-        return content_hash(path, self.file_hash)
+        of_a_file = self.facts.get(path, "sha256", lambda _: "" if path.is_dir() else file_hash(path))
+        return of_a_file or content_hash(path, self.file_hash)

@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from kit.common.files import file_version
@@ -16,6 +17,11 @@ from kit.errors import KitError
 LENGTH = 20  # of a fact's key and of its value, which are both digests
 TICK_NS = 20_000_000  # a second write within the clock's tick would look the same as the first
 SECOND_NS = 10**9
+
+
+@lru_cache(maxsize=64)  # an item's files are asked for again by each of its steps and models
+def _hashed(spelled: str) -> bytes:
+    return hashlib.sha256(os.fsencode(spelled)).hexdigest()[:LENGTH].encode()
 
 
 class Facts:
@@ -28,9 +34,13 @@ class Facts:
         tick_ns = TICK_NS if changed_ns % SECOND_NS else 2 * SECOND_NS  # some file systems count whole seconds, or two
         if time.time_ns() - changed_ns < tick_ns:
             return measure(path)
-        if not (value := self._find(key)):
-            self._add(key, value := measure(path))
+        if not (value := self._find(key)) and (value := measure(path)):
+            self._add(key, value)
         return value
+
+    def note(self, path: Path, name: str, value: str) -> None:
+        """For a file that the caller has just written, so that no later run has to open it."""
+        self._add(self._key(path, name)[0], value)
 
     def has(self, path: Path, name: str) -> bool:
         return path.exists() and bool(self._find(self._key(path, name)[0]))
@@ -41,24 +51,27 @@ class Facts:
             now = file_version(path)
         except OSError as error:
             raise KitError(f"Cannot read {path}: {error.strerror}.") from None
-        spelled = f"{now.size} {now.modified_ns} {now.changed_ns} {name} {path}"  # an inode may differ between mounts
-        return hashlib.sha256(os.fsencode(spelled)).hexdigest()[:LENGTH].encode(), now.changed_ns
+        # Without the inode, which may differ between mounts.
+        return _hashed(f"{now.size} {now.modified_ns} {now.changed_ns} {name} {path}"), now.changed_ns
 
     def _file(self, key: bytes) -> Path:
         return self._folder / f"{key[:3].decode()}.txt"
 
-    def _find(self, key: bytes) -> str:
-        """A line that a crash or a second writer has damaged counts as absent."""
+    def _read(self, key: bytes) -> bytes:
         if key[:3] not in self._lines:
             self._lines[key[:3]] = self._file(key).read_bytes() if self._file(key).is_file() else b""
-        lines = self._lines[key[:3]]
+        return self._lines[key[:3]]
+
+    def _find(self, key: bytes) -> str:
+        """A line that a crash or a second writer has damaged counts as absent."""
+        lines = self._read(key)
         start = lines.rfind(key + b" ") + LENGTH + 1
         value, end = lines[start : start + LENGTH], lines[start + LENGTH : start + LENGTH + 1]
         return value.decode() if start > LENGTH and value.isalnum() and end == b";" else ""
 
     def _add(self, key: bytes, value: str) -> None:
         line = b"\n%b %b;" % (key, value.encode())
-        self._lines[key[:3]] += line
+        self._lines[key[:3]] = self._read(key) + line
         with suppress(OSError):  # a read-only store can still be read
             self._folder.mkdir(parents=True, exist_ok=True)
             with self._file(key).open("ab") as file:

@@ -134,7 +134,7 @@ def _model(model: Model, store: Store) -> Recipe:
         "backend": model.backend,
         "id": _weights(model.id, store),
         "revision": model.revision,
-        "arguments": model.model_dump(mode="json", include={"arguments"})["arguments"],
+        "arguments": model.arguments and model.model_dump(mode="json", include={"arguments"})["arguments"],
     }
 
 

@@ -38,12 +38,16 @@ def marked(text: str, options: Sequence[str]) -> str:
     return re.sub(r"‹A›\W*‹B›(?:\W*(?:or )?‹[C-Z]›)+", "…", text)  # it only recites the options
 
 
+def _may_hold(text: str, wording: Sequence[str]) -> bool:
+    """A quick test, since compiling a wording's pattern takes far longer than reading a reply."""
+    lowered = text.lower()
+    return not text.isascii() or all(word in lowered for word in wording if word.isascii() and word.isalpha())
+
+
 def _mark_wordings(text: str, options: Sequence[str]) -> str:
     """Longest first, so that "dark red" is not also "red". Behind its own letter first, as options may hold letters."""
-    wordings = sorted(
-        ((words(option), letter) for letter, option in zip(LETTERS, options, strict=False)),
-        key=lambda each: -len(str(each[0])),
-    )
+    lettered = ((words(option), letter) for letter, option in zip(LETTERS, options, strict=False))
+    wordings = sorted((each for each in lettered if _may_hold(text, each[0])), key=lambda each: -len(str(each[0])))
     for lead in (r"(?<!\w)(?-i:{})\W+?", ""):
         for wording, letter in wordings:
             has_letters = any(len(word) == 1 and word.isalpha() for word in wording)

@@ -160,7 +160,7 @@ def read_csv(path: Path, numeric: Mapping[str, str], only: list[str] | None = No
         keep_default_na=False,
         na_values={name: ["", "nan"] for name in floats},
         usecols=only,
-        chunksize=5000,  # each cell is a Python object until its chunk is done
+        chunksize=1000,  # each cell is a Python object until its chunk is done
     ) as chunks:
         table = pd.concat(chunks, ignore_index=True)
     for name in table.columns.difference(list(numeric)):

@@ -35,7 +35,7 @@ from kit.tracks import TRACKS
 
 PACKAGES = "thinking-in-video-kit av diffusers google-genai numpy openai openai-whisper pillow scipy torch transformers"
 _MODEL_FACTS = {"name", "setting", "id", "source", "width", "height", "seconds", "audio", "usd_per_second", "note"}
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE = 500
 MEASURED = 50  # clips of each model, as opening a file takes far longer than looking up its row
 _relative = lru_cache(maxsize=64)(relative)  # an item's models follow one another
 _Content = tuple[str, float | None]  # a row's `clip_hash` and `clip_fps`

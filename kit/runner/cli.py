@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from kit.common.files import template
+from kit.common.files import read_text, template
 from kit.errors import KitError
 from kit.services.signals import treat_signals_as_ctrl_c
 
@@ -66,7 +66,7 @@ def run_or_plan(
         found = running.work(opened, cases, regenerate, ray)
     except KeyboardInterrupt:
         _finish(["Interrupted. Run the same command to go on."])
-    from kit.analysis.report.document import Report
+    from kit.analysis.report.document import LEADERBOARDS, Report
     from kit.runner.notebooks import execute_all
 
     try:
@@ -74,7 +74,7 @@ def run_or_plan(
         chosen = running.rows_of(report.results, cases)
         page = report.save()
         found += execute_all(opened, report.results, chosen)
-        print(f"\n{report.headline()}\n\nReport:  {page}")
+        print(f"\n{read_text(report.out / LEADERBOARDS)}\nReport:  {page}")
         found += problems(chosen)
         if (chosen.status == "unreadable").all():
             found.append("No item could be read by its judge.")

@@ -22,6 +22,7 @@ from kit.analysis.report.methods import methods
 from kit.analysis.report.sections.parts import Figure
 from kit.analysis.report.tables import Table, markdown
 from kit.analysis.results import complete
+from kit.common.files import file_version
 from kit.common.tabular import write_csv
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "report.ipynb"
@@ -565,3 +566,28 @@ def test_a_variant_named_like_a_table_takes_no_other_tables_file(tmp_path):
     names = [part.name for name in SECTIONS for part in report.section(name).parts if isinstance(part, Table)]
     assert names.count("perception-duration") == 2
     assert len(list((report.out / "tables").glob("*.tex"))) == len(names)
+
+
+def test_a_saved_report_follows_every_input_and_mends_its_files(tmp_path, undrawn):
+    def is_written(**options):
+        before = file_version(page := tmp_path / "report.html")
+        Report(tmp_path, **options).save()
+        return file_version(page) != before
+
+    report = report_of(tmp_path, rows("m", [1, 0]))
+    report.results["score"] = 1.0
+    report.save()
+    assert "50.0" in (tmp_path / "leaderboards.txt").read_text() and not is_written()
+    changes = {
+        "run.json": '{"study": "renamed"}',
+        "labels.csv": "model,item,label\nm,0,no",
+        "clips.html": "",
+        "tables/perception.csv": "spoiled",
+        "methods.tex": "",
+    }
+    for name, content in changes.items():
+        (tmp_path / name).write_text(content)
+        assert is_written() and not is_written(), name
+    (tmp_path / "figures" / "perception.png").unlink()
+    assert is_written() and (tmp_path / "figures" / "perception.png").exists()
+    assert is_written(published=True)

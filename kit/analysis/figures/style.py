@@ -46,20 +46,18 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def figure_files(
-    draw: Callable[[Any], Any], stamp: str = "", dpi: int | None = None, *, with_pdf: bool = True
-) -> dict[str, bytes]:
-    """What `draw(ax)` draws in the paper's style, as "png" and "pdf". Both hold the `stamp` as their keywords."""
+def figure_files(draw: Callable[[Any], Any], dpi: int | None = None, *, with_pdf: bool = True) -> dict[str, bytes]:
+    """What `draw(ax)` draws in the paper's style, as "png" and "pdf"."""
     from matplotlib.figure import Figure
 
     png, pdf = BytesIO(), BytesIO()
     with paper_style():
         figure = draw(Figure).figure
-        figure.savefig(png, format="png", dpi=dpi, metadata={"Keywords": stamp}, pil_kwargs={"compress_level": 3})
+        figure.savefig(png, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
         if not with_pdf:
             return {"png": png.getvalue()}
         figure.set_layout_engine("none")  # it is laid out now
-        figure.savefig(pdf, format="pdf", dpi=dpi, metadata={"Keywords": stamp, "CreationDate": None})
+        figure.savefig(pdf, format="pdf", dpi=dpi, metadata={"CreationDate": None})
     return {"png": png.getvalue(), "pdf": pdf.getvalue()}
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from filelock import FileLock
 from PIL import Image
 
 from kit.analysis.figures.style import figure_files
@@ -26,11 +27,13 @@ from kit.analysis.report.sections.parts import Figure, Part, Parts, Sources
 from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markdown, number
 from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, is_likeness, load_results, load_run
 from kit.analysis.statistics.leaderboards import TOO_FEW
-from kit.common.files import content_hash, digest, read_text, write
+from kit.common.files import content_hash, digest, file_version, read_text, write, writing
 from kit.common.notices import with_progress
 from kit.common.tabular import write_csv
 from kit.errors import KitError, unknown
 
+LEADERBOARDS = "leaderboards.txt"
+SAVED = ("*.html", "*.tex", LEADERBOARDS, "tables/*", "figures/*", "playable/*")
 # name: (title, what makes it, how to get it if it is empty)
 SECTIONS: dict[str, tuple[str, Callable[[Sources], Parts], str]] = {
     "gap": ("The Perception-Prediction Gap", gaps.gap, "run a generator on perception and prediction"),
@@ -105,18 +108,24 @@ class Report:
     """
 
     def __init__(self, folders: Folders, out: str | Path | None = None, published: bool = False) -> None:
-        folders = as_folders(folders)
+        self._folders = folders = as_folders(folders)
         self.out = Path(out) if out else folders[0] / "combined" if folders[1:] else folders[0]
-        self._inputs = [content_hash(file) for folder in folders for file in sorted(folder.glob("*.csv"))]
-        self.results, runs = load_results(folders), [load_run(folder) for folder in folders]
+        tables = [content_hash(file) for folder in folders for file in sorted(folder.glob("*.csv"))]
+        self._results, self._runs = load_results(folders), [load_run(folder) for folder in folders]
+        self.results = self._results.copy(deep=False)  # a notebook's edits to it must not reach the report
         audited = [folder for folder in folders if (folder / "audit.csv").exists()]
         audit = load_results(audited, "audit.csv") if audited else self.results[:0]
-        audit = audit.reindex(columns=audit.columns.union(["expected", "score_again"], sort=False))
-        labels = match_labels(self.results, pd.concat([load_labels(folder) for folder in folders]))
+        self._audit = audit.reindex(columns=audit.columns.union(["expected", "score_again"], sort=False))
+        self._labels = match_labels(self.results, pd.concat([load_labels(folder) for folder in folders]))
+        self._published = published
+        self._inputs = digest([list(map(str, folders)), tables, self._runs, self._labels.to_csv(), published])
+
+    @cached_property
+    def sources(self) -> Sources:
+        results, audit, labels, runs = self._results, self._audit, self._labels, self._runs
         notes = {tuple(map(judge.get, JUDGE)): judge.get("note", "") for run in runs for judge in run["judges"]}
-        boards = split(self.results, audit, notes, labels)
-        self.sources = Sources(folders[0], self.out.absolute(), self.results, boards, audit, labels, runs, published)
-        self._inputs.append(labels.to_csv())
+        boards = split(results, audit, notes, labels)
+        return Sources(self._folders[0], self.out.absolute(), results, boards, audit, labels, runs, self._published)
 
     @cached_property
     def opening(self) -> dict[str, list[str]]:
@@ -136,17 +145,29 @@ class Report:
         return Section(name, title, list(make(self.sources)), how_to_get)
 
     def _stamp(self) -> str:
-        """Of all that shapes a figure: the result files, the style as it is now, and the code."""
+        """Of all that shapes the report, the style as it is now included, and of its files as they are now."""
         from matplotlib import rcParams
 
         style = [(name, str(rcParams[name])) for name in rcParams if name != "backend"]
-        code = [content_hash(Path(__file__).parents[1]), *map(version, ("thinking-in-video-kit", "matplotlib"))]
-        return digest([self._inputs, style, code])
+        code = [content_hash(Path(__file__).parents[2]), *map(version, ("matplotlib", "pandas", "scipy"))]
+        saved = {str(file): file_version(file) for pattern in SAVED for file in self.out.glob(pattern)}
+        return digest([self._inputs, style, code, saved])
 
     def save(self) -> Path:
-        """Write tables/, figures/, methods.tex and report.html, whose path is returned."""
-        files: dict[str, Any] = {"methods.tex": methods(self.sources)}
-        sections, stamp, pngs, taken = [], self._stamp(), {}, Counter[object]()
+        """Write tables/, figures/, methods.tex, leaderboards.txt and report.html, whose path is returned.
+
+        A report that would come out the same is left as it is.
+        """
+        stamp = self.out / ".report-stamp"
+        with writing(self.out), FileLock(self.out / ".report.lock"):  # two runs must not mix their reports
+            if not stamp.is_file() or read_text(stamp) != self._stamp():
+                page = self._write()
+                write(stamp, "" if failures.GONE in page else self._stamp())  # the clip may come back
+        return self.out / "report.html"
+
+    def _write(self) -> str:
+        files: dict[str, Any] = {"methods.tex": methods(self.sources), LEADERBOARDS: self.headline() + "\n"}
+        sections, pngs, taken = [], {}, Counter[object]()
         for name in with_progress("report", list(SECTIONS)):
             sections.append(section := self.section(name))
             for place, part in enumerate(section.parts):
@@ -156,7 +177,7 @@ class Report:
                     forms = {"csv": part.data, "md": markdown(part), "tex": latex(part, self.sources.name)}
                     files |= {f"tables/{part.name}.{suffix}": content for suffix, content in forms.items()}
                 elif isinstance(part, Figure):
-                    pictures = part.files(self.out / "figures", stamp)
+                    pictures = part.files()
                     files |= {f"figures/{part.name}.{suffix}": content for suffix, content in pictures.items()}
                     pngs[part.name] = pictures["png"]
         # Only what an earlier report wrote is removed: people keep figures of their own here.
@@ -171,19 +192,19 @@ class Report:
         about = {"runs": self.sources.runs, "has_index": (self.out / "clips.html").exists(), **self.opening}
         page = template("report.html.j2").render(sections=sections, pngs=pngs, **about)
         write(self.out / "report.html", page)
-        return self.out / "report.html"
+        return page
 
     def headline(self) -> str:
         """Each leaderboard, as plain text."""
         if not self.sources.boards:
             return "No results yet."
-        typed = model_names(self.results.assign(display_name=""))  # by the names that --model takes
+        typed = model_names(self._results.assign(display_name=""))  # by the names that --model takes
         names = typed.set_index(["model", "setting"]).row.to_dict()
         tables = [
             board.with_leaks().standings if len(board.leaks) else board.standings for board in self.sources.boards
         ]
         blocks = [_plain(board, table, names) for board, table in zip(self.sources.boards, tables, strict=True)]
-        notes = [legend(pd.concat(tables)), *([REWRITES_NOTE] if (self.results.rewrites_prompt == 1).any() else [])]
+        notes = [legend(pd.concat(tables)), *([REWRITES_NOTE] if (self._results.rewrites_prompt == 1).any() else [])]
         return "\n\n".join([*findings.alarms(self.sources), *blocks, "\n".join(notes)])
 
 

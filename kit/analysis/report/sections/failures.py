@@ -23,6 +23,7 @@ from kit.media.images import encode
 from kit.media.writing import playable
 
 SHOWN, LINKED = 3, 3  # examples of a cause: with a picture, and as links for each model
+GONE = "(Its clip is gone, or has been replaced.)"
 
 
 def causes(sources: Sources) -> Parts:
@@ -66,7 +67,7 @@ def _example(sources: Sources, row: dict[Any, Any], with_poster: bool = False) -
         ending = ending_picture(evidence)
         poster = ending or evidence.frames(clip, [evidence.telling_time(clip)], 420)[0]
     except KitError:
-        return Example(caption, f"{reason} (Its clip is gone, or has been replaced.)")
+        return Example(caption, f"{reason} {GONE}")
     return Example(caption, reason, link, encode(poster, "JPEG", 1000, 75), not clip.is_image, is_wide=bool(ending))
 
 

@@ -51,11 +51,9 @@ class Figure:
     draw: Callable[[Any], Any]  # takes `ax`
     is_folded: bool = False
 
-    def files(self, folder: Path, stamp: str) -> dict[str, bytes]:
-        """By suffix. Drawing is most of a report's time, so those in the folder serve if they hold the stamp."""
-        paths = [folder / f"{self.name}.{suffix}" for suffix in ("png", "pdf")]
-        saved = {path.suffix[1:]: path.read_bytes() if path.is_file() else b"" for path in paths}
-        return saved if all(stamp.encode() in each for each in saved.values()) else figure_files(self.draw, stamp)
+    def files(self) -> dict[str, bytes]:
+        """By suffix."""
+        return figure_files(self.draw)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -72,8 +73,10 @@ def run_or_plan(
     try:
         report = Report(opened.folder, published=opened.study.shows_published)
         chosen = running.rows_of(report.results, cases)
-        page = report.save()
-        found += execute_all(opened, report.results, chosen)
+        with ThreadPoolExecutor(1) as aside:  # kernels spend much of their time waiting
+            executed = aside.submit(execute_all, opened, report.results, chosen)
+            page = report.save()
+        found += executed.result()
         print(f"\n{read_text(report.out / LEADERBOARDS)}\nReport:  {page}")
         found += problems(chosen)
         if (chosen.status == "unreadable").all():

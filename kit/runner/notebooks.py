@@ -60,7 +60,8 @@ def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) 
 
     kernels = min(os.process_cpu_count() or 1, 8, len(due))
     with ThreadPoolExecutor(kernels) as pool, progress_bar("notebooks", len(due)) as bar:
-        outcomes = pool.map(lambda first: execute(due[first::kernels], bar), range(kernels))
+        waiting = iter(due)  # each kernel takes the next
+        outcomes = pool.map(lambda _: execute(waiting, bar), range(kernels))
         problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}
     for job in due:
         store.put("notebooks", digest(str(job.target)), {} if job.target in problems else stamps[job.target])

@@ -165,8 +165,8 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
     if "status" not in results:
         table["status"] = score.notna().map({True: "scored", False: "missing"}).astype(str)
     table["score"] = score.where(table.status == "scored")
-    if len(outside := table[(table.score < 0) | (table.score > 1)]):
-        first = outside.iloc[0]
+    if (is_outside := (table.score < 0) | (table.score > 1)).any():
+        first = table[is_outside].iloc[0]
         raise KitError(f"Scores run from 0 to 1, but {first['model']} has {first['score']} on {first['item']}.")
     table["repeat"] = table["repeat"].fillna(0).astype(float)
     table["group"] = table["group"].where(table["group"] != "", table["item"])

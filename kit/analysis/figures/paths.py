@@ -8,7 +8,8 @@ from PIL import Image
 
 from kit.analysis.figures.style import axes, drawable, shortened
 from kit.errors import KitError
-from kit.media.images import read_image
+from kit.media.images import read_image, resized
+from kit.media.picture import fit
 from kit.variants import Variant
 from kit.verdicts import Verdict
 
@@ -56,6 +57,8 @@ def path_picture(verdict: Verdict) -> Image.Image:
     from matplotlib.figure import Figure
 
     figure = Figure((5, 5))
-    plot_path(verdict, figure.subplots())
+    (shown,) = plot_path(verdict, figure.subplots()).images
+    pixels = np.asarray(shown.get_array())
+    shown.set_data(resized(pixels, fit((pixels.shape[1], pixels.shape[0]), (640, 640))))  # matplotlib shrinks slowly
     figure.savefig(png := BytesIO(), dpi=110, bbox_inches="tight")
     return Image.open(png).convert("RGB")

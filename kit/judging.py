@@ -159,7 +159,6 @@ class _Judging:
 
     def make(self, session: Session | None, is_stored: bool) -> Verdict:
         clip, item, judge, method = self.clip, self.item, self.judge, self.judge.method_in(self.item.track)
-        check_item(item, judge, session)
         if not (method.checks_clip or clip.record):  # a clip that the kit made was checked before it was stored
             clip.check()  # half a copy must not be scored as a short clip
         vlm = VLMCalls(session or Session(), judge.model, judge.take, is_stored) if judge.model else None
@@ -167,6 +166,7 @@ class _Judging:
         verdict: Verdict = method.code.judge(
             clip, item, Context(judge, condition, vlm, self.transcript, self.description)
         )
+        check_item(item, judge, session)  # afterwards, as the judge may have read the gold along with the clip
         columns = dict(verdict.columns) if clip.is_image else {**verdict.columns, "has_audio": float(clip.has_audio)}
         return replace(verdict, columns=columns, calls=vlm.calls if vlm else ())
 

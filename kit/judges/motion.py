@@ -5,6 +5,7 @@ since the published mean over frames pays a still clip for each frame in which t
 """
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -106,11 +107,14 @@ def _obstacle(gold: Span, _version: Version) -> str:
 
 
 def judge(clip: Clip, event: Event, context: Context) -> Verdict:
-    check_item(event)
+    with ThreadPoolExecutor(1) as aside:  # the check reads the gold clip, while this thread reads the other
+        checked = aside.submit(check_item, event)
+        (width, height), gold_size = clip.size, _size(event.gold)
+        scale = max(gold_size[0] / width, gold_size[1] / height)
+        made = Film.of(clip.timed_frames((round(width * scale), round(height * scale))))
+    checked.result()
     columns = physics_iq.metrics(clip, event) if event.physics_iq or context.settings.physics_iq else {}
     gold = _gold(event.gold)
-    scale = max(gold.size[0] / clip.size[0], gold.size[1] / clip.size[1])
-    made = Film.of(clip.timed_frames((round(clip.size[0] * scale), round(clip.size[1] * scale))))
     views = _views(made, gold)
     best = _best_fit(views, gold)
     is_right, reason = best.score >= RIGHT_ALONE, f"Motion overlaps the gold clip's by {best.score:.2f}"
@@ -138,9 +142,14 @@ def _gold(span: Span) -> Film:
 @lru_cache(maxsize=16)  # about 6 MB each
 def _gold_once(span: Span, _version: Version) -> Film:
     first, last = span_ends(span.video, span.start, span.end)
-    info, frames = probe(span.video), iter_frames(span.video, None, first)
+    frames = iter_frames(span.video, None, first)
     window = takewhile(lambda timed: timed[0] <= min(last, first + WINDOW_SECONDS) + 1e-3, frames)
-    return Film.of(read_ahead(window, fit((info.width, info.height), SIZE)))
+    return Film.of(read_ahead(window, _size(span)))
+
+
+def _size(gold: Span) -> Size:
+    info = probe(gold.video)
+    return fit((info.width, info.height), SIZE)
 
 
 def _instants(gold: Film) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from kit.common.files import anchored, read_text
+from kit.common.files import anchored, digest, read_text
 from kit.common.notices import notify, some
 from kit.common.tabular import read_csv
 from kit.errors import KitError, refuse
@@ -218,11 +219,27 @@ def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfi
 
 
 def load_run(folder: Path) -> dict[str, Any]:
-    """The settings, prompts, versions, models and judges behind a study's numbers; empty without run.json."""
+    """The settings, prompts, versions, models and judges behind a study's numbers; empty without run.json.
+
+    Reports and shared folders are made from this, so a checkpoint or a suite is named without the folders above it.
+    """
     path = folder / "run.json"
     empty: dict[str, Any] = {"study": folder.name, "settings": {}, "prompts": {}, "versions": {}}
     empty |= {"sources": {}, "models": [], "judges": [], "measured": []}
     try:
-        return {**empty, **(json.loads(read_text(path)) if path.exists() else {})}
+        run = {**empty, **(json.loads(read_text(path)) if path.exists() else {})}
+        for entry in (*run["models"], *run["judges"]):
+            entry |= {"id": without_folders(entry["id"])} if "id" in entry else {}
     except (ValueError, TypeError) as error:
         raise KitError(f"{path} is damaged ({error}). `kit run` on the study writes it again.") from None
+    return run | {"settings": without_folders(run["settings"])}
+
+
+def without_folders(value: Any) -> Any:
+    """Each path that leads out of the study's folder becomes its name, with a hash that tells it from others."""
+    if isinstance(value, dict):
+        return {name: without_folders(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return list(map(without_folders, value))
+    found = isinstance(value, str) and re.fullmatch(r"(?:~|\.\.|[A-Z]:)?[/\\].*[/\\]([^/\\]+)[/\\]?", value)
+    return f"{found[1]} ({digest(value)[:6]})" if found else value

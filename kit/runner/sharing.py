@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import pandas as pd
 from kit.analysis.evidence import Evidence, opens_in_browsers
 from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
-from kit.analysis.results import load_results, load_run
+from kit.analysis.results import load_results, load_run, without_folders
 from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
 from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
@@ -51,6 +52,8 @@ def share(source: Path, target: Path) -> list[str]:
     else:
         (target / "audit.csv").unlink(missing_ok=True)
     run.pop("study_file", None)
+    for model in (model for model in run["models"] if model.get("folder")):
+        model["folder"] = without_folders(os.path.normpath(source / model["folder"]))
     write(target / "run.json", json.dumps(run, indent=1, ensure_ascii=False))
     listed = [_listed(target, rows) for rows in items]
     write(target / "clips.html", template("clips.html.j2").render(study=run["study"], items=listed))
@@ -75,9 +78,7 @@ class _Copier:
         """One item's rows, with their files copied and their paths changed."""
         folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
         return [
-            row
-            | {"detail": _without_folders(row["detail"], self.source)}
-            | {name: self._cell(folder, name, row) for name in FILES}
+            row | {"detail": _without_paths(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
             for row in rows
         ]
 
@@ -114,11 +115,9 @@ def _copy(file: Path, copy: Path) -> None:
             shutil.copy2(file, scratch)
 
 
-def _without_folders(text: str, study: Path) -> str:
-    """An error may name this machine's folders. Those above the study are known, even with a space in their name."""
-    for folder in study.parents if text else ():
-        text = text.replace(str(folder), str(folder).replace(" ", "_"))
-    return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\][^\s/\\]+)+[/\\]", "", text)
+def _without_paths(text: str) -> str:
+    """An error may name this machine's folders, and their names may hold spaces."""
+    return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\](?:[^\s/\\]+(?<![:;]) +)*[^\s/\\]+)+[/\\]", "", text)
 
 
 def _listed(target: Path, rows: list[dict[Any, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`kit share`, and the labels and tags that come back. Every label here is simulated."""
 
+import json
 import re
 import shutil
 
@@ -82,14 +83,20 @@ def test_no_shared_row_points_at_a_file_that_was_left_out(lab):
     assert load_results(sent)[["gold", "condition"]].eq("").all(axis=None)
 
 
-def test_a_shared_error_names_no_folder_though_its_name_has_a_space(tmp_path):
-    lab = Lab(tmp_path / "Ana Lima")
-    moving_square(lab.folder / "clips" / "e0.mp4")
-    (lab.folder / "clips" / "e1.mp4").write_text("no video")
-    assert "Ana Lima" in lab.events(2, models=[{"name": "mine", "folder": "clips"}]).run().detail.sum()
+@pytest.mark.parametrize("lab_folder", ["Ana de Lima/lab", "lab"])
+def test_a_shared_folder_names_no_folder_of_this_machine_and_still_combines(tmp_path, lab_folder):
+    lab, clips = Lab(tmp_path / lab_folder), tmp_path / "Ana de Lima" / "clips"
+    moving_square(clips / "e0.mp4")
+    (clips / "e1.mp4").write_text("no video")
+    assert "Ana de Lima" in lab.events(2, models=[{"name": "mine", "folder": str(clips)}]).run().detail.sum()
+    run = json.loads((record := lab.results_folder / "run.json").read_text())
+    run["models"][0]["id"] = run["judges"][0]["id"] = str(clips.with_name("checkpoint-500"))
+    record.write_text(json.dumps(run))
     share(lab.results_folder, sent := tmp_path / "sent")
-    assert "e1.mp4" in load_results(sent).detail.sum()
-    assert not [file for file in sent.rglob("*.*") if b"Lima" in file.read_bytes()]
+    assert "Cannot read e1.mp4: it is not a video" in load_results(sent).detail.sum()
+    assert not [file for file in sent.rglob("*.*") if re.search(rb"Ana de|de Lima", file.read_bytes())]
+    assert "checkpoint-500" in (sent / "report.html").read_text()
+    assert len(load_results([lab.results_folder, sent])) == 2
 
 
 class Side:

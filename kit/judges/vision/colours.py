@@ -69,12 +69,12 @@ def labels(pieces: Sequence[Any], scenery: Array, trail: float = 0) -> Array:
     table = np.zeros(2**15, np.uint8)
     for number, to_piece in enumerate(to_pieces, 1):
         table[(to_piece == nearest) & (to_piece < limit)] = number
-    return table
+    return np.pad(table, (0, 2**15))  # OpenCV wants an entry for every 16-bit number
 
 
 def labelled(image: Array, table: Array) -> Array:
     """Each pixel's number in a table from `labels`."""
-    return np.asarray(table.take(codes(image), mode="wrap"))  # the quickest mode; no code is out of range
+    return cv2.LUT(codes(image), table)
 
 
 def _middle(values: Array) -> Array:

@@ -62,5 +62,6 @@ def rows():
                 scores.append(load_results(lab.results_folder).score)
         (before_s, _, before_mb, _), (seconds, status, megabytes, _) = figures
         is_same = status == 0 and scores[1].count() == items * len(MODELS) and scores[0].equals(scores[1])
-        note = f"{megabytes:.0f} MB beside {before_mb:.0f} MB, with the same scores"
+        memory = f"{megabytes:.0f} MB beside {before_mb:.0f} MB{', **missed** half' * (2 * megabytes > before_mb)}"
+        note = f"{memory}, with the same scores"
         yield Row(f"`kit run`, {items:,} items × 4 models, all stored", seconds, "0.2.0", before_s, 2, note, is_same)

@@ -7,8 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
-
 from kit.common.files import digest
 from kit.common.notices import notify
 from kit.errors import KitError, Refused, Stopped, Unconfirmed, describe
@@ -58,6 +56,8 @@ class RateLimiter:
             notify(reason)
 
     def retry[T](self, model: Limited, call: Callable[[], T], faults: Collection[Fault]) -> T:
+        from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential  # it loads Tornado
+
         def exhausted(state: RetryCallState) -> bool:
             error = state.outcome and state.outcome.exception()
             assert error

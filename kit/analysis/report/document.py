@@ -9,9 +9,8 @@ from functools import cache, cached_property
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
 import pandas as pd
 from filelock import FileLock
 from PIL import Image
@@ -31,6 +30,9 @@ from kit.common.files import content_hash, digest, file_version, read_text, writ
 from kit.common.notices import with_progress
 from kit.common.tabular import write_csv
 from kit.errors import KitError, unknown
+
+if TYPE_CHECKING:
+    import jinja2
 
 LEADERBOARDS = "leaderboards.txt"
 SAVED = ("*.html", "*.tex", LEADERBOARDS, "tables/*", "figures/*", "playable/*")
@@ -62,6 +64,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Sources], Parts], str]] = {
 
 @cache
 def template(name: str) -> jinja2.Template:
+    import jinja2  # a report that is up to date does without it
+
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: b64encode(data).decode()

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from kit import parse_choice
+from kit.judges.reading import mentions
 
 OPTIONS = ["A coin", "A yellow ball", "A die", "Nothing"]
 
@@ -97,3 +98,13 @@ def test_real_replies_are_read_as_their_benchmarks_authors_read_them(shared):
     right = [parse_choice(row["reply"], json.loads(row["options"])) == row["answer"] for row in rows]
     disagreements = sum(ours != (row["official_correct"] == "1") for ours, row in zip(right, rows, strict=True))
     assert disagreements <= 0.005 * len(rows)
+
+
+def test_the_quick_look_for_a_wording_never_changes_a_reading(monkeypatch):
+    rng = random.Random(0)
+    pool = ["red", "Dark Red", "the ball", "(b)(a)", "1.5 m", "-2", "kırmızı", "KIM", "KİM", "it's up", "A", "not", "."]
+    cases = [(" ".join(rng.choices(pool, k=4)), rng.sample(pool, 3)) for _ in range(300)]
+    cases += [(text.upper(), options) for text, options in cases]
+    quick = [mentions.marked(*case) for case in cases]
+    monkeypatch.setattr(mentions, "_may_hold", lambda *_: True)
+    assert quick == [mentions.marked(*case) for case in cases] and sum("«" in each for each in quick) > 100

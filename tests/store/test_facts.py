@@ -45,3 +45,11 @@ def test_a_disk_that_counts_whole_seconds_gives_no_stale_hash(tmp_path, monkeypa
     for content in (b"one", b"two"):
         file = settled(tmp_path / "a", content)
         assert store.hash(file) == file_hash(file)
+
+
+def test_a_noted_hash_spares_the_read_and_lapses_when_the_file_changes(tmp_path):
+    (file := tmp_path / "a").write_bytes(b"one")
+    Store(tmp_path / "store").facts.note(file, "sha256", "a" * 20)
+    time.sleep(0.05)
+    assert Store(tmp_path / "store").hash(file) == "a" * 20
+    assert Store(tmp_path / "store").hash(settled(file, b"two")) == file_hash(file)

@@ -29,7 +29,12 @@ class Version(NamedTuple):
 
 
 def file_version(path: Path) -> Version:
-    status = path.stat()
+    try:
+        status = path.stat()
+    except PermissionError as error:
+        raise KitError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except OSError, ValueError:
+        raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
     return Version(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 

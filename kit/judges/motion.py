@@ -89,7 +89,6 @@ def check_item(event: Event) -> None:
 
 def obstacle(gold: Span) -> str:
     """Why no clip, not even the true future, could be relied on to pass; or nothing."""
-    probe(gold.video)  # refuses a missing file
     return _obstacle(gold, file_version(gold.video))
 
 
@@ -135,7 +134,6 @@ def judge(clip: Clip, event: Event, context: Context) -> Verdict:
 
 
 def _gold(span: Span) -> Film:
-    probe(span.video)
     return _gold_once(span, file_version(span.video))
 
 

@@ -179,11 +179,7 @@ def shown(group: Iterable[Packet]) -> list[int]:
 def read_source(video: str | Path, *, seek: bool = True) -> Source:
     path = Path(video)
     try:
-        version = file_version(path)
-    except OSError, ValueError:
-        raise KitError(f"Cannot read {path}: there is no such file. Check the path.") from None
-    try:
-        return _read_source(path, seek, version)
+        return _read_source(path, seek, file_version(path))
     except CannotSeek:
         return read_source(path, seek=False)
 

@@ -12,7 +12,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from kit.common.files import file_version
-from kit.errors import KitError
 
 LENGTH = 20  # of a fact's key and of its value, which are both digests
 TICK_NS = 20_000_000  # a second write within the clock's tick would look the same as the first
@@ -47,10 +46,7 @@ class Facts:
 
     @staticmethod
     def _key(path: Path, name: str) -> tuple[bytes, int]:
-        try:
-            now = file_version(path)
-        except OSError as error:
-            raise KitError(f"Cannot read {path}: {error.strerror}.") from None
+        now = file_version(path)
         # Without the inode, which may differ between mounts.
         return _hashed(f"{now.size} {now.modified_ns} {now.changed_ns} {name} {path}"), now.changed_ns
 

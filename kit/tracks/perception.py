@@ -16,7 +16,6 @@ from kit.common import markup
 from kit.common.files import Version, file_version
 from kit.errors import KitError
 from kit.items import CANVAS, LETTERS, Item, lettered, unlettered
-from kit.media.frames import probe
 from kit.media.images import image_size, read_image
 from kit.media.picture import Pixels, fit
 from kit.models.base import Request
@@ -38,7 +37,6 @@ class Question(Item):
     def draw(self, variant: Variant) -> Image.Image:
         if self.image or not self.video:
             return super().draw(variant)
-        probe(self.video)  # refuses a missing file
         grid = _grid(self.video, file_version(self.video), variant.decoder, variant.grid)
         return flatten.add_question(grid, self.question, self.options, variant.question_position)
 

@@ -149,3 +149,11 @@ def test_a_clip_need_not_open_on_the_input(puzzle):
     assert [judged(item, first, gold).score for first in (gold, halfway, given * 0)] == [1, 1, 1]
     assert judged(item, halfway, halfway).score == 0
     assert judged(item, gold, given).columns["cause"] == "reached it and then lost it"
+
+
+@pytest.mark.parametrize("field", ["image", "gold_image"])
+def test_a_picture_that_was_deleted_is_named(puzzle, field):
+    task = puzzle(shapes(), shapes(1))
+    (gone := getattr(task, field)).unlink()
+    with pytest.raises(kit.KitError, match=f"{gone.name}: there is no such file"):
+        kit.judge(kit.Clip([shapes(), shapes(1)], 2), task, "ending")

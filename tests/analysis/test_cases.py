@@ -113,3 +113,10 @@ def test_the_audit_notebook_names_a_judges_errors(tmp_path):
         out["text"] for cell in done.cells for out in cell.get("outputs", []) if out.get("name") == "stdout"
     )
     assert re.search("No verdict from own:judge, error.*out of order", printed) and "no audit yet" not in printed
+
+
+def test_rows_without_their_clips_are_refused_and_not_drawn_empty(lab):
+    results = lab.events(1, models=["control/frozen"]).run()
+    for rows in (kit.failures(results.assign(score=float("nan"))), results[["model", "item", "score"]]):
+        with pytest.raises(kit.KitError, match="where their clips are"):
+            kit.plot_cases(rows)

@@ -42,8 +42,11 @@ def plot_cases(rows: pd.DataFrame, ax: Any = None, *, column: bool = False) -> A
     It spans a two-column page, or with `column` one column.
     A clip that is damaged or has been replaced is left out, and named.
     """
-    if "folder" not in rows.attrs:
-        raise KitError("These rows do not say where their clips are. Take them from kit.run or kit.load_results.")
+    if "folder" not in rows.attrs or "clip" not in rows:
+        raise KitError(
+            "These rows do not say where their clips are. Take them whole from kit.run or kit.load_results, "
+            "as in results[results.score < 1].head(4)."
+        )
     if len(rows) > MOST_CASES:
         raise KitError(
             f"One figure holds {MOST_CASES} cases, and these are {len(rows):,}. Choose some, as with rows.head(4)."

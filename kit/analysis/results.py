@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from kit.common.files import anchored, digest, read_text
+from kit.common.files import anchored, read_text
+from kit.common.folders import without_folders
 from kit.common.notices import notify, some
 from kit.common.tabular import read_csv
 from kit.errors import KitError, refuse
@@ -233,13 +233,3 @@ def load_run(folder: Path) -> dict[str, Any]:
     except (ValueError, TypeError) as error:
         raise KitError(f"{path} is damaged ({error}). `kit run` on the study writes it again.") from None
     return run | {"settings": without_folders(run["settings"])}
-
-
-def without_folders(value: Any) -> Any:
-    """Each path that leads out of the study's folder becomes its name, with a hash that tells it from others."""
-    if isinstance(value, dict):
-        return {name: without_folders(part) for name, part in value.items()}
-    if isinstance(value, list):
-        return list(map(without_folders, value))
-    found = isinstance(value, str) and re.fullmatch(r"(?:~|\.\.|[A-Z]:)?[/\\].*[/\\]([^/\\]+)[/\\]?", value)
-    return f"{found[1]} ({digest(value)[:6]})" if found else value

@@ -3,7 +3,6 @@
 import filecmp
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -16,8 +15,9 @@ import pandas as pd
 from kit.analysis.evidence import Evidence, opens_in_browsers
 from kit.analysis.labels.exchange import exchange
 from kit.analysis.report.document import Report, template
-from kit.analysis.results import load_results, load_run, without_folders
+from kit.analysis.results import load_results, load_run
 from kit.common.files import atomic, digest, files_below, read_text, safe_name, write
+from kit.common.folders import without_folders, without_paths
 from kit.common.notices import in_parallel, some
 from kit.common.tabular import write_csv
 from kit.errors import KitError
@@ -78,7 +78,7 @@ class _Copier:
         """One item's rows, with their files copied and their paths changed."""
         folder = f"media/{safe_name(rows[0]['track'])}/{safe_name(rows[0]['item'])}"
         return [
-            row | {"detail": _without_paths(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
+            row | {"detail": without_paths(row["detail"])} | {name: self._cell(folder, name, row) for name in FILES}
             for row in rows
         ]
 
@@ -113,11 +113,6 @@ def _copy(file: Path, copy: Path) -> None:
     if not (copy.is_file() and filecmp.cmp(file, copy)):
         with atomic(copy) as scratch:
             shutil.copy2(file, scratch)
-
-
-def _without_paths(text: str) -> str:
-    """An error may name this machine's folders, and their names may hold spaces."""
-    return re.sub(r"(?<![\w/:.])(?:[A-Z]:)?(?:[/\\](?:[^\s/\\]+(?<![:;]) +)*[^\s/\\]+)+[/\\]", "", text)
 
 
 def _listed(target: Path, rows: list[dict[Any, Any]]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from kit import KitError, load_results, summarize
+from kit import KitError, Report, load_results, summarize
 from kit.analysis.evidence import Evidence
 from kit.analysis.figures.endings import ending_picture
 from kit.analysis.labels import annotations
@@ -16,6 +16,7 @@ from kit.analysis.labels.exchange import exchange
 from kit.analysis.labels.files import load_labels, match_labels, save_label
 from kit.analysis.labels.tags import load_tags, save_tags
 from kit.analysis.results import complete
+from kit.common.folders import without_paths
 from kit.media.writing import plays_in_browsers
 from kit.runner.sharing import share
 from kit.widgets.explorer import Explorer
@@ -97,6 +98,25 @@ def test_a_shared_folder_names_no_folder_of_this_machine_and_still_combines(tmp_
     assert not [file for file in sent.rglob("*.*") if re.search(rb"Ana de|de Lima", file.read_bytes())]
     assert "checkpoint-500" in (sent / "report.html").read_text()
     assert len(load_results([lab.results_folder, sent])) == 2
+    page = Report(lab.results_folder).save().read_text()
+    tables = "".join(file.read_text() for file in lab.results_folder.glob("tables/*"))
+    assert "e1.mp4" in tables and "de Lima" not in page + tables
+
+
+@pytest.mark.parametrize(
+    ("error", "shared"),
+    [
+        ("No such file: '/my work/a b/x.bin' (/my work/judge.py, line 2)", "No such file: 'x.bin' (judge.py, line 2)"),
+        ("No such folder: '/my work/out' (/my work/judge.py, line 2)", "No such folder: 'out' (judge.py, line 2)"),
+        ("/v1.10 final/a.mp4 is 3/4 as long as /b c/b.mp4.", "a.mp4 is 3/4 as long as b.mp4."),
+        (
+            r"Cannot read C:\My Data\a.mp4: see https://example.org/a/b",
+            "Cannot read a.mp4: see https://example.org/a/b",
+        ),
+    ],
+)
+def test_an_error_keeps_its_words_and_file_names(error, shared):
+    assert without_paths(error) == shared
 
 
 class Side:

@@ -27,6 +27,7 @@ from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markd
 from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, is_likeness, load_results, load_run
 from kit.analysis.statistics.leaderboards import TOO_FEW
 from kit.common.files import content_hash, digest, file_version, read_text, write, writing
+from kit.common.folders import without_folders
 from kit.common.notices import with_progress
 from kit.common.tabular import write_csv
 from kit.errors import KitError, unknown
@@ -69,7 +70,7 @@ def template(name: str) -> jinja2.Template:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: b64encode(data).decode()
-    environment.filters["pretty"] = lambda data: json.dumps(data, indent=2, ensure_ascii=False)
+    environment.filters["pretty"] = lambda data: json.dumps(without_folders(data), indent=2, ensure_ascii=False)
     environment.filters["inches"] = _inches
     return environment.get_template(name)
 

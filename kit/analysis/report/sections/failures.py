@@ -17,6 +17,7 @@ from kit.analysis.report.tables import estimates, listing
 from kit.analysis.results import CLIP, SCRIPTED, passes
 from kit.clips import Clip
 from kit.common.files import content_hash, relative, write
+from kit.common.folders import without_paths
 from kit.common.notices import some
 from kit.errors import KitError
 from kit.media.images import encode
@@ -87,7 +88,7 @@ def unscored(sources: Sources) -> Parts:
     rows = sources.results[sources.results.status != "scored"].drop_duplicates([*CLIP, "status"])
     if rows.empty:
         return
-    rows = named(rows)
+    rows = named(rows).assign(detail=rows.detail.map(without_paths))
     records = [
         {
             "Model": row,

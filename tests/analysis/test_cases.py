@@ -120,3 +120,14 @@ def test_rows_without_their_clips_are_refused_and_not_drawn_empty(lab):
     for rows in (kit.failures(results.assign(score=float("nan"))), results[["model", "item", "score"]]):
         with pytest.raises(kit.KitError, match="where their clips are"):
             kit.plot_cases(rows)
+
+
+def test_a_saved_report_notices_that_a_clip_has_gone_and_come_back(lab):
+    results = lab.events(1, models=["control/frozen"]).run().assign(likeness_only=0, cause="nothing moves")
+    results.to_csv(lab.results_folder / "results.csv", index=False)
+    clip, report = lab.results_folder / results["clip"][0], kit.Report(lab.results_folder)
+    assert "is gone" not in report.save().read_text()
+    moved = clip.rename(lab.folder / "moved.mp4")
+    assert "is gone" in report.save().read_text()
+    moved.rename(clip)
+    assert "is gone" not in report.save().read_text()

@@ -1,6 +1,7 @@
 """The report: a study's findings, tables and figures, from its result files."""
 
 import json
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 import pandas as pd
 from filelock import FileLock
@@ -36,7 +38,7 @@ if TYPE_CHECKING:
     import jinja2
 
 LEADERBOARDS = "leaderboards.txt"
-SAVED = ("*.html", "*.tex", LEADERBOARDS, "tables/*", "figures/*", "playable/*")
+SAVED = ("*.html", "*.tex", LEADERBOARDS, "tables/*", "figures/*")
 # name: (title, what makes it, how to get it if it is empty)
 SECTIONS: dict[str, tuple[str, Callable[[Sources], Parts], str]] = {
     "gap": ("The Perception-Prediction Gap", gaps.gap, "run a generator on perception and prediction"),
@@ -150,12 +152,15 @@ class Report:
         return Section(name, title, list(make(self.sources)), how_to_get)
 
     def _stamp(self) -> str:
-        """Of all that shapes the report, the style as it is now included, and of its files as they are now."""
+        """Of all that shapes the report, the style as it is now included, and of its files and the clips that it links."""
         from matplotlib import rcParams
 
         style = [(name, str(rcParams[name])) for name in rcParams if name != "backend"]
         code = [content_hash(Path(__file__).parents[2]), *map(version, ("matplotlib", "pandas", "scipy"))]
-        saved = {str(file): file_version(file) for pattern in SAVED for file in self.out.glob(pattern)}
+        files, page = [file for pattern in SAVED for file in self.out.glob(pattern)], self.out / "report.html"
+        links = re.findall(r'href="([^"#]+)"', read_text(page)) if page.is_file() else []
+        files += [self.out / unquote(link) for link in links]
+        saved = {str(file): file_version(file) for file in files if file.is_file()}
         return digest([self._inputs, style, code, saved])
 
     def save(self) -> Path:

@@ -1,8 +1,10 @@
 """The command and the notebooks, as users run them."""
 
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import nbformat
@@ -221,3 +223,18 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})
     assert len(service.calls["read"]) == 2
     assert lab.plan().query("stage == 'generate' and (left + held > 0)").empty
+
+
+def test_ctrl_c_stops_the_notebooks_and_keeps_the_report(lab):
+    lab.events(1, models=["control/frozen"], variants={f"v{n}": {"strip_frames": n} for n in range(2, 14)})
+    process = subprocess.Popen(
+        [*KIT, "run", lab.path, "--outputs", lab.outputs],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),  # background jobs ignore it
+    )
+    while process.poll() is None and not list(lab.results_folder.glob("notebooks/prediction*")):
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert b"Interrupted" in process.communicate(timeout=200)[1] and process.returncode == 1
+    assert (lab.results_folder / "report.html").exists()
+    assert len(list(lab.results_folder.glob("notebooks/prediction*"))) < 12

@@ -31,6 +31,7 @@ Regenerate = Annotated[
     bool, typer.Option("--regenerate", help="Accept an edit that replaces paid clips or outdates a folder's.")
 ]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one.")]
+INTERRUPTED = "Interrupted. Run the same command to go on."
 
 
 def _finish(problems: Sequence[str]) -> None:
@@ -66,7 +67,7 @@ def run_or_plan(
     try:
         found = running.work(opened, cases, regenerate, ray)
     except KeyboardInterrupt:
-        _finish(["Interrupted. Run the same command to go on."])
+        _finish([INTERRUPTED])
     from kit.analysis.report.document import LEADERBOARDS, Report
     from kit.runner.notebooks import execute_all
 
@@ -74,15 +75,17 @@ def run_or_plan(
         report = Report(opened.folder, published=opened.study.shows_published)
         chosen = running.rows_of(report.results, cases)
         with ThreadPoolExecutor(1) as aside:  # kernels spend much of their time waiting
-            executed = aside.submit(execute_all, opened, report.results, chosen)
-            page = report.save()
-        found += executed.result()
+            saved = aside.submit(report.save)
+            found += execute_all(opened, report.results, chosen)
+        page = saved.result()
         print(f"\n{read_text(report.out / LEADERBOARDS)}\nReport:  {page}")
         found += problems(chosen)
         if (chosen.status == "unreadable").all():
             found.append("No item could be read by its judge.")
         if any(case.is_audit for case in cases):
             found += problems(load_results(opened.folder, "audit.csv"))
+    except KeyboardInterrupt:
+        found.append(INTERRUPTED)
     except KitError as error:  # work was done, so this is not status 2
         found.append(str(error))
     print(f"Results: {opened.folder / 'results.csv'}")

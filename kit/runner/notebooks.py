@@ -61,8 +61,11 @@ def execute_all(opened: OpenStudy, results: pd.DataFrame, chosen: pd.DataFrame) 
     kernels = min(os.process_cpu_count() or 1, 8, len(due))
     with ThreadPoolExecutor(kernels) as pool, progress_bar("notebooks", len(due)) as bar:
         waiting = iter(due)  # each kernel takes the next
-        outcomes = pool.map(lambda _: execute(waiting, bar), range(kernels))
-        problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}
+        try:
+            outcomes = pool.map(lambda _: execute(waiting, bar), range(kernels))
+            problems = {target: problem for outcome in outcomes for target, problem in outcome.items()}
+        finally:
+            list(waiting)  # after Ctrl-C, no kernel finds another
     for job in due:
         store.put("notebooks", digest(str(job.target)), {} if job.target in problems else stamps[job.target])
     return list(problems.values())

@@ -152,7 +152,7 @@ class Report:
         return Section(name, title, list(make(self.sources)), how_to_get)
 
     def _stamp(self) -> str:
-        """Of all that shapes the report, the style as it is now included, and of its files and the clips that it links."""
+        """Of all that shapes the report, such as the style, and of its files and the clips that it links."""
         from matplotlib import rcParams
 
         style = [(name, str(rcParams[name])) for name in rcParams if name != "backend"]

@@ -159,15 +159,17 @@ def _recipe(opened: OpenStudy, progress: Progress) -> keys.Recipe:
 
 
 def remember_recipe(opened: OpenStudy, progress: Progress) -> None:
+    """Before and after a purchase. A recipe that was bought gives way only to another that is."""
     with suppress(KitError):  # the item's own row shows it
         if _is_paid_clip(progress.case) and (recipe := _recipe(opened, progress)):
             for path in _recipe_paths(opened, progress.case):
-                _remember(opened, path, recipe)
+                if _was_bought(opened, recipe) or not _was_bought(opened, read_record(path) or {}):
+                    _remember(opened, path, recipe)
 
 
 def _was_bought(opened: OpenStudy, recipe: keys.Recipe) -> bool:
     store, key = opened.session.store, recipe.get("key") or digest(recipe)
-    return bool(store.file("clips", key)) or jobs.has_id(jobs.read_job(store, key))
+    return bool(store.file("clips", key)) or jobs.was_sent(jobs.read_job(store, key))
 
 
 def _other_items(opened: OpenStudy) -> list[str]:

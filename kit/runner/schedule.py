@@ -178,12 +178,15 @@ class Schedule:
 
     def _do(self, batch: Batch) -> None:
         first = batch[0]
-        if first.name == "generate" and first.case.model.is_paid:
-            edits.remember_recipe(self.opened, look_up(self.session, first.case))
+        bought = look_up(self.session, first.case) if first.name == "generate" and first.case.model.is_paid else None
+        if bought:
+            edits.remember_recipe(self.opened, bought)
         try:
             outcomes = self._run(first.cost.lane, _perform, first.step, [work.case for work in batch])
         except KitError as error:
             outcomes = [Outcome(notice=f"{first.case.item.id}: {error}")] * len(batch)
+        if bought:
+            edits.remember_recipe(self.opened, bought)
         for work, outcome in zip(batch, outcomes, strict=True):
             if outcome.was_tried:
                 del self.left[work]

@@ -50,6 +50,11 @@ def has_id(job: Job) -> bool:
     return job.get("state") in ("accepted", "gone")
 
 
+def was_sent(job: Job) -> bool:
+    """And may have made a clip."""
+    return has_id(job) or _is_unconfirmed(job)
+
+
 def _is_unconfirmed(job: Job) -> bool:
     return job.get("state") in ("sending", "gone")
 

@@ -56,7 +56,8 @@ def was_sent(job: Job) -> bool:
 
 
 def _is_unconfirmed(job: Job) -> bool:
-    return job.get("state") in ("sending", "gone")
+    """For a job whose clip is not there."""
+    return job.get("state") in ("sending", "gone") or (job.get("state") == "done" and bool(job.get("usd")))
 
 
 def _is_given_up(job: Job) -> bool:
@@ -65,6 +66,8 @@ def _is_given_up(job: Job) -> bool:
 
 def _hindrance(job: Job, model: Priced) -> KitError | None:
     """What forbids a new request for this clip, if anything does."""
+    if _is_unconfirmed(job) and job["state"] == "done":
+        return Unconfirmed("Its paid clip is gone from the store. Restore it, or run `kit release` to buy another.")
     if _is_unconfirmed(job):
         return Unconfirmed(f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}")
     if job.get("state") == "refused" and job["refusals"] > model.filter_retries:

@@ -385,3 +385,13 @@ def test_an_edit_needs_consent_after_a_run_that_went_wrong(lab, service, mishap)
         service.chaos = lambda _: None
     with pytest.raises(KitError, match="2 clips: prompt changed"):
         lab.write(prompts={"prediction_last_frame": "And then? $description"}).run()
+
+
+PRICED = {"name": "mine", "function": "priced:make", "usd_per_second": 0.1, **QUICK}
+
+
+def test_a_priced_clip_that_has_gone_is_not_bought_again_unasked(lab):
+    (lab.folder / "priced.py").write_text("def make(image, *_):\n    return [image.resize((64, 36))] * 4")
+    (lab.results_folder / lab.events(1, models=[PRICED]).run()["clip"][0]).unlink()
+    assert ("gone from the store" in lab.run().detail[0], lab.spent()) == (True, 0.5)
+    assert (lab.release(), lab.run().status[0], lab.spent()) == (1, "scored", 1)

@@ -17,7 +17,7 @@ def judge(clip: Clip, item: Item, context: Context) -> Verdict:
     function = settings.callable or user_code.load(settings.method, settings.folder, settings.weights)
     try:
         given = function(clip, item)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise KitError(user_code.located_error(error)) from None
     try:
         verdict = given if isinstance(given, Verdict) else Verdict(given)

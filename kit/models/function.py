@@ -31,7 +31,7 @@ class Function:
         def call(target: Path) -> None:
             try:
                 made = self.function(image, request.prompt, request.seed, **request.arguments)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 # A priced function may have paid before it failed, so no error of its own shows that a retry is free.
                 raise (Unconfirmed if model.is_paid else KitError)(user_code.located_error(error)) from None
             if model.output == "image" and not isinstance(made, str | Path):

@@ -84,13 +84,13 @@ def load(reference: str, folder: str, weights: Sequence[str] = ()) -> Callable[.
                 sys.path.insert(0, folder)
         try:
             function: Callable[..., Any] = getattr(import_module(module), name)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise KitError(f"cannot load {reference}: {located_error(error)}") from error
         _imported[top] = known | versions
         return function
 
 
-def located_error(error: Exception) -> str:
+def located_error(error: BaseException) -> str:
     """The error, with the last line of the user's own code that it passed through."""
     kit = str(Path(__file__).parents[1])
     frames = [

@@ -395,3 +395,10 @@ def test_a_priced_clip_that_has_gone_is_not_bought_again_unasked(lab):
     (lab.results_folder / lab.events(1, models=[PRICED]).run()["clip"][0]).unlink()
     assert ("gone from the store" in lab.run().detail[0], lab.spent()) == (True, 0.5)
     assert (lab.release(), lab.run().status[0], lab.spent()) == (1, "scored", 1)
+
+
+def test_a_function_that_exits_costs_its_row_and_not_the_run(lab):
+    (lab.folder / "priced.py").write_text("import sys\ndef make(*_):\n    sys.exit()")
+    judges = {"prediction": "priced:make"}
+    results = lab.events(1, models=[PRICED, "control/frozen"], judges=judges).run()
+    assert results.status.tolist() == ["unconfirmed", "error"] and results.detail.str.contains("SystemExit").all()

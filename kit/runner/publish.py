@@ -25,6 +25,7 @@ from kit.items import Span
 from kit.judges.context import Judge
 from kit.models.backends import Control, Function, SavedClips
 from kit.models.base import VLM, Generator
+from kit.runner.edits import Edits
 from kit.runner.export import Prompts, export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
 from kit.runner.steps import Progress
@@ -133,7 +134,11 @@ def publish(opened: OpenStudy, reached: Iterable[Place], results: Results | None
         if not results:
             with suppress(KitError):  # an edit may be half done
                 opened = OpenStudy(opened.study.path, opened.session.outputs)
-            results = results_of(opened, opened.look_up(opened.cases, reached))
+            results, changes = Results(opened), Edits(opened)
+            for progress in opened.look_up(opened.cases, reached):
+                results.add(progress)
+                if progress.case.file:  # a folder's clips were made from the conditions that are about to be replaced
+                    changes.add(progress)
         results.save()
 
 

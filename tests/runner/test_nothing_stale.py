@@ -255,3 +255,13 @@ def test_the_measured_clips_are_spread_over_the_tasks_and_a_rerun_opens_only_new
     lab.run()
     assert opened[2:] == [rare]
     assert clip_forms(lab) == [["160×96", "2 s", "8 fps", "2 of 6"]]
+
+
+def test_a_run_of_another_model_does_not_hide_that_a_folders_input_changed(lab):
+    lab.events(1, models=["control/frozen", {"name": "mine", "folder": "clips"}]).printed("conditions")
+    moving_square(lab.folder / "clips" / "e0.mp4")
+    manifest = lab.folder / "events.csv"
+    manifest.write_text(manifest.read_text().replace("0.5", "1.2"))
+    lab.run("control/frozen")
+    with pytest.raises(KitError, match="made from another input"):
+        lab.run()

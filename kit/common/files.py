@@ -113,6 +113,11 @@ def read_text(path: Path) -> str:
         raise KitError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def typed_path(text: str) -> Path:
+    """As written in a study or a manifest, on any system."""
+    return Path(os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (Path's raises on a name like ~a.mp4)
+
+
 def anchored(path: str | Path, resolves: bool = True) -> Path:
     """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
     path = (path if isinstance(path, Path) else Path(path)).expanduser()

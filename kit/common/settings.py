@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from kit.common.files import typed_path
 from kit.errors import KitError, unknown
 
 
@@ -33,7 +34,7 @@ def validate[Shape: Settings](shape: type[Shape], written: Any, place: str) -> S
 
 
 def located(base: Path, written: str | Path) -> str:
-    return str((base / Path(str(written).replace("\\", "/")).expanduser()).resolve())
+    return str((base / typed_path(str(written))).resolve())
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

@@ -85,7 +85,8 @@ def _parquet(path: Path) -> Rows:
 def _json(path: Path) -> Rows:
     # Video-MME's own template has trailing commas. Strings are matched first, so theirs stay.
     text = re.sub(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])', lambda found: found[1] or "", read_text(path))
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str)  # 1.50 stays as typed
+    # 1.50 stays as typed, and NaN is how pandas spells an empty cell.
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
     values: list[Any] = []
     end = 0
     while start := re.compile(r"\S").search(text, end):

@@ -84,7 +84,11 @@ def _match_columns(path: Path, found: list[str], track: str, mapping: Mapping[st
     known = known_columns(track)
     theirs, ours = {_bare(name): name for name in found}, {_bare(name): name for name in known}
     sources = {ours[name]: theirs[name] for name in ours if name in theirs}
-    problems = []
+    problems = [
+        f"its columns {name!r} and {theirs[_bare(name)]!r} could both be {ours[_bare(name)]!r}: remove one"
+        for name in found
+        if _bare(name) in ours and name != theirs[_bare(name)]
+    ]
     for name, source in mapping.items():
         if _bare(name) not in ours:
             problems.append(f"`columns:` maps {name!r}, which is none of {', '.join(known[:15])}")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kit.common.files import typed_path
 from kit.errors import KitError, Missing
 from kit.media.images import image_size
 
@@ -32,7 +33,7 @@ class Cells:
     def file(self, column: str) -> Path | None:
         if not self.text(column):
             return None
-        path = self.folder / Path(self.text(column).replace("\\", "/")).expanduser()
+        path = self.folder / typed_path(self.text(column))
         if not path.is_file():
             advice = ", or set `videos:` or `subset: present` in the study" if self.origin else ""
             raise Missing(f"no {column} at {path}. Fix the path{advice}")

@@ -201,3 +201,21 @@ def test_a_procedure_manifest_gives_the_judge_its_goal_rules_and_solution(lab, s
     assert all(
         part in sent for part in ("The desk is bare.", "Nothing falls.", "each of the 2 rules", "One solved state")
     )
+
+
+def test_json_from_pandas_has_empty_cells_and_no_nan(load):
+    row = {"id": "e", "video": "v.mp4", "inflection_s": 1} | dict.fromkeys(["description", "domain"], float("nan"))
+    [event] = load(json.dumps([row]), "prediction", "m.json")
+    assert (event.description, event.domain) == ("", "General")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,video,inflection_s,Inflection (s)\ne,v.mp4,1,2", "could both be 'inflection_s'"),
+        ("id,video,inflection_s\ne,~v.mp4,1", "line 2: no video at"),
+    ],
+)
+def test_an_unclear_column_or_path_is_named(load, text, message):
+    with pytest.raises(KitError, match=message):
+        load(text, "prediction")

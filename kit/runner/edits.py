@@ -169,7 +169,7 @@ def remember_recipe(opened: OpenStudy, progress: Progress) -> None:
 
 def _was_bought(opened: OpenStudy, recipe: keys.Recipe) -> bool:
     store, key = opened.session.store, recipe.get("key") or digest(recipe)
-    return bool(store.file("clips", key)) or jobs.was_sent(jobs.read_job(store, key))
+    return bool(store.file("clips", key)) or jobs.has_id(jobs.read_job(store, key))
 
 
 def _other_items(opened: OpenStudy) -> list[str]:

@@ -50,11 +50,6 @@ def has_id(job: Job) -> bool:
     return job.get("state") in ("accepted", "gone")
 
 
-def was_sent(job: Job) -> bool:
-    """And may have made a clip."""
-    return has_id(job) or _is_unconfirmed(job)
-
-
 def _is_unconfirmed(job: Job) -> bool:
     """For a job whose clip is not there."""
     return job.get("state") in ("sending", "gone") or (job.get("state") == "done" and bool(job.get("usd")))

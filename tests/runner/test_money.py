@@ -374,15 +374,11 @@ def test_a_damaged_description_costs_its_item_and_does_not_stop_the_run(lab, ser
     assert "is damaged" in row.detail
 
 
-@pytest.mark.parametrize("mishap", ["a new recipe is turned away", "the requests are dropped"])
-def test_an_edit_needs_consent_after_a_run_that_went_wrong(lab, service, mishap):
-    if "dropped" in mishap:
-        service.faults["submit"].extend(["drop"] * 2)
+def test_an_edit_needs_consent_after_a_new_recipe_was_turned_away(lab, service):
     lab.events(2, models=[OMNI]).run()
-    if "turned away" in mishap:
-        service.chaos = lambda route: (400, "bad") if route == "submit" else None
-        lab.write(prompts={"prediction_last_frame": "Go on. $description"}).run(regenerate=True)
-        service.chaos = lambda _: None
+    service.chaos = lambda route: (400, "bad") if route == "submit" else None
+    lab.write(prompts={"prediction_last_frame": "Go on. $description"}).run(regenerate=True)
+    service.chaos = lambda _: None
     with pytest.raises(KitError, match="2 clips: prompt changed"):
         lab.write(prompts={"prediction_last_frame": "And then? $description"}).run()
 

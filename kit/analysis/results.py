@@ -181,6 +181,8 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
 
 def passes(rows: pd.DataFrame, column: str = "score") -> pd.Series[float]:
     """1 for a pass and 0 for a fail. NaN if unscored, or if the score is a likeness, which is neither."""
+    if ((rows.track == "") & (rows[column] % 1 > 0)).any():
+        raise KitError("The score that passes depends on the track, so keep the column `track` in these results.")
     needed = rows.track.map({track: pass_mark(track) for track in rows.track.unique()}).astype(float)
     return (rows[column] >= needed).astype(float).where(rows[column].notna() & ~is_likeness(rows))
 
@@ -206,8 +208,8 @@ def failures(results: pd.DataFrame) -> pd.DataFrame:
     rows = rows[(passes(rows) == 0) | rows.score.isna()]
     is_scored = rows.status == "scored"
     rows = rows.assign(cause=rows.cause.where(is_scored, rows.status), why=rows.reason.where(is_scored, rows.detail))
-    varying = [name for name in ("track", "setting", "variant", "repeat", "method") if rows[name].nunique() > 1]
-    return rows[["model", "item", *varying, "score", "cause", "why"]].reset_index(drop=True)
+    varying = [name for name in ("setting", "variant", "repeat", "method") if rows[name].nunique() > 1]
+    return rows[["model", "item", "track", *varying, "score", "cause", "why"]].reset_index(drop=True)
 
 
 def problems(results: pd.DataFrame, statuses: Sequence[str] = ("error", "unconfirmed"), by: str = "model") -> list[str]:

@@ -179,6 +179,12 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
     return table
 
 
+def in_study_order(results: pd.DataFrame) -> pd.DataFrame:
+    """Undoes a user's sorting, which must not change which variant or judge is the first."""
+    is_numbered = isinstance(results, pd.DataFrame) and results.index.dtype.kind == "i" and results.index.is_unique
+    return results.sort_index() if is_numbered else results
+
+
 def passes(rows: pd.DataFrame, column: str = "score") -> pd.Series[float]:
     """1 for a pass and 0 for a fail. NaN if unscored, or if the score is a likeness, which is neither."""
     if ((rows.track == "") & (rows[column] % 1 > 0)).any():

@@ -15,3 +15,18 @@ def test_a_pass_never_rests_on_a_guess_at_the_track():
     assert kit.summarize(kit.failures(results), value="success")["mean"].tolist() == [0]
     with pytest.raises(kit.KitError, match="track"):
         kit.summarize(results.drop(columns="track"), value="success")
+
+
+def test_sorting_changes_neither_the_gap_nor_the_first_variant():
+    parts = [
+        rows(model, [score] * 20, track=track, variant=variant)
+        for variant, asked in (("usual", 0), ("other", 1))
+        for track, model, score in [
+            ("perception", "m", asked),
+            *(("prediction", *each) for each in (("m", 0.5), ("control/frozen", 0), ("control/oracle", 0.9))),
+        ]
+    ]
+    results = pd.concat(parts, ignore_index=True)
+    for order in (results, results.sort_values("score", ascending=False), results.sample(frac=1, random_state=0)):
+        assert kit.gap(order)[["perception", "perception_variant"]].to_numpy().tolist() == [[0, "usual"]]
+        assert set(kit.compare_variants(order).variant_b) == {"usual"}

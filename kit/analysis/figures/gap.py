@@ -18,7 +18,7 @@ _NUMBERS = [part + suffix for part in _PARTS for suffix in ("", "_low", "_high",
 
 
 def gap(results: pd.DataFrame) -> pd.DataFrame:
-    """For each generator in both CGDJ tracks, under each track's first judge: all that `plot_gap` draws.
+    """For each generator in both CGDJ tracks, under each track's first variant and judge, which it names.
 
     `perception` is its accuracy and `prediction` its score. `rescaled` puts that score on a scale from control/frozen
     (0) to control/oracle (1), and `gap` is `rescaled` minus `perception`. Each has `_low`, `_high` and `_n`.
@@ -60,6 +60,8 @@ def gap_between(asked: Scoreboard, rendered: Scoreboard) -> pd.DataFrame:
         best_vlm_accuracy=next(iter(best["mean"]), np.nan),
         perception_judge=judge_name(asked.method, asked.judge),
         prediction_judge=judge_name(rendered.method, rendered.judge),
+        perception_variant=asked.variant,
+        prediction_variant=rendered.variant,
         is_broken=asked.is_broken or rendered.is_broken,
     )
 

@@ -21,7 +21,7 @@ from kit.analysis.figures.style import (
     warn_if_broken,
 )
 from kit.analysis.report.scoreboards import LIKENESS, Scoreboard, breakdown, first_board, judge_name, measure, split
-from kit.analysis.results import complete, is_likeness, passes
+from kit.analysis.results import complete, in_study_order, is_likeness, passes
 from kit.analysis.statistics.means import check_columns, level_key
 from kit.errors import KitError
 from kit.store.columns import UNREAD
@@ -30,7 +30,7 @@ NO_CAUSE = "not recorded"
 
 
 def _boards(results: pd.DataFrame, by: str | None = None) -> list[Scoreboard]:
-    if not (boards := [board for board in split(results) if len(board.rows)]):
+    if not (boards := [board for board in split(in_study_order(results)) if len(board.rows)]):
         raise KitError("There are no results to plot.")
     check_columns(boards[0].rows, by or "model")
     return boards

@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 
 from kit.analysis.report.tables import Table, estimates, number
-from kit.analysis.results import CLIP, JUDGE, LEAKS, SCRIPTED, complete, is_likeness, is_unread_answer, passes
+from kit.analysis.results import (
+    CLIP,
+    JUDGE,
+    LEAKS,
+    SCRIPTED,
+    complete,
+    in_study_order,
+    is_likeness,
+    is_unread_answer,
+    passes,
+)
 from kit.analysis.statistics.leaderboards import BROKEN, TOO_APART, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
 from kit.analysis.statistics.means import by_value, means
 from kit.common.files import safe_name
@@ -206,7 +216,7 @@ def _how_checked(rows: pd.DataFrame, audit: pd.DataFrame, labels: pd.DataFrame |
 
 
 def first_board(results: pd.DataFrame, track: str) -> Scoreboard:
-    for board in split(results):
+    for board in split(in_study_order(results)):
         if board.track == track and not board.images and len(board.generated):
             return board
     raise KitError(f"These results have no generator's or control's rows in {track}.")

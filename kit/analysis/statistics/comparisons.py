@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, is_unread_answer
+from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, in_study_order, is_unread_answer
 from kit.analysis.statistics import intervals
 from kit.analysis.statistics.means import ESTIMATE, by_value, item_scores, valued, with_coverage
 from kit.errors import KitError, refuse, unknown
@@ -126,7 +126,7 @@ def compare_variants(results: pd.DataFrame, value: str = "score") -> pd.DataFram
 
     The columns are those of `compare`. Holm's correction is for all the models of one track and judge.
     """
-    rows, about, tables = valued(results, value), [*JUDGE, "kind", "model", "setting"], []
+    rows, about, tables = valued(in_study_order(results), value), [*JUDGE, "kind", "model", "setting"], []
     names, first = [*about, "variant_a", "variant_b"], next(iter(rows.variant), "")
     for _, judged in rows.assign(is_scripted=rows.kind.isin(SCRIPTED)).groupby([*JUDGE, "is_scripted"], sort=False):
         records = []

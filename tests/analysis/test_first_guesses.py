@@ -30,3 +30,13 @@ def test_sorting_changes_neither_the_gap_nor_the_first_variant():
     for order in (results, results.sort_values("score", ascending=False), results.sample(frac=1, random_state=0)):
         assert kit.gap(order)[["perception", "perception_variant"]].to_numpy().tolist() == [[0, "usual"]]
         assert set(kit.compare_variants(order).variant_b) == {"usual"}
+
+
+def test_a_mean_lies_within_its_bounds_whatever_the_repeats():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        tries = [rows("m", rng.choice([0, 0.5, 1, np.nan], count), repeat=n) for n, count in enumerate((9, 4, 2))]
+        [found] = kit.summarize(pd.concat(tries)).itertuples()
+        assert found.lowest - 1e-9 <= found.mean <= found.highest + 1e-9
+    uneven = kit.summarize(pd.concat([rows("m", [1, 0]), rows("m", [1], repeat=1)]))
+    assert uneven[["lowest", "mean", "highest"]].to_numpy().tolist() == [[0.5] * 3]

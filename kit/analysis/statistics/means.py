@@ -147,16 +147,22 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
     values, groups = rows[value].to_numpy(float), pd.factorize(rows["group"])[0]
     cells, items = _codes(rows, by), _codes(rows, [name for name in ATTEMPTS if name in rows])
     _, first, sizes = np.unique(cells, return_index=True, return_counts=True)
+    has_label = rows.label.notna().to_numpy() if corrected else np.zeros(len(rows), bool)
+    _, own_item, tries = np.unique(cells * len(rows) + items, return_inverse=True, return_counts=True)
+    share = 1 / tries[own_item]  # of its item's weight
+    lowest, highest = (share * np.nan_to_num(values, nan=unscored) for unscored in (0, 1))
     order, records = np.argsort(cells, kind="stable"), []
     for end, total in zip(sizes.cumsum(), sizes, strict=True):
-        cell = order[end - total : end]
-        cell = cell[~np.isnan(values[cell])]
+        due = order[end - total : end]
+        cell = due[~np.isnan(values[due])]
         _, one, item, repeats = np.unique(items[cell], return_index=True, return_inverse=True, return_counts=True)
         estimate = judged = intervals.mean_interval(np.bincount(item, values[cell]) / repeats, groups[cell[one]])
-        labels = speaking_for(rows.iloc[cell]) if corrected else np.zeros(0)
+        labels = speaking_for(rows.iloc[cell]) if has_label[cell].any() else np.zeros(0)
         if labelled := np.isfinite(labels).sum():
             estimate = intervals.corrected_interval(values[cell], labels, groups[cell], 1 / repeats[item])
-        record = with_coverage(estimate, len(cell), total, known=None if labelled else values[cell].sum())
+        record = with_coverage(estimate, len(cell), total)
+        if not labelled:
+            record |= {"lowest": lowest[due].sum() / share[due].sum(), "highest": highest[due].sum() / share[due].sum()}
         records.append({**record, "labels": labelled, "uncorrected": judged.mean})
     numbers = pd.DataFrame(records, columns=[*ESTIMATE, "labels", "uncorrected"] if corrected else ESTIMATE)
     if (is_unreadable := rows.status == "unreadable").any():
@@ -164,15 +170,10 @@ def means(rows: pd.DataFrame, by: list[str], value: str = "score", corrected: bo
     return pd.concat([rows[by].iloc[first].reset_index(drop=True), numbers], axis=1)
 
 
-def with_coverage(
-    estimate: intervals.Estimate, n: int, total: int, least: float = 0, known: float | None = None
-) -> dict[Any, Any]:
-    """A record of ESTIMATE's columns. An unscored value could be from `least` to 1; NaN means no bound.
-
-    `known` is the sum of the scored values, where that is not the mean times `n`.
-    """
+def with_coverage(estimate: intervals.Estimate, n: int, total: int, least: float = 0) -> dict[Any, Any]:
+    """A record of ESTIMATE's columns. An unscored value could be from `least` to 1; NaN means no bound."""
     coverage = n / total if total else 0.0
-    lowest = ((estimate.mean * n if known is None else known) / total if n else 0.0) + least * (1 - coverage)
+    lowest = (estimate.mean * n / total if n else 0.0) + least * (1 - coverage)
     bounds = {"lowest": lowest, "highest": lowest + (1 - least) * (1 - coverage)}
     return {**estimate._asdict(), "n": n, "coverage": coverage, "total": total, **bounds}
 

@@ -1,5 +1,6 @@
 """A verdict as a picture: the path that a tracker followed, over the item's picture, with each violation marked."""
 
+import math
 from io import BytesIO
 from typing import Any
 
@@ -34,7 +35,7 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
         ax.plot(x, y, color=colour, linewidth=1.8, path_effects=outline)
         for end, marker in ((0, "o"), (-1, "s")):
             ax.plot(x[end], y[end], marker, color=colour, markeredgecolor="black", markersize=7)
-    lines = []
+    lines, badges = [], list[Any]()
     for number, violation in enumerate(verdict.violations[:MOST_MARKS], 1):
         reason = drawable(shortened(violation.reason, 52))
         lines.append(f"{number}. {violation.start_s:.2f}–{violation.end_s:.2f} s: {reason}")
@@ -45,7 +46,9 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
             ax.plot(x, y, color="#ff2a9d", linewidth=3, path_effects=[withStroke(linewidth=5, foreground="white")])
             badge = {"boxstyle": "circle,pad=0.2", "facecolor": "#c4006c", "edgecolor": "white"}
             look = {"color": "white", "fontsize": "small", "bbox": badge}
-            ax.annotate(str(number), (x[30], y[30]), (7, 7), textcoords="offset points", **look)
+            beside = sum(math.dist(other, (x[30], y[30])) < 0.06 for other in badges)
+            badges.append((x[30], y[30]))
+            ax.annotate(str(number), badges[-1], (7 + 14 * beside, 7), textcoords="offset points", **look)
     if rest := verdict.violations[MOST_MARKS:]:
         lines.append(f"and {len(rest)} more")
     ax.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[])

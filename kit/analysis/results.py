@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kit.common.files import anchored, read_text
@@ -153,6 +154,8 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
         raise KitError(f"Results are a DataFrame, not a {type(results).__name__}. Read them with kit.load_results.")
     if absent := [name for name in ("model", "item", "score") if name not in results]:
         raise KitError(f"The results have no column {', '.join(absent)}. Read them with kit.load_results.")
+    if results["item"].dtype.kind == "f" and (results["item"] % 1 > 0).any():
+        raise KitError("The item ids were read as numbers, so 1.10 is now 1.1. Read the results with kit.load_results.")
     table = results.reset_index(drop=True).reindex(columns=list(dict.fromkeys([*COLUMNS, *results.columns])))
     for name in COLUMNS:
         column = table[name]
@@ -162,6 +165,8 @@ def complete(results: pd.DataFrame, folder: Path | None = None) -> pd.DataFrame:
             table[name] = column.astype(object).where(column.notna(), "").astype(str)
         elif name in NUMERIC and not pd.api.types.is_numeric_dtype(column):
             table[name] = pd.to_numeric(column, errors="coerce")
+        elif NUMERIC.get(name) == "float64" and not isinstance(column.dtype, np.dtype):  # as from `convert_dtypes`
+            table[name] = column.astype(float)
     score = table.score.astype(float)
     if "status" not in results:
         table["status"] = score.notna().map({True: "scored", False: "missing"}).astype(str)

@@ -120,6 +120,8 @@ def typed_path(text: str) -> Path:
 
 def anchored(path: str | Path, resolves: bool = True) -> Path:
     """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
+    if not isinstance(path, str | os.PathLike):
+        raise KitError(f"A path is needed here, not a {type(path).__name__}.")
     path = (path if isinstance(path, Path) else Path(path)).expanduser()
     if not path.is_absolute():
         here = Path.cwd()

@@ -24,7 +24,7 @@ DEFAULT_AUDIT = 10
 
 def check_results(results: pd.DataFrame) -> None:
     """Raise KitError if a row ended in `error` or `unconfirmed`, or if none is scored, so that Papermill fails too."""
-    refuse("Some items have no score:", problems(results))
+    refuse("Some items have no score:", problems(results := complete(results)))
     if not (results.status == "scored").any():
         refuse("No item has a score:", problems(results, ("refused", "missing")) or ["there are no rows"])
 

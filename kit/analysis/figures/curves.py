@@ -8,7 +8,7 @@ import pandas as pd
 from kit.analysis.figures.style import COLUMN, axes, colours, legend_below
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED
 from kit.analysis.statistics.comparisons import paired_rows, with_holm
-from kit.analysis.statistics.means import check_columns, means, valued
+from kit.analysis.statistics.means import by_value, check_columns, means, valued
 from kit.errors import KitError
 
 
@@ -20,6 +20,7 @@ def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "s
     """
     rows = valued(results, value)
     check_columns(rows, by or "model")
+    rows = by_value(rows, by) if by == "skills" else rows
     rows = rows[(rows.series != "") & rows.step.notna() & ~rows.setting.isin(LEAKS)]
     if rows.empty:
         raise KitError("No model has a `series` and a `step`. Give both to each checkpoint in the study.")

@@ -230,6 +230,8 @@ def plot_heatmap(results: pd.DataFrame, by: str = "skills", ax: Any = None) -> A
     """Mean score for each model and value of `by`, under the first judge. A task counts for each of its `skills`."""
     board = _boards(results, by)[0]
     data = board.in_order(breakdown(board.rows, by))
+    if data.empty:
+        raise KitError(f"The column {by} is empty in these results. Name another as `by`, such as domain.")
     models = data.drop_duplicates("row")
     grid = 100 * data.pivot(index="row", columns="column", values="mean").loc[models.row]
     grid = grid[sorted(grid.columns, key=level_key)]
@@ -255,6 +257,8 @@ def plot_items(results: pd.DataFrame, ax: Any = None, most: int = 14) -> Any:
             bars.append((f"{track}: {domain}", track, total, 1.0))
             if len(parts) + own.domain.nunique() <= most and domain in parts:
                 bars += [(str(name), track, count, 0.35) for name, count in parts.xs(domain).items()]
+    if not bars:
+        raise KitError("There are no results to plot.")
     rows = pd.DataFrame(bars, columns=["row", "block", "total", "alpha"])
     ax = axes(ax, 5.2, 0.5 + 0.16 * len(rows))
     drawn = ax.barh(range(len(rows)), rows.total, 0.7, color=[(colours(1)[0], alpha) for alpha in rows.alpha])

@@ -11,6 +11,7 @@ from kit.analysis.labels.files import Labels
 from kit.analysis.labels.sampling import speaking_for, with_random_labels
 from kit.analysis.results import CLIP, JUDGE, complete, is_probe, passes
 from kit.analysis.statistics import intervals
+from kit.common.notices import notify
 from kit.common.settings import whole_number
 from kit.errors import KitError, unknown
 from kit.tracks import ROUTE_NOT_JUDGED
@@ -57,19 +58,25 @@ def summarize(
     `lowest` and `highest` mean that the unscored rows could produce. If a method could not read some items,
     `unreadable` counts them.
     """
-    rows, by = valued(results, value), [by] if isinstance(by, str) else list(by)
+    rows, by = valued(results, value), [by] if isinstance(by, str) else list(by or ())
     check_columns(rows, *by)
+    rows = _for_each_skill(rows) if "skills" in by else rows
     within = rows.groupby(by or np.zeros(len(rows)), dropna=False, observed=True)
     by += [name for name in ("track", "setting", "variant", "method", "judge") if (within[name].nunique() > 1).any()]
     if labels is None:
         return means(rows, by) if best_of is None else best_of_means(rows, by, best_of)
     if best_of is not None or value != "score":
         raise KitError("Labels correct only the plain mean of scores. Leave out `labels`, or `best_of` and `value`.")
-    return means(with_random_labels(rows, labels), by, corrected=True)
+    table = means(with_random_labels(rows, labels), by, corrected=True)
+    if not table.labels.any():
+        notify("Nothing is corrected, as no label is in a random sample of these clips. See `sample` in docs/trust.md.")
+    return table
 
 
 def check_columns(rows: pd.DataFrame, *names: str) -> None:
     for name in names:
+        if isinstance(name, list):
+            raise KitError(f"Name one column here, not the list {name}.")
         if name not in rows:
             raise KitError(f"The results have no column {name}: {unknown('column', name, rows.columns)}")
 
@@ -84,11 +91,14 @@ def level_key(name: object) -> list[Any]:
     return key
 
 
+def _for_each_skill(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(skills=rows.skills.str.split(";")).explode("skills", ignore_index=True)
+
+
 def by_value(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """The rows that have a value in this column, in the values' order. A task counts for each of its `skills`."""
     check_columns(rows, column)
-    if column == "skills":
-        rows = rows.assign(skills=rows.skills.str.split(";")).explode("skills", ignore_index=True)
+    rows = _for_each_skill(rows) if column == "skills" else rows
     rows = rows[rows[column].notna() & (rows[column] != "")]
     order = pd.Index(sorted(rows[column].unique(), key=level_key))
     return rows.take(order.get_indexer(pd.Index(rows[column])).argsort(kind="stable"))
@@ -104,6 +114,8 @@ def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
         values = passes(rows).where(~rows.method.isin(ROUTE_NOT_JUDGED) | is_probe(rows))
     else:
         values = pd.to_numeric(rows[value], errors="coerce").where(rows.score.notna())
+        if values.isna().all() and pd.api.types.is_string_dtype(rows[value]) and (rows[value] != "").any():
+            raise KitError(f"{value} holds text, which has no mean. To split the results by it, write by={value!r}.")
     if ((values < 0) | (values > 1)).any():
         raise KitError(
             f"Intervals need values from 0 to 1, and {value} runs from {values.min():g} to {values.max():g}."

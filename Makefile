@@ -9,7 +9,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml .python-version
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --no-compile --editable ".[fal,ray,decord,dev]"
-	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x "/tests?/" .venv/lib || true
 	touch $@
 
 demo: install

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+# The shell first: a full Chromium and Playwright now and then both spin for minutes once a tab is opened.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",

@@ -249,23 +249,46 @@ def remember_study(opened: OpenStudy, *, accept: bool) -> None:
     _remember(opened, opened.session.records / "study.json", record)
 
 
+def _note(opened: OpenStudy) -> Path:
+    """Beside the study file. It lists each `outputs` in which the study has set out to make costly clips."""
+    return opened.study.path.with_name(f".{opened.study.path.stem}.outputs")
+
+
+def _noted_outputs(opened: OpenStudy) -> list[Path]:
+    note = _note(opened)
+    return [(note.parent / line).resolve() for line in read_text(note).splitlines()] if note.is_file() else []
+
+
+def _holds_study(opened: OpenStudy, outputs: Path) -> bool:
+    return (outputs / opened.session.records.relative_to(opened.session.outputs)).is_dir()
+
+
+def refuse_a_lost_store(opened: OpenStudy) -> None:
+    """Even a free run would start a new store, and hide that the old one was moved or is on a disk that is away."""
+    noted = _noted_outputs(opened)
+    is_lost = noted and not any(_holds_study(opened, outputs) for outputs in [*noted, opened.session.outputs])
+    if is_lost and opened.has_default_outputs:
+        raise KitError(
+            f"{opened.study.name} kept its clips in {' and '.join(map(str, noted))}, and they are no longer there. "
+            f"Name their new place with `--outputs`, or delete {_note(opened)} to make them all again."
+        )
+
+
 def keep_to_one_store(opened: OpenStudy) -> None:
     """The default `outputs` follows the working directory, and a new one would have no clips and a fresh budget."""
-    study, session = opened.study.path, opened.session
-    note = study.with_name(f".{study.stem}.outputs")
-    listed = read_text(note).splitlines() if note.is_file() else []
-    records = session.records.relative_to(session.outputs)
+    session, note, noted = opened.session, _note(opened), _noted_outputs(opened)
     if opened.has_default_outputs and not session.spent_usd:
-        tried = [outputs for line in listed if ((outputs := (study.parent / line).resolve()) / records).is_dir()]
+        tried = [outputs for outputs in noted if _holds_study(opened, outputs)]
         earlier = [outputs for outputs in tried if _has_costly_work(outputs, opened.study.name)] or tried
         if earlier and session.outputs not in earlier:
             raise KitError(
-                f"{study.name} keeps its clips in {' and '.join(map(str, earlier))}, and here they would all be made "
-                f"again. Add {' or '.join(f'`--outputs {outputs}`' for outputs in earlier)}, "
+                f"{opened.study.name} keeps its clips in {' and '.join(map(str, earlier))}, and here they would all be "
+                f"made again. Add {' or '.join(f'`--outputs {outputs}`' for outputs in earlier)}, "
                 f"or delete {note} to start afresh."
             )
-    with suppress(KitError):  # the study's folder may be read-only
-        write(note, "\n".join(dict.fromkeys([*listed, relative(session.outputs, study.parent)])))
+    with suppress(KitError, OSError):  # the study's folder may be read-only
+        session.records.mkdir(parents=True, exist_ok=True)
+        write(note, "\n".join(relative(outputs, note.parent) for outputs in dict.fromkeys([*noted, session.outputs])))
 
 
 def _has_costly_work(outputs: Path, study: str) -> bool:

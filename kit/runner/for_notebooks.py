@@ -54,6 +54,7 @@ def first_case(
             rows = complete(results_of(opened, opened.look_up(cases)).table())
             causes = problems(rows, ("error", "unconfirmed", "refused", "unreadable", "missing"))
             raise KitError("\n  ".join([f"{name} has no scored {track} item to show:", *causes]))
+        edits.refuse_a_lost_store(opened)
         opened.refuse_empty_folders()
         chosen = _first_workable(opened, cases)
     if isinstance(chosen.model, SavedClips):

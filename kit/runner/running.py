@@ -116,6 +116,7 @@ def work(
     only_conditions: bool = False,
 ) -> list[str]:
     """Check, work and publish. Returns what kept the run from finishing."""
+    edits.refuse_a_lost_store(opened)
     if not only_conditions:
         opened.refuse_empty_folders()
     cases = opened.ready(cases)

@@ -149,6 +149,20 @@ def test_another_working_directory_does_not_buy_it_all_again(lab, service, monke
         lab.run()
 
 
+def test_outputs_that_were_moved_away_are_not_bought_again(lab, service, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    lab.events(2, models=[OMNI, "control/frozen"]).run()
+    moved = lab.outputs.rename(lab.folder / "archive")
+    for model in ("control/frozen", None):  # a free run must not clear the way
+        with pytest.raises(KitError, match="no longer there"):
+            lab.run(model)
+    assert set(kit.run(lab.path, moved).status) == {"scored"}
+    assert len(service.jobs) == 2
+    (lab.folder / ".study.outputs").unlink()
+    lab.run()
+    assert len(service.jobs) == 4
+
+
 @pytest.mark.parametrize("has_results", [True, False])
 def test_a_store_where_nothing_was_made_does_not_buy_it_all_again(lab, service, monkeypatch, has_results):
     monkeypatch.chdir(lab.folder)

@@ -108,3 +108,31 @@ def test_the_quick_look_for_a_wording_never_changes_a_reading(monkeypatch):
     quick = [mentions.marked(*case) for case in cases]
     monkeypatch.setattr(mentions, "_may_hold", lambda *_: True)
     assert quick == [mentions.marked(*case) for case in cases] and sum("«" in each for each in quick) > 100
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "letter"),
+    [
+        ("There is no video attached, so I cannot answer.", ["Yes", "No"], None),
+        ("I have no idea.", ["Yes", "No"], None),
+        ("The ball has no support. Yes, it falls.", ["Yes", "No"], "A"),
+        ("There is no doubt the answer is yes.", ["Yes", "No"], "A"),
+        ("No it stays where it is", ["Yes", "No"], "B"),
+        ("The answer is no.", ["Yes", "No"], "B"),
+        ("All right, let's see.", ["Left", "Right"], None),
+        ("The right answer is left.", ["Left", "Right"], "A"),
+        ("It rolls to the right.", ["Left", "Right"], "B"),
+        ("I cannot see the ball, as there is only a picture.", ["A coin", "A ball"], None),
+        ("I cannot see it well, but it looks like a ball.", ["A coin", "A ball"], "B"),
+        ("There are three cups.", ["1", "2", "3", "4"], "C"),
+        ("The answer is one.", ["1", "2"], "A"),
+        ("It is the red one.", ["1", "2"], None),
+        ("There are twenty two.", ["1", "2"], None),
+        ("C++", ["C", "C++", "C#"], None),
+        ("B. C++", ["C", "C++", "C#"], "B"),
+        ("minus 5", ["+5", "-5"], "B"),
+        ("−5", ["5", "-5"], "B"),
+    ],
+)
+def test_an_options_word_in_another_sense_is_no_answer(text, options, letter):
+    assert parse_choice(text, options) == letter

@@ -1,10 +1,10 @@
 """Reading a multiple-choice answer out of free text or a transcript: the letter, or None rather than a guess."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from kit.items import LETTERS, unlettered
-from kit.judges.reading.mentions import LISTED, MENTION, marked, words
+from kit.judges.reading.mentions import LISTED, MENTION, in_the_options_terms, marked, words
 
 LONGEST = 6000  # characters: of a longer reply, the two ends are read
 _ANSWER_IS = (
@@ -14,29 +14,30 @@ _ANSWER_IS = (
 )
 _IS_RIGHT = r"\s+(?:is|seems|looks) (?:the )?(?:correct|right|best|answer)\b"
 _CORRECTION = r"\b(?:final(?:ly)?|actually|wait|but|however|correction|instead|rather|therefore|thus|so)\b"
+_DECLINES = (  # and does not go on to guess
+    r"(?is)\b(?:I|we) (?:cannot|can['’]t|am unable to|am not able to) (?:answer|tell|say|determine|see|view|watch)\b"
+    r"(?!.*\b(?:but|however|guess|likely|probably|so|therefore)\b)"
+)
 _SMALL_WORDS = {"to", "of", "in", "on", "at", "is"}
 _IN_ONE_SENTENCE = LISTED.replace(".:", ":")
 
 
 def parse_choice(text: str, options: Sequence[str]) -> str | None:
-    """The letter of the one option that a reply commits to. `options` are their wordings, in order.
+    """The letter of the one option that a reply commits to, or None. `options` are their wordings, in order."""
+    letters = chosen_letters(text, options)
+    return letters.pop() if len(letters) == 1 else None
 
-    The first rule that finds any option decides. If it finds several, the reply has not chosen.
-    """
-    options, text = unlettered(options), _final_words(text)
+
+def chosen_letters(text: str, options: Sequence[str]) -> set[str]:
+    """The first rule that finds any option decides."""
+    options = unlettered(options)
+    text = in_the_options_terms(_final_words(text), options)
     reply = marked(text, options)
-    rules = (
-        _corrected,
-        _stated,
-        _last_line,
-        _opening,
-        _conclusion,
-        _first_sentence,
-        lambda _: _paraphrased(text, options),
-        _only_mention,
-    )
+    rules: list[Callable[[str], set[str]]] = [_corrected, _stated, _last_line, _opening]
+    if not re.search(_DECLINES, reply):  # or else an option's words are only there by chance
+        rules += [_conclusion, _first_sentence, lambda _: _paraphrased(text, options), _only_mention]
     letters: set[str] = next(filter(None, (rule(reply) for rule in rules)), set())
-    return letters.pop() if len(letters) == 1 and letters <= set(LETTERS[: len(options)]) else None
+    return letters if letters <= set(LETTERS[: len(options)]) else set()
 
 
 def _final_words(text: str) -> str:
@@ -44,7 +45,7 @@ def _final_words(text: str) -> str:
     text = text.rpartition("</think>")[2].partition("<think>")[0]
     text = text if len(text) <= LONGEST else f"{text[: LONGEST // 2]}\n{text[-LONGEST // 2 :]}"
     text = re.sub(r"\\boxed|<answer>|<\|begin_of_box\|>", " answer: ", text)
-    return re.sub(r"\\text\w*|</\w+>|<\|\w+\|>|[*_`#${}\"“”‹›«»…]", "", text).strip()
+    return re.sub(r"\\text\w*|</\w+>|<\|\w+\|>|(?<!\w)#|[*_`${}\"“”‹›«»…]", "", text).strip()
 
 
 def _letters(text: str) -> set[str]:

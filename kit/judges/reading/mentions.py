@@ -12,20 +12,47 @@ _ALONE = r"(?<![A-Za-z0-9'’‹«-])(?<![A-Z]\.)"
 _ENDS = r"(?=\s*(?:$|[.,;:!?)\]\n–—。，]|- |«))(?!\.[A-Za-z]\b)"
 _NAMED = r"(?:answer|option|choice|letter)(?: is)?[\s,:]+"
 # "A" and "I" are also words, so they count only where they cannot be the article or the pronoun.
-_CAPITAL = r"[B-HJ-Z](?![A-Za-z0-9'’-]|\.[A-Z]\b)|A(?= (?:because|since|as|is|was|seems|and|or|which|but|would)\b)"
+_CAPITAL = r"[B-HJ-Z](?![A-Za-z0-9'’+#-]|\.[A-Z]\b)|A(?= (?:because|since|as|is|was|seems|and|or|which|but|would)\b)"
 _IS_DENIED_AFTER = r"\b(?:not|never|no|neither|nor|cannot|if|whether|rule out|rather than|instead of)\b|n['’]t\b"
 _IS_DENIED_BEFORE = (
     r"\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b"
     r"|(?:isn|aren|can|doesn)['’]t|cannot|does not|can be ruled out"
 )
+# An option's only word, a use of it that is no answer ("no idea", "all right"), and what that means.
+_IDIOMS = (
+    ("no", r"(?i)\bno doubt\b", "certainty"),
+    ("no", r"(?i)\bno(?= (?!(?:i|it|he|she|they|we|you|the|an?|there|this|that|because|since|not|is|or)\b)\w)", "not"),
+    ("right", r"(?i)\b(?:all|that's) right\b", "fine"),
+    ("right", r"(?i)\bright(?= (?:answer|option|choice|now|away)\b)", "correct"),
+)
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_NUMBER = r"(?i)(?<![\w-])(?<!ty ){}(?![\w-]| (?:hundred|thousand|of)\b)"
+_ONE = r"(?:^|(?<=\bis )|(?<=\bonly )|(?<=\bjust )|(?<=: ))one(?! (?:can|might|could|would)\b)"  # and not "the red one"
 MENTION = "[‹«][A-Z][›»]"
 LISTED = rf"{MENTION}(?:[\s,/&.:)(]*(?:(?:or|and)\s+(?:maybe |perhaps |possibly )?)?(?:option |choice )?{MENTION})*"
 
 
 def words(text: str) -> list[str]:
     """In lower case, without articles. The "A" of "Point A" is none."""
-    found = re.findall(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+", text.lower())
+    found = re.findall(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+", _plain_signs(text).lower())
     return [word for word in found[:-1] if word not in _ARTICLES] + found[-1:]
+
+
+def _plain_signs(text: str) -> str:
+    return re.sub(r"(?i)(?:−|(?<!\d )\b(?:minus|negative) )(?=\d)", "-", text)
+
+
+def in_the_options_terms(text: str, options: Sequence[str]) -> str:
+    """Numbers are spelled as the options spell them, and an idiom loses the word that it shares with an option."""
+    wordings = [words(option) for option in options]
+    for word, idiom, instead in _IDIOMS:
+        if [word] in wordings and not any(re.search(idiom, option) for option in options):
+            text = re.sub(idiom, instead, text)
+    used = {word for wording in wordings for word in wording}
+    for number, name in enumerate(_NUMBERS):
+        if str(number) in used and name not in used:
+            text = re.sub(_NUMBER.format(_ONE if number == 1 else name), str(number), text)
+    return _plain_signs(text)
 
 
 def marked(text: str, options: Sequence[str]) -> str:

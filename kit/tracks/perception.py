@@ -197,7 +197,7 @@ TRACK = Track(
         ),
         "blind": Method(
             "kit.judges.blind",
-            version=2,
+            version=3,
             takes_model=True,
             prompts=_READING,
             settings=("fps",),

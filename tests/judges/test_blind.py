@@ -45,6 +45,8 @@ def judged(condition, pictures, transcript="", seed=None):
         ("Option B.", ["Answer: A"], (0, "B", "A")),
         ("Option A.", ["Answer: B"], (0, "A", "B")),
         ("Option B.", ["Answer: A", "Answer: B"], (0, "B", "A+B")),
+        ("", ["Answer: B", "Final answer: A star"], (0, None, "B+C")),
+        ("Option B.", ["Answer: A or C"], (0, "B", "A+C")),
         ("", ["A star", "A white square"], (1, None, "B")),
         ("", ["What crosses the picture?\nB. A white square"], (0, None, "unread")),
     ],

@@ -11,7 +11,7 @@ from kit import flatten
 from kit.clips import Clip
 from kit.conditions import Condition
 from kit.items import LETTERS, lettered
-from kit.judges.reading.choice import parse_choice
+from kit.judges.reading.choice import chosen_letters, parse_choice
 from kit.judges.reading.marks import Lines, Points, marked_options
 from kit.judges.reading.ocr import Line
 from kit.judges.vision import framing
@@ -106,10 +106,10 @@ def _differs(first: Pixels, second: Pixels) -> bool:
 
 
 def read_shown(clip: Clip, item: Question, condition: Condition, fps: float, read: Reader) -> Shown:
-    """Every option that text names by its letter counts. Of marks, and of text that only has an option's wording,
-    the last counts: a clip may point at each option, or count aloud, on its way to the answer."""
+    """Every option that text names by its letter, or calls the answer, counts. Of marks, and of text that only has
+    an option's wording, the last counts: a clip may point at each option, or count, on its way to the answer."""
     picture, options = _input(condition)
-    by_letter: set[str] = set()
+    stated: set[str] = set()
     by_wording: set[str] = set()
     marks: set[int] = set()
     texts: dict[str, None] = {}
@@ -122,15 +122,17 @@ def read_shown(clip: Clip, item: Question, condition: Condition, fps: float, rea
             marks = (options and marked_options(change.coloured, change.grey, options)) or marks
         text = "\n".join(_without_the_input([line.text for line in lines], item))
         texts[text] = None
-        if letter := parse_choice(text, item.options):
+        if "answer" in text.lower():
+            stated |= chosen_letters(text, item.options)
+        elif letter := parse_choice(text, item.options):
             if parse_choice(text, [f"option{index}" for index, _ in enumerate(item.options)]) == letter:
-                by_letter.add(letter)
+                stated.add(letter)
             else:
                 by_wording = {letter}
     marked = {LETTERS[index] for index in marks}
     account = [f"Text on screen: {[text for text in texts if text]}."] if any(texts) else []
     account += [f"Marked: {', '.join(sorted(marked))}."] if marked else []
-    return Shown((by_letter or by_wording) | marked, " ".join(account), bool(found))
+    return Shown((stated or by_wording) | marked, " ".join(account), bool(found))
 
 
 def _with_text(found: Sequence[Change], read: Reader) -> Iterator[tuple[Change, list[Line]]]:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,11 @@ Point = tuple[float, float]  # x, y in the picture's own pixels
 SHARED_COLUMNS = ("id", "image", "domain", "subdomain", "group", "duration", "task")
 
 
+def as_text(value: object) -> str:
+    """None and NaN are empty cells."""
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
+
+
 @dataclass(frozen=True)
 class Cells:
     values: Mapping[str, Any]  # by the kit's column names
@@ -27,8 +33,7 @@ class Cells:
     extra: Mapping[str, str] = field(default_factory=dict)
 
     def text(self, column: str) -> str:
-        value = self.values.get(column)
-        return "" if value is None else str(value).strip()
+        return as_text(self.values.get(column))
 
     def file(self, column: str) -> Path | None:
         if not self.text(column):
@@ -49,8 +54,11 @@ class Cells:
 
     def points(self, column: str) -> tuple[Point, ...]:
         """`x y; x y`, with any brackets or separator."""
-        written = self.values.get(column)
-        typed = " ".join(map(str, np.ravel(written))) if isinstance(written, list | tuple) else self.text(column)
+        written: Any = self.values.get(column)
+        is_list = isinstance(written, list | tuple)
+        typed = (
+            " ".join(str(number) for point in written for number in np.ravel(point)) if is_list else as_text(written)
+        )
         if re.fullmatch(r"\d+,\d+ +\d+,\d+", typed) and re.search(r",\d\b.*,\d\b", typed):
             raise KitError(f"{column} is {typed!r}, which could be two points or one. Write `x y; x y`, or 160.5 180.5")
         numbers = re.findall(r"[^\s,;()\[\]]+", typed)
@@ -73,18 +81,18 @@ class Cells:
         }
 
 
-def list_in_text(column: str, text: str) -> list[str]:
+def list_in_text(column: str, text: str) -> list[Any]:
     """A list as JSON, Python or NumPy writes it, with numbers left as typed."""
     quoted = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?"""
     with suppress(ValueError):  # JSON has escapes that Python lacks
         if isinstance(parts := json.loads(text, parse_int=str, parse_float=str), list):
-            return list(map(str, parts))
+            return parts
     source = re.sub(quoted, lambda found: found[1] + "," * bool(found[2]), text.strip())  # NumPy writes no commas
 
-    def as_typed(node: ast.expr) -> str:
-        if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
-            return ast.get_source_segment(source, node) or ""
-        return node.value
+    def as_typed(node: ast.expr) -> Any:
+        if isinstance(node, ast.Dict) or (isinstance(node, ast.Constant) and isinstance(node.value, str | None)):
+            return ast.literal_eval(node)
+        return None if (typed := ast.get_source_segment(source, node)) == "nan" else typed
 
     with suppress(SyntaxError, ValueError):
         if isinstance(tree := ast.parse(source, mode="eval").body, ast.List | ast.Tuple):

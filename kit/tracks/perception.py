@@ -1,10 +1,12 @@
 """CGDJ's explicit track: a question drawn above a grid of frames. The clip must show or say the answer."""
 
+import math
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from kit.media.images import image_size, read_image
 from kit.media.picture import Pixels, fit
 from kit.models.base import Request
 from kit.tracks.base import PRO, Method, Track
-from kit.tracks.cells import Cells, Point, check_inside, list_in_text
+from kit.tracks.cells import Cells, Point, as_text, check_inside, list_in_text
 from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of
 from kit.variants import Variant
 
@@ -74,12 +76,12 @@ def _grid(video: Path, _version: Version, decoder: str, shape: tuple[int, int]) 
 
 def from_row(cells: Cells) -> Question:
     question, listed = cells.text("question"), cells.values.get("options")
-    if isinstance(listed, str):
-        listed = list_in_text("options", listed) if listed.strip() else None
-    if listed is None or not len(listed):
+    if isinstance(listed, str) or not isinstance(listed, Sized):
+        listed = list_in_text("options", as_text(listed)) if as_text(listed) else ()
+    if not len(listed):
         listed = [cells.text(letter) for letter in LETTERS.lower()]
-    if all(option in ("", None) for option in listed):  # the options may be the question's last lines
-        question, *listed = re.split(r"\n(?=\(?[A-Z][.):] )", question)
+    if all(option in ("", None) for option in listed):
+        question, listed = _with_options_split_off(question)
     options = _options(listed)
     if not question:
         raise KitError("the question is empty")
@@ -92,14 +94,30 @@ def from_row(cells: Cells) -> Question:
     points = cells.points("points")
     if points and (not shared["image"] or len(points) != len(options)):
         raise KitError(f"`points` needs an `image`, and one `x y` on it for each of the {len(options)} options")
+    if any(math.dist(*pair) < 2 for pair in combinations(points, 2)):
+        raise KitError("two of the `points` are in one place; give each option's own, in the image's pixels")
     return Question(**shared, video=video, question=question, options=options, answer=answer, points=points)
+
+
+def _with_options_split_off(question: str) -> tuple[str, list[str]]:
+    """The options are its last lines, from the last that is lettered A."""
+    *asked, last = re.split(r"\n(?=\(?A[.):] )", question)
+    listed = re.split(r"\n(?=\(?[A-Z][.):] )", last) if asked else []
+    for letter, option in zip(LETTERS, listed, strict=False):
+        if option.lstrip("(")[0] != letter:
+            raise KitError(f"the question's options should go on with {letter}, not {option[:40]!r}")
+    if listed and (after := listed[-1].partition("\n")[2].strip()):  # which may be the answer
+        raise KitError(f"{after[:40]!r} follows the question's last option; remove it, or give the options in columns")
+    return "\n".join(asked) or question, listed
 
 
 def _options(listed: Any) -> tuple[str, ...]:
     if isinstance(listed, dict):
-        by_letter = {name.strip().upper(): option for name, option in listed.items()}
+        by_letter = {str(name).strip().upper(): option for name, option in listed.items()}
         listed = [by_letter.get(letter) for letter in LETTERS]
-    options = ["" if option is None else str(option).strip() for option in listed]
+    if any(isinstance(option, dict) for option in listed):  # which may say whether it is right
+        raise KitError("an option has fields of its own; give each as plain text")
+    options = list(map(as_text, listed))
     while options and not options[-1]:
         options.pop()
     if not 2 <= len(options) <= len(LETTERS):

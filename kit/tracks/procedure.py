@@ -16,7 +16,7 @@ from kit.media.images import letterbox, read_image
 from kit.media.picture import Pixels
 from kit.models.base import Request
 from kit.tracks.base import FLASH, Method, Track
-from kit.tracks.cells import Cells, Point, check_inside, list_in_text
+from kit.tracks.cells import Cells, Point, as_text, check_inside, list_in_text
 from kit.tracks.controls import (
     FPS,
     FROM_THE_INPUT,
@@ -154,7 +154,7 @@ def _rubric(written: Any) -> tuple[str, ...]:
     """A list, or one rule to a line."""
     if isinstance(written, str):
         written = list_in_text("rubric", written) if written.strip().startswith("[") else written.splitlines()
-    return tuple(str(rule).strip() for rule in written or () if str(rule).strip())
+    return tuple(filter(None, map(as_text, written or ())))
 
 
 def _point(cells: Cells, column: str) -> Point | None:

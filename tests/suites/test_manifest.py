@@ -219,3 +219,38 @@ def test_json_from_pandas_has_empty_cells_and_no_nan(load):
 def test_an_unclear_column_or_path_is_named(load, text, message):
     with pytest.raises(KitError, match=message):
         load(text, "prediction")
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "asked"),
+    [
+        ("Watch.\nQ: Which?\nA. red\nB. blue", "", "Watch.\nQ: Which?"),
+        ("Order.\nI. Jump\nA. red\nB. blue", "", "Order.\nI. Jump"),
+        ("Which?", '["red", "blue", null]', "Which?"),
+        ("Which?", "['red', 'blue', nan, None]", "Which?"),
+    ],
+)
+def test_only_options_become_options(load, question, options, asked):
+    [item] = load(table([["video", "question", "options", "answer"], ["v.mp4", question, options, "B"]]))
+    assert (item.question, item.options) == (asked, ("red", "blue"))
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "cause"),
+    [
+        ("Which?\nA. red\nB. blue\nAnswer: B", "", "follows the question's last option"),
+        ("Which?\nA. red\nC. blue", "", "go on with B"),
+        ("Which?", '[{"text": "red", "right": false}, {"text": "blue", "right": true}]', "plain text"),
+        ("Which?", "[{'text': 'red'}, {'text': 'blue', 'right': True}]", "plain text"),
+        ("Which?", "4", "should be a list"),
+    ],
+)
+def test_options_that_could_show_the_answer_are_refused(load, question, options, cause):
+    with pytest.raises(KitError, match=cause):
+        load(table([["video", "question", "options", "answer"], ["v.mp4", question, options, "B"]]))
+
+
+def test_points_given_as_fractions_are_refused(load, tmp_path):
+    Image.new("RGB", (200, 100)).save(tmp_path / "p.png")
+    with pytest.raises(KitError, match="in the image's pixels"):
+        load("image,question,a,b,answer,points\np.png,Which?,red,blue,A,0.25 0.5; 0.75 0.5")

@@ -54,11 +54,9 @@ class Cells:
 
     def points(self, column: str) -> tuple[Point, ...]:
         """`x y; x y`, with any brackets or separator."""
-        written: Any = self.values.get(column)
-        is_list = isinstance(written, list | tuple)
-        typed = (
-            " ".join(str(number) for point in written for number in np.ravel(point)) if is_list else as_text(written)
-        )
+        typed = self.text(column)
+        if isinstance(written := self.values.get(column), list | tuple):
+            typed = " ".join(str(number) for point in written for number in np.ravel(point))
         if re.fullmatch(r"\d+,\d+ +\d+,\d+", typed) and re.search(r",\d\b.*,\d\b", typed):
             raise KitError(f"{column} is {typed!r}, which could be two points or one. Write `x y; x y`, or 160.5 180.5")
         numbers = re.findall(r"[^\s,;()\[\]]+", typed)

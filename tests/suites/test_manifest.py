@@ -231,7 +231,7 @@ def test_an_unclear_column_or_path_is_named(load, text, message):
     ],
 )
 def test_only_options_become_options(load, question, options, asked):
-    [item] = load(table([["video", "question", "options", "answer"], ["v.mp4", question, options, "B"]]))
+    [item] = load(table([["id", "video", "question", "options", "answer"], [1, "v.mp4", question, options, "B"]]))
     assert (item.question, item.options) == (asked, ("red", "blue"))
 
 
@@ -247,10 +247,10 @@ def test_only_options_become_options(load, question, options, asked):
 )
 def test_options_that_could_show_the_answer_are_refused(load, question, options, cause):
     with pytest.raises(KitError, match=cause):
-        load(table([["video", "question", "options", "answer"], ["v.mp4", question, options, "B"]]))
+        load(table([["id", "video", "question", "options", "answer"], [1, "v.mp4", question, options, "B"]]))
 
 
 def test_points_given_as_fractions_are_refused(load, tmp_path):
     Image.new("RGB", (200, 100)).save(tmp_path / "p.png")
     with pytest.raises(KitError, match="in the image's pixels"):
-        load("image,question,a,b,answer,points\np.png,Which?,red,blue,A,0.25 0.5; 0.75 0.5")
+        load("id,image,question,a,b,answer,points\n1,p.png,Which?,red,blue,A,0.25 0.5; 0.75 0.5")

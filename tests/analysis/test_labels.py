@@ -251,3 +251,20 @@ def test_a_label_follows_its_clip_when_another_model_takes_the_name(tmp_path, ne
     save_label(path := tmp_path / "labels.csv", results(1).iloc[0], 1, "simulated", "random")
     renamed = pd.concat([results(1, model="m-old"), results(1, clip_hash=newer)])
     assert match_labels(renamed, path)[["model", "state"]].to_numpy().tolist() == [["m-old", "matched"]]
+
+
+def test_a_label_given_blind_outlasts_one_given_with_the_score_in_view(tmp_path):
+    rows = labelling_order(results(2))
+    save_label(path := tmp_path / "labels.csv", rows.iloc[0], 0, "a", "random")
+    with pytest.raises(kit.KitError, match="That label stands"):
+        save_label(path, rows.iloc[0], 1, "a", "browsed")
+    path.rename(tmp_path / "labels-a.csv")
+    save_label(path, rows.iloc[0], 1, "a", "browsed")
+    assert match_labels(rows, tmp_path)[["label", "sample"]].to_numpy().tolist() == [[0, "random"]]
+
+
+def test_two_files_that_disagree_over_one_raters_label_are_refused(tmp_path):
+    typed(tmp_path, "model,item,label\nm,000,yes\nm,001,yes\n")
+    (tmp_path / "labels-2.csv").write_text("model,item,label\nm,000,yes\nm,001,no\n")
+    with pytest.raises(kit.KitError, match=r"Keep one:\s+m, 001$"):
+        match_labels(results(2), tmp_path)

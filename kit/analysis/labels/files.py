@@ -88,7 +88,7 @@ def _rows_of_frame(labels: pd.DataFrame) -> Rows:
 def match_labels(results: pd.DataFrame, labels: Labels) -> pd.DataFrame:
     """The labels with their clip's columns filled in, and a `state`: matched, lapsed, unmatched or ambiguous.
 
-    Of one rater's labels for a clip, the latest stands.
+    Of one rater's labels for a clip, the latest stands, unless another was given blind in the random sample.
     """
     if isinstance(labels, pd.DataFrame):
         labels = labels if list(labels) == _LOADED else _parse(_rows_of_frame(labels), "labels", "random")
@@ -107,7 +107,16 @@ def match_labels(results: pd.DataFrame, labels: Labels) -> pd.DataFrame:
         matched += [label | clip | {"state": state} for clip in fits or [{}]]  # variants may share a clip
     refuse("Each label must belong to one clip:", list(dict.fromkeys(problems)))
     table = pd.DataFrame(matched, columns=[*_LOADED, "state"]).astype({"label": float, "repeat": float})
-    return table.sort_values("saved_at", kind="stable").drop_duplicates(_IDENTITY, keep="last").sort_index()
+    refuse("One rater has given a clip two labels, and nothing says which is later. Keep one:", _in_conflict(table))
+    latest_last = table.sort_values(["sample", "saved_at"], kind="stable")  # browsed, then random
+    return latest_last.drop_duplicates(_IDENTITY, keep="last").sort_index()
+
+
+def _in_conflict(table: pd.DataFrame) -> list[str]:
+    given = table.dropna(subset="label")
+    typed, clip = given[given.saved_at == ""], [*_IDENTITY, "sample"]
+    pairs = typed.merge(given, on=clip).query("label_x != label_y")
+    return list(dict.fromkeys(pairs.model + ", " + pairs["item"]))
 
 
 def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, rater: str, sample: str) -> None:
@@ -129,8 +138,12 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
     def change(rows: list[Row]) -> list[Row]:
         earlier = list(filter(is_earlier, rows))
         for old in earlier:
-            was_drawn = text(old.get("sample")).lower() == "random"  # a second look does not undo the draw
-            old |= new | ({"sample": "random", "draw": text(new["draw"]) or old.get("draw")} if was_drawn else {})
+            if text(old.get("sample")).lower() == "random" and sample != "random":
+                raise KitError(
+                    "You met this clip in the random sample, without seeing its score. That label stands. "
+                    "To change it, go back to it in the annotate notebook."
+                )
+            old |= new | {"draw": text(new["draw"]) or old.get("draw")}
         return rows if earlier else [*rows, new]
 
     annotations.rewrite(Path(path), LABEL_COLUMNS, change)

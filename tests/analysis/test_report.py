@@ -591,3 +591,11 @@ def test_a_saved_report_follows_every_input_and_mends_its_files(tmp_path, undraw
     (tmp_path / "figures" / "perception.png").unlink()
     assert is_written() and (tmp_path / "figures" / "perception.png").exists()
     assert is_written(published=True)
+
+
+def test_one_rater_does_not_outvote_two(tmp_path, undrawn):
+    labels = [f"m,{item},{label},{rater}" for item in range(10) for rater, label in zip("abc", "110", strict=True)]
+    (tmp_path / "labels.csv").write_text("\n".join(["model,item,label,rater", *labels]))
+    report = report_of(tmp_path, rows("m", [1.0] * 10, track="procedure", method="rules"))
+    table = tables(report, "humans")["procedure-alignment"]
+    assert values(table, "Labels not drawn at random")["Agreement"] == "100.0"

@@ -107,7 +107,8 @@ def humans(sources: Sources) -> Parts:
     for board in sources.boards:
         rows, records = pd.concat([board.rows, board.leaks]), []
         for sample, own in labels.groupby("sample"):
-            pairs = rows.merge(own.groupby(CLIP, as_index=False).label.mean(), on=CLIP)
+            # Under a pass mark of 1, a mean would let one rater outvote the rest.
+            pairs = rows.merge(own.groupby(CLIP, as_index=False).label.median(), on=CLIP)
             row = "Random sample" if sample == "random" else "Labels not drawn at random"
             records += _agreement(pairs, "Judge against raters", row)
         rated = rows[[*CLIP, "group"]].merge(labels.groupby([*CLIP, "rater"], as_index=False).label.mean(), on=CLIP)

@@ -207,6 +207,6 @@ class Cutter(Panel):
         video = self.video.value
         count = self._change(video, None)
         self._list(self.video.index)
-        if self.video.value != video:
+        if self.video.value != video or video in map(self._file_of, self._rows()):  # its next event takes the fields
             self.open()
-        return f"{self.path} holds {count} events, and not {video.name}."
+        return f"{self.path} holds {count} events. One of {video.name} is removed."

@@ -288,3 +288,14 @@ def test_the_cutter_never_writes_csv_over_a_manifest_of_another_format(videos):
     with pytest.raises(KitError, match="saved as CSV"):
         Cutter(str(videos), str(videos / "events.jsonl")).save()
     assert [item.id for item in load_items(videos / "events.jsonl", "prediction")] == ["a"]
+
+
+def test_removing_one_event_of_a_video_leaves_its_other_event_whole(videos):
+    (videos / "events.csv").write_text(
+        "id,video,inflection_s,end_s,description\ne1,-a.mp4,1,2,one\ne2,-a.mp4,2,3,two\n"
+    )
+    cutter = Cutter(str(videos))
+    cutter.remove()
+    cutter.save()
+    [event] = load_items(videos / "events.csv", "prediction")
+    assert (event.id, event.gold.start, event.description) == ("e2", 2, "two")

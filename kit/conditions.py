@@ -148,6 +148,8 @@ def make_condition(
         variant = make_variant((variant.model_dump() if variant else {}) | settings, "the condition's settings")
     if idle := unheeded(settings, [item.track]):
         raise KitError(f"`{idle[0]}` has no effect on a {item.track} item. Remove it.")
+    if item.image and (idle := [name for name in settings if name in ("grid", "question_position")]):
+        raise KitError(f"`{idle[0]}` has no effect on an item that has its own image. Remove it.")
     drawing = _stored_picture(item, variant, session) if session else _picture_in_memory(item, variant)
     description = ""
     if item.to_describe() and describer not in (None, "none"):

@@ -63,6 +63,8 @@ def judge(
     """
     if not isinstance(item, Item):
         raise KitError(f"A clip is judged against an item, not a {type(item).__name__}. See kit.make_item.")
+    if not isinstance(condition, Condition | None) or not isinstance(transcript, Transcript | str | None):
+        raise KitError("`condition` takes what kit.make_condition returns, and `transcript` what kit.transcribe does.")
     changes = settings if model is None else settings | {"model": model}
     if not isinstance(method, Judge) or changes:
         entry = method.entry if isinstance(method, Judge) else {"method": method}

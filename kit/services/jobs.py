@@ -64,7 +64,8 @@ def _hindrance(job: Job, model: Priced) -> KitError | None:
     if _is_unconfirmed(job) and job["state"] == "done":
         return Unconfirmed("Its paid clip is gone from the store. Restore it, or run `kit release` to buy another.")
     if _is_unconfirmed(job):
-        return Unconfirmed(f"{job.get('detail') or 'The run ended while the request was being sent.'} {RELEASE}")
+        cause = job.get("detail") or "Unless a run is still at it, one ended while the request was being sent."
+        return Unconfirmed(f"{cause} {RELEASE}")
     if job.get("state") == "refused" and job["refusals"] > model.filter_retries:
         return Refused(f"{job['detail']} (attempts: {job['refusals']})")
     if _is_given_up(job):

@@ -126,3 +126,12 @@ def test_lettering_that_has_only_moved_is_no_mark(probe, tmp_path):
         entry = Control(name=probe, backend="control", id=probe)
         clip = kit.generate(entry, kit.make_condition(item), session=kit.Session(tmp_path))
         assert kit.judge(clip, item, "blind", transcript="").columns["shown"] in (None, "unread"), item.id
+
+
+def test_arguments_that_cannot_take_effect_are_refused(condition, tmp_path):
+    condition.image.save(tmp_path / "own.png")
+    own = kit.make_item("perception", image=tmp_path / "own.png", question="Which?", options=OPTIONS, answer="B")
+    with pytest.raises(kit.KitError, match="`grid` has no effect"):
+        kit.make_condition(own, grid=(2, 2))
+    with pytest.raises(kit.KitError, match="make_condition"):
+        kit.judge(tmp_path / "own.png", own, "blind", condition=condition.image)

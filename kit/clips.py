@@ -17,7 +17,7 @@ from kit.common.files import anchored, write
 from kit.conditions import Condition
 from kit.errors import KitError
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
-from kit.media.frames import all_frames, check_whole, iter_frames, probe, read_ahead, stills, stretched_at
+from kit.media.frames import all_frames, check_whole, frames_to_judge, probe, read_ahead, stills, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized
 from kit.media.picture import Pixels, Size, fit
 from kit.media.writing import playable, write_video
@@ -105,7 +105,7 @@ class Clip:
     def timed_frames(self, size: Size) -> Iterator[tuple[float, Pixels]]:
         """Each frame with its time, fitted inside `size`. A damaged file raises KitError."""
         if not self._held:
-            return read_ahead(iter_frames(self.video, whole=True), fit(self.size, size))
+            return frames_to_judge(self.video, fit(self.size, size))
         fps = self.fps
         return read_ahead(((index / fps, frame) for index, frame in enumerate(self._held)), fit(self.size, size))
 

@@ -4,11 +4,10 @@ The masks follow Physics-IQ's (Motamed et al., 2025, arXiv:2501.09038). The scor
 since the published mean over frames pays a still clip for each frame in which the gold clip is still too.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import takewhile
 
 import cv2
 import numpy as np
@@ -21,7 +20,8 @@ from kit.judges.context import Context
 from kit.judges.vision import framing, physics_iq
 from kit.judges.vision.exposure import steadied
 from kit.judges.vision.masks import Array
-from kit.media.frames import iter_frames, probe, read_ahead, span_ends
+from kit.media.frames import frames_to_judge, probe, span_ends
+from kit.media.images import resized
 from kit.media.picture import Size, fit
 from kit.tracks.prediction import Event
 from kit.verdicts import Verdict
@@ -62,13 +62,16 @@ class Film:
     @cached_property
     def thumbnails(self) -> Array:
         """(frame, pixel)"""
-        small = [max(1, side // 4) for side in self.size]
-        return np.array([cv2.resize(cv2.blur(frame, (4, 4)), small).ravel() for frame in self.frames], np.float32)
+        return np.array([_thumbnail(frame) for frame in self.frames], np.float32)
 
     @cached_property
     def departures(self) -> Array:
         """Each frame's mean difference from the first."""
         return np.array([cv2.norm(frame, self.frames[0], cv2.NORM_L1) / frame.size for frame in self.frames])
+
+
+def _thumbnail(image: Array) -> Array:
+    return resized(image, (max(1, image.shape[1] // 4), max(1, image.shape[0] // 4))).ravel()
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def obstacle(gold: Span) -> str:
 @lru_cache(maxsize=1024)
 def _obstacle(gold: Span, _version: Version) -> str:
     film = _gold(gold)
-    if not _motion(film, film.nearest(_instants(film)))[1].any():
+    if not any(mask.any() for _, mask in _motion(film, film.nearest(_instants(film)))):
         return f"nothing moves in {gold.video.name} from {gold.start:.2f} s to {gold.start + film.times[-1]:.2f} s"
     changed = (abs(np.diff(film.thumbnails, axis=0)) > 25).mean(axis=1)
     for frame in np.flatnonzero(changed > 0.25):
@@ -140,9 +143,8 @@ def _gold(span: Span) -> Film:
 @lru_cache(maxsize=16)  # about 6 MB each
 def _gold_once(span: Span, _version: Version) -> Film:
     first, last = span_ends(span.video, span.start, span.end)
-    frames = iter_frames(span.video, None, first)
-    window = takewhile(lambda timed: timed[0] <= min(last, first + WINDOW_SECONDS) + 1e-3, frames)
-    return Film.of(read_ahead(window, _size(span)))
+    window = first, min(last, first + WINDOW_SECONDS) + 0.002  # with the frame at its end
+    return Film.of(frames_to_judge(span.video, _size(span), window))
 
 
 def _size(gold: Span) -> Size:
@@ -184,7 +186,7 @@ def _views(made: Film, gold: Film) -> list[tuple[Film, Array]]:
         Film(made.times, [framing.unframed(frame, placed, gold.size) for frame in made.frames]) for placed in found
     )
     return [
-        (_without_card(film, gold), framing.in_view(made.size, placed, gold.size) > 0)
+        (_without_card(film, gold), framing.in_view(made.size, placed, gold.size))
         for film, placed in zip(films, found, strict=True)
     ]
 
@@ -218,27 +220,25 @@ def _shown(made: Film, gold: Film, clock: Array) -> Array:
     A clip of about full length is scored on as much as it gets to show. A shorter one holds its last frame.
     """
     is_full_length = made.times[-1] >= 0.75 * gold.times[-1]
-    is_inside = clock <= made.times[-1] + 1 / FPS / 2
+    is_inside = clock <= float(made.times[-1]) + 1 / FPS / 2
     return np.asarray(is_inside | (not is_full_length) | (is_inside.mean(axis=-1, keepdims=True) < LEAST_SHOWN))
 
 
 def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
     instants = _instants(gold)
-    small = [max(1, side // 4) for side in gold.size]
-    watched = (cv2.resize(covered.view(np.uint8), small).ravel() > 0) & (np.ptp(gold.thumbnails, axis=0) > 8)
+    watched = (_thumbnail(covered) > 127) & (np.ptp(gold.thumbnails, axis=0) > 8)
     true, own = gold.thumbnails[gold.nearest(instants)], made.thumbnails
     own = own + np.median(true[0] - own[0])  # a change of brightness
     true, own = true[:, watched], own[:, watched]
     true, own = true - (usual := true.mean(axis=0)), own - usual
     # Each instant's likeness to each of the clip's frames, apart from what never moves.
     likeness = 2 * true @ own.T / (np.square(true).sum(axis=1)[:, None] + np.square(own).sum(axis=1) + 1)
-    clock = STARTS[:, None, None] + instants / PACES[:, None]
+    clock = np.add(STARTS[:, None, None], instants / PACES[:, None], dtype=np.float32)
     ticks = made.nearest(np.arange(0, made.times[-1] + 0.02, 0.01))  # a table is much quicker than a search
-    frames = ticks.take((clock * 100 + 0.5).astype(int), mode="clip")
+    places = (clock * 100 + 0.5).astype(np.int32).clip(0, len(ticks) - 1)
+    places += np.arange(len(instants), dtype=np.int32) * len(ticks)
     counts = _shown(made, gold, clock)
-    merit = (likeness.take(frames + np.arange(len(instants)) * len(own)) * counts).sum(axis=2) / (
-        counts.sum(axis=2) + 1
-    )
+    merit = np.einsum("spi,spi->sp", likeness[:, ticks].take(places), counts) / (np.count_nonzero(counts, axis=2) + 1)
     start, pace = np.unravel_index((merit - 1e-4 * (abs(STARTS)[:, None] + abs(np.log(PACES)))).argmax(), merit.shape)
     return float(STARTS[start]), float(PACES[pace])
 
@@ -253,20 +253,22 @@ def _fit(made: Film, covered: Array, gold: Film, start: float, pace: float) -> F
     squares = np.full(offsets.shape, np.inf)
     for instant, frame in np.argwhere(is_near).tolist():
         squares[instant, frame] = cv2.norm(made.thumbnails[own[instant]], gold.thumbnails[frame], cv2.NORM_L2SQR)
-    changes, moving = _motion(made, own)
-    true_changes, true = _motion(gold, (squares + offsets).argmin(axis=1))
-    moving &= covered
-    if np.count_nonzero(true & covered) >= LEAST_SHOWN * np.count_nonzero(true):
-        true &= covered
+    changes, moving = zip(*_motion(made, own), strict=True)
+    true_changes, true = zip(*_motion(gold, (squares + offsets).argmin(axis=1)), strict=True)
+    moving, true_in_view = (tuple(mask & covered for mask in masks) for masks in (moving, true))
+    if sum(map(cv2.countNonZero, true_in_view)) >= LEAST_SHOWN * sum(map(cv2.countNonZero, true)):
+        true = true_in_view
     # IoU, weighted by how much each pixel changes. Getting lighter in one clip and darker in the other is no overlap.
-    a, b, either = (each.reshape(len(own), -1) for each in (changes, true_changes, (moving | true).view(np.uint8)))
-    total = cv2.norm(a, cv2.NORM_L1, either) + cv2.norm(b, cv2.NORM_L1, either)
-    apart = cv2.norm(a, b, cv2.NORM_L1, either)
-    score = (total - apart) / (total + apart) if moving.any() else 0.0
-    return Fit(score, start, pace, 1 - float(covered.mean()), bool(moving.any()))
+    total = apart = 0.0
+    for a, b, either in zip(changes, true_changes, map(cv2.bitwise_or, moving, true, strict=True), strict=True):
+        total += cv2.norm(a, cv2.NORM_L1, either) + cv2.norm(b, cv2.NORM_L1, either)
+        apart += cv2.norm(a, b, cv2.NORM_L1, either)
+    has_motion = any(map(cv2.countNonZero, moving))
+    score = (total - apart) / (total + apart) if has_motion else 0.0
+    return Fit(score, start, pace, 1 - cv2.countNonZero(covered) / covered.size, has_motion)
 
 
-def _motion(film: Film, frames: Array) -> tuple[Array, Array]:
-    """How much each pixel of these frames changes, and whether it counts as moving."""
-    changes = np.array(list(physics_iq.changes((film.frames[index] for index in frames), 3)))
-    return changes, np.array([physics_iq.motion_mask(change, 3) for change in changes]) > 0
+def _motion(film: Film, frames: Array) -> Iterator[tuple[Array, Array]]:
+    """For each of these frames: how much each pixel changes, and a mask of those that count as moving."""
+    changes = physics_iq.changes((film.frames[index] for index in frames), 3)
+    return ((change, physics_iq.motion_mask(change, 3)) for change in changes)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -132,16 +132,26 @@ def iter_frames(
     end: float | None = None,
     *,
     stretch: bool = False,
-    whole: bool = False,
 ) -> Iterator[tuple[float, Pixels]]:
-    """Every frame from `start` up to `end`, with its time, one at a time. `whole` also does `check_whole`."""
+    """Every frame from `start` up to `end`, with its time, one at a time."""
     source, scaler = read_source(video), VideoReformatter()
     size = _output_size(source, size, stretch)
-    for time, frame in _decode_checked(source) if whole else decode_from(source, start or 0):
-        if end is not None and time >= end - SLACK:
-            return
-        if time >= (start or 0) - SLACK:
-            yield time, source.display.show(frame, size, scaler)
+    for time, frame in _decode_span(source, start or 0, math.inf if end is None else end):
+        yield time, source.display.show(frame, size, scaler)
+
+
+def frames_to_judge(
+    video: str | Path, size: Size, span: tuple[float, float] | None = None
+) -> Iterator[tuple[float, Pixels]]:
+    """Every frame with its time, at this size. Without a span, it also does `check_whole`."""
+    source, scaler = read_source(video), VideoReformatter()
+    decoded = _decode_span(source, *span) if span else _decode_checked(source)
+    return read_ahead(((time, source.display.shrink(frame, size, scaler)) for time, frame in decoded), size)
+
+
+def _decode_span(source: Source, start: float, end: float) -> Iterator[tuple[float, VideoFrame]]:
+    before_the_end = takewhile(lambda timed: timed[0] < end - SLACK, decode_from(source, start))
+    return (timed for timed in before_the_end if timed[0] >= start - SLACK)
 
 
 def read_ahead(timed: Iterable[tuple[float, Pixels]], size: Size) -> Iterator[tuple[float, Pixels]]:

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 from av import VideoFrame, VideoStream
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]  # width, height
 
 PQ, HLG = 16, 18  # the HDR transfer functions, as ITU-T H.273 numbers them
+# Of red and blue, by H.273's number for the matrix: BT.709, and BT.601, which FFmpeg assumes where none is named.
+LUMA_WEIGHTS = {1: (0.2126, 0.0722)} | dict.fromkeys((2, 5, 6), (0.299, 0.114))
 WHITE_NITS = 203  # where HDR puts a sheet of paper (ITU-R BT.2408)
 BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
@@ -57,6 +60,28 @@ class Display:
         )
         pixels = rgb.to_ndarray()
         return self.upright(_tone_map(pixels.astype(np.uint16), self.transfer) if hdr else np.asarray(pixels, np.uint8))
+
+    def shrink(self, frame: VideoFrame, size: Size, scaler: VideoReformatter) -> Pixels:
+        """`show` to within a level or two, in a third of the time. It is for judging: a condition must never change."""
+        width, height = size[::-1] if self.transposed else size
+        is_usual = frame.format.name == "yuv420p" and frame.colorspace in LUMA_WEIGHTS
+        if not is_usual or self.transfer in (PQ, HLG) or width >= frame.width:
+            return self.show(frame, size, scaler)
+        small = scaler.reformat(frame, width, height, "yuv444p", interpolation=Interpolation.AREA, threads=1)
+        planes = [np.frombuffer(plane, np.uint8).reshape(height, -1)[:, :width] for plane in small.planes]
+        pixels = cv2.transform(cv2.merge(planes), _to_rgb(frame.colorspace, frame.color_range == ColorRange.JPEG))
+        return self.upright(np.asarray(pixels, np.uint8))
+
+
+@cache
+def _to_rgb(colorspace: int, is_full_range: bool) -> NDArray[np.float64]:
+    """The 3×4 matrix from YUV."""
+    red, blue = LUMA_WEIGHTS[colorspace]
+    luma = np.array([red, 1 - red - blue, blue])
+    to_yuv = np.array([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
+    spans, zero = ((255, 255, 255), (0, 128, 128)) if is_full_range else ((219, 224, 224), (16, 128, 128))
+    to_rgb = np.linalg.inv(to_yuv) * 255 / spans
+    return np.column_stack([to_rgb, -to_rgb @ zero])
 
 
 def fit(shape: Size, box: Size) -> Size:

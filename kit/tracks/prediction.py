@@ -172,8 +172,8 @@ TRACK = Track(
             calls=1,
             pictures=11,
         ),
-        "motion": Method("kit.judges.motion", 3, settings=("physics_iq",), **_READS_PIXELS),
-        "outcome": Method("kit.judges.outcome", 2, **_READS_PIXELS),
+        "motion": Method("kit.judges.motion", 4, settings=("physics_iq",), **_READS_PIXELS),
+        "outcome": Method("kit.judges.outcome", 3, **_READS_PIXELS),
     },
     controls={
         **FROM_THE_INPUT,

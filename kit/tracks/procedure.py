@@ -234,7 +234,7 @@ TRACK = Track(
             pictures=50,
         ),
         "ending": Method("kit.judges.ending", checks_clip=True, checks_items=True, judges_route=False),
-        "rules": Method("kit.judges.rules", 3, checks_clip=True, checks_items=True),
+        "rules": Method("kit.judges.rules", 4, checks_clip=True, checks_items=True),
     },
     controls={
         **FROM_THE_INPUT,

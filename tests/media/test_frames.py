@@ -4,11 +4,13 @@ import subprocess
 import av
 import numpy as np
 import pytest
+from av.video.reformatter import VideoReformatter
 
 from kit.errors import KitError
 from kit.media import frames as frames_module
 from kit.media import source as source_module
 from kit.media.frames import frames_at, iter_frames, last_frame, probe, sample_frames
+from kit.media.picture import Display
 from kit.media.writing import write_video
 
 X265 = "log-level=none:pools=none:frame-threads=1:scenecut=0"
@@ -209,3 +211,14 @@ def test_hdr_reference_levels_look_like_their_sdr_counterparts(tmp_path, transfe
         output.mux(stream.encode(None))
     levels = sample_frames(tmp_path / "hdr.mkv", 4).pixels.mean(axis=(1, 2, 3))
     assert levels == pytest.approx([0, 110, 220, 250], abs=12)
+
+
+@pytest.mark.parametrize("colorspace", [1, 2, 6, 9])
+@pytest.mark.parametrize("color_range", [1, 2])
+def test_a_frame_to_judge_has_the_colours_that_a_player_shows(colorspace, color_range):
+    blocks = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8).repeat(40, axis=0).repeat(40, axis=1)
+    frame = av.VideoFrame.from_ndarray(blocks).reformat(format="yuv420p")
+    frame.colorspace, frame.color_range = colorspace, color_range
+    display = Display((160, 240), transposed=True, flip_x=True, flip_y=False, transfer=1)
+    quick, usual = (way(frame, (61, 90), VideoReformatter()) for way in (display.shrink, display.show))
+    assert quick.shape == (90, 61, 3) and abs(quick.astype(int) - usual).max() <= 3

@@ -1,5 +1,6 @@
 """Masks as OpenCV holds them: 255 inside and 0 outside."""
 
+from functools import cache
 from typing import Any
 
 import cv2
@@ -23,6 +24,7 @@ def without(mask: Array, *others: Array) -> Array:
     return mask
 
 
+@cache
 def square(side: int) -> Array:
     return np.ones((side, side), np.uint8)
 

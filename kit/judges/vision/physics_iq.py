@@ -36,7 +36,8 @@ def changes(greys: Iterable[Array], side: int = 5) -> Iterator[Array]:
 
 def motion_mask(change: Array, side: int = 5) -> Array:
     mask = above(cv2.convertScaleAbs(change), MOVES)
-    return cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(side)), cv2.MORPH_CLOSE, square(side))
+    # An opening and then a closing, with their two dilations as one.
+    return cv2.erode(cv2.dilate(cv2.erode(mask, square(side)), square(2 * side - 1)), square(side))
 
 
 def metrics(clip: Clip, event: Event) -> dict[str, float | str | None]:

@@ -164,22 +164,19 @@ def _views(made: Film, gold: Film) -> list[tuple[Film, Array]]:
     if that is clearly closer, as found by aligning their first frames."""
     moments = np.array([0, 0.6])
     pairs = [
-        (made.frames[a], framing.sketch(gold.frames[b]))
+        (framing.Sketcher(made.frames[a], gold.size), framing.sketch(gold.frames[b]))
         for a, b in zip(made.nearest(moments), gold.nearest(moments), strict=True)
     ]
+    (opening, true_opening), whole = pairs[0], np.full_like(made.frames[0], 255)
 
     def likeness(placed: Array) -> float:
-        mask = framing.shrunk(framing.in_view(made.size, placed, gold.size))
-        return max(
-            framing.likeness(framing.sketch(framing.unframed(frame, placed, gold.size)), sketch, mask)
-            for frame, sketch in pairs
-        )
+        return max(framing.likeness(own.sketch(placed), true, own.watched(whole, placed)) for own, true in pairs)
 
     found = [max(framing.usual_framings(gold.size, made.size), key=lambda placed: round(likeness(placed), 2))]
     closer = found[0]
     for blur in (7, 1) if likeness(closer) < 0.99 else ():
-        seen, mask = framing.unframed(made.frames[0], closer, gold.size), framing.in_view(made.size, closer, gold.size)
-        closer = framing.refined(closer, pairs[0][1], framing.sketch(seen), framing.shrunk(mask), gold.size, blur)
+        seen, mask = opening.sketch(closer), opening.watched(whole, closer)
+        closer = framing.refined(closer, true_opening, seen, mask, gold.size, blur)
     if likeness(closer) > max(0.85, likeness(found[0]) + 0.005):
         found.append(closer)
     films = (

@@ -31,9 +31,7 @@ class View:
 
     framing: Array
     covered: Array  # the part of the picture that is in the frame
-    bare: Array  # the scenery in view, without what moves
     pixels: Array
-    sketch: Array
     likeness: float
     correction: Array | None = None  # of colour
     is_faded: bool = False
@@ -46,7 +44,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`scenery` is the `picture` without what is meant to move, and `moving` masks that in an aligned frame."""
+    """`scenery` is the `picture` without what is meant to move, and `moving` masks that in a frame."""
 
     picture: Array
     scenery: Array
@@ -57,8 +55,12 @@ class Scene:
         return self.picture.shape[1], self.picture.shape[0]
 
     @cached_property
-    def _sketches(self) -> tuple[Array, Array]:
-        return framing.sketch(self.picture), framing.sketch(self.scenery)
+    def picture_sketch(self) -> Array:
+        return framing.sketch(self.picture)
+
+    @cached_property
+    def scenery_sketch(self) -> Array:
+        return framing.sketch(self.scenery)
 
     def frame_size(self, clip: Size) -> Size:
         """At which a clip's frames have as much detail as the picture."""
@@ -67,36 +69,31 @@ class Scene:
 
     def search(self, frame: Array, only_usual: bool = False) -> View:
         """Try the framings that generators use, and refine the best."""
-        shape = frame.shape[1], frame.shape[0]
-
-        def rated(placed: Array) -> tuple[float, Array]:
-            """With the pieces, which tell a crop from a stretch where the scenery is bare."""
-            sketch = framing.sketch(framing.unframed(frame, placed, self.size))
-            mask = framing.watched(framing.in_view(shape, placed, self.size))
-            return framing.likeness(sketch, self._sketches[0], mask), placed
-
-        tried = [rated(placed) for placed in framing.usual_framings(self.size, shape)]
+        shape, shot = (frame.shape[1], frame.shape[0]), _Shot(self, frame)
+        tried = [(shot.with_pieces(placed), placed) for placed in framing.usual_framings(self.size, shape)]
         if only_usual:
-            return self._corrected(self._view(frame, max(tried, key=lambda each: max(each[0], SHOWN))[1]))
+            return shot.view(shot.guess(max(tried, key=lambda each: max(each[0], SHOWN))[1]))
         for zoom in (0.9, 1.1, 1.2) if max(likeness for likeness, _ in tried) < 0.8 else ():
-            tried += map(rated, framing.usual_framings(self.size, shape, zoom))
+            tried += [(shot.with_pieces(placed), placed) for placed in framing.usual_framings(self.size, shape, zoom)]
         tried.sort(key=lambda each: -each[0])
         # Parallel edges can lock onto each other, so start blurred, and try other framings until one fits.
-        best = tried[0]
+        most, best = tried[0]
         for _, placed in tried[:3]:
-            if best[0] < 0.97:
-                closer = self._refined(frame, self._view(frame, placed), [9, 3, 1])
-                best = found if (found := rated(closer.framing))[0] > best[0] + 0.01 else best
-        return self._corrected(self._view(frame, best[1]))
+            if most < 0.97:
+                closer = shot.refined(shot.guess(placed), [9, 3, 1]).framing
+                if (likeness := shot.with_pieces(closer)) > most + 0.01:
+                    most, best = likeness, closer
+        return shot.view(shot.guess(best))
 
     def follow(self, frame: Array, earlier: View) -> View:
         """A redrawn board must not drag the camera along, so it moves only for a clearly better likeness."""
-        view = unmoved = self._view(frame, earlier.framing)
+        shot = _Shot(self, frame)
+        best = unmoved = shot.guess(earlier.framing)
         for blurs, enough in (([1], min(0.985, earlier.likeness)), ([7, 1], min(0.9, earlier.likeness - 0.05))):
-            if view.likeness < enough:
-                moved = self._refined(frame, unmoved, blurs)
-                view = moved if moved.likeness > max(view.likeness + 0.004, SHOWN) else view
-        return self._corrected(view)
+            if best.likeness < enough:
+                moved = shot.refined(unmoved, blurs)
+                best = moved if moved.likeness > max(best.likeness + 0.004, SHOWN) else best
+        return shot.view(best)
 
     def refuse_bgr(self, view: View) -> None:
         """OpenCV holds colours as BGR. No generator swaps them in its first frame, so this is no model's failure."""
@@ -109,39 +106,58 @@ class Scene:
                 "OpenCV holds them. Give RGB: frames[..., ::-1]."
             )
 
-    def _view(self, frame: Array, placed: Array) -> View:
-        covered = framing.in_view((frame.shape[1], frame.shape[0]), placed, self.size)
-        pixels = framing.unframed(frame, placed, self.size)
-        bare = covered & ~self.moving(pixels) if self.moving else covered
-        sketch = framing.sketch(pixels)
-        likeness = framing.likeness(sketch, self._sketches[1], framing.watched(bare))
-        return View(placed, covered, bare, pixels, sketch, likeness)
-
-    def _refined(self, frame: Array, view: View, blurs: Sequence[int]) -> View:
-        for blur in blurs:
-            mask = framing.watched(view.bare)
-            placed = framing.refined(view.framing, self._sketches[1], view.sketch, mask, self.size, blur)
-            view = self._view(frame, placed)
-        return view
-
-    def _sampled(self, image: Array) -> Array:
+    def sampled(self, image: Array) -> Array:
         """About 40 by 40 of its pixels, in a row."""
         step = 1 + max(self.size) // 40
         return image[::step, ::step].reshape(-1, *image.shape[2:])
 
-    def _colours(self, image: Array) -> Array:
+    def colours_of(self, image: Array) -> Array:
         """Blurred, or a clip that has only lost a fine texture would seem to have lost its contrast."""
-        return np.ascontiguousarray(self._sampled(cv2.blur(image, (3, 3))).T, np.float32)
+        return np.ascontiguousarray(self.sampled(cv2.blur(image, (3, 3))).T, np.float32)
 
     @cached_property
-    def _scenery_colours(self) -> Array:
-        return self._colours(self.scenery)
+    def scenery_colours(self) -> Array:
+        return self.colours_of(self.scenery)
 
-    def _corrected(self, view: View) -> View:
-        bare = self._sampled(view.bare) > 0
-        if not bare.any():
+
+@dataclass(frozen=True, eq=False)
+class _Guess:
+    framing: Array
+    sketch: Array
+    watched: Array  # a mask of the scenery in the sketch
+    likeness: float
+
+
+class _Shot:
+    """One frame, on which framings of a scene are tried."""
+
+    def __init__(self, scene: Scene, frame: Array) -> None:
+        self._scene, self._frame, self._sketcher = scene, frame, framing.Sketcher(frame, scene.size)
+        self._whole = np.full(frame.shape[:2], 255, np.uint8)
+        self._bare = ~scene.moving(frame) if scene.moving else self._whole
+
+    def with_pieces(self, placed: Array) -> float:
+        """The likeness to the whole picture, whose pieces tell a crop from a stretch where the scenery is bare."""
+        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._whole, placed)
+        return framing.likeness(sketch, self._scene.picture_sketch, watched)
+
+    def guess(self, placed: Array) -> _Guess:
+        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._bare, placed)
+        return _Guess(placed, sketch, watched, framing.likeness(sketch, self._scene.scenery_sketch, watched))
+
+    def refined(self, guess: _Guess, blurs: Sequence[int]) -> _Guess:
+        expected, size = self._scene.scenery_sketch, self._scene.size
+        for blur in blurs:
+            guess = self.guess(framing.refined(guess.framing, expected, guess.sketch, guess.watched, size, blur, 2))
+        return guess
+
+    def view(self, guess: _Guess) -> View:
+        scene, placed = self._scene, guess.framing
+        covered, bare = (framing.unframed_mask(mask, placed, scene.size) for mask in (self._whole, self._bare))
+        view = View(placed, covered, framing.unframed(self._frame, placed, scene.size), guess.likeness)
+        if not (is_bare := scene.sampled(bare) > 0).any():
             return replace(view, is_faded=True)
-        now, then = (samples.compress(bare, axis=1) for samples in (self._colours(view.pixels), self._scenery_colours))
+        now, then = (each.compress(is_bare, axis=1) for each in (scene.colours_of(view.pixels), scene.scenery_colours))
         is_faded = now.std(axis=1).sum() + 15 < 0.55 * (then.std(axis=1).sum() + 15) or now.mean() < 0.55 * then.mean()
         correction = colours.correction(now, then)
         is_slight = abs((correction - np.eye(3, 4)) @ _BLACK_AND_WHITE).max() < 6
@@ -150,10 +166,9 @@ class Scene:
 
 def held(frame: Array, earlier: View, scenes: Sequence[Scene]) -> View:
     """The view of whichever scene the frame is most like, as if the camera had not moved."""
-    view, scene = max(
-        ((each._view(frame, earlier.framing), each) for each in scenes), key=lambda pair: pair[0].likeness
-    )
-    return scene._corrected(view)
+    shots = [_Shot(scene, frame) for scene in scenes]
+    shot, guess = max(((shot, shot.guess(earlier.framing)) for shot in shots), key=lambda pair: pair[1].likeness)
+    return shot.view(guess)
 
 
 class Camera:

@@ -41,30 +41,42 @@ def unframed(frame: Array, framing: Array, size: Size, exact: bool = False) -> A
     return cv2.warpAffine(frame, framing, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
+def unframed_mask(mask: Array, framing: Array, size: Size) -> Array:
+    return cv2.warpAffine(mask, framing, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+
+
 def in_view(frame: Size, framing: Array, size: Size) -> Array:
     """A mask of the part of the picture that the frame covers."""
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(np.full(frame[::-1], 255, np.uint8), framing, size, flags=flags)
+    return unframed_mask(np.full(frame[::-1], 255, np.uint8), framing, size)
 
 
-def shrunk(image: Array) -> Array:
-    scale = min(1, SKETCH / max(image.shape[:2]))
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-    return cv2.resize(image, size)
+class Sketcher:
+    """Sketches of a frame, as any framing shows a picture of this `size` in it. A sketch is small, grey and soft."""
+
+    def __init__(self, frame: Array, size: Size) -> None:
+        self._grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else frame
+        scale = min(1, SKETCH / max(size))
+        self._small = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+        self._to_picture = _enlarging(np.divide(size, self._small))
+        self._softened: dict[tuple[float, float], Array] = {}
+
+    def sketch(self, framing: Array) -> Array:
+        placed = framing @ self._to_picture
+        across, down = sigmas = round(0.9 * abs(placed[0, 0]), 1) + 1e-3, round(0.9 * abs(placed[1, 1]), 1) + 1e-3
+        if sigmas not in self._softened:
+            kernel = 2 * round(2 * across) + 1, 2 * round(2 * down) + 1
+            self._softened[sigmas] = cv2.GaussianBlur(self._grey, kernel, across, sigmaY=down)
+        return unframed(self._softened[sigmas], placed, self._small, exact=True)
+
+    def watched(self, mask: Array, framing: Array) -> Array:
+        """A mask of the frame, as one for a sketch. It lacks the picture's rim, into which bars bleed."""
+        small = unframed_mask(mask, framing @ self._to_picture, self._small)
+        small[:2] = small[-2:] = small[:, :2] = small[:, -2:] = 0
+        return small
 
 
-def watched(mask: Array) -> Array:
-    """The mask for a sketch, without the picture's rim, into which bars bleed."""
-    small = shrunk(mask) & 128
-    small[:2] = small[-2:] = small[:, :2] = small[:, -2:] = 0
-    return small
-
-
-def sketch(image: Array) -> Array:
-    """Small, grey and soft."""
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
-    sigma = 0.9 * max(1, max(grey.shape) / SKETCH)
-    return shrunk(cv2.GaussianBlur(grey, (2 * round(2 * sigma) + 1,) * 2, sigma))
+def sketch(picture: Array) -> Array:
+    return Sketcher(picture, (picture.shape[1], picture.shape[0])).sketch(np.eye(2, 3))
 
 
 def likeness(first: Array, second: Array, mask: Array) -> float:
@@ -76,48 +88,63 @@ def likeness(first: Array, second: Array, mask: Array) -> float:
     return float(1 - gap / (a + b + FLAT))
 
 
-def refined(framing: Array, expected: Array, seen: Array, mask: Array, size: Size, blur: int = 1) -> Array:
-    """A closer framing, from the sketches of a picture of this `size` and of the frame as `framing` shows it.
+def refined(
+    framing: Array, expected: Array, seen: Array, mask: Array, size: Size, blur: int = 1, stride: int = 1
+) -> Array:
+    """A closer framing, from grey copies of a picture of this `size` and of the frame as `framing` shows it.
 
     Lucas-Kanade, held back wherever the picture says little. OpenCV's ECC lets stripes and bare walls slide away.
+    It looks at every `stride`th pixel.
     """
     if not mask.any():
         return framing
-    true, own = (cv2.blur(image.astype(np.float32), (blur, blur)) for image in (expected, seen))
+    true, own = (cv2.boxFilter(image, cv2.CV_32F, (blur, blur)) for image in (expected, seen))
     (true_mean, true_spread), (mean, spread) = (
         np.ravel(cv2.meanStdDev(image, mask=mask)).tolist() for image in (true, own)
     )
-    own = (own - mean) * (true_spread + 1) / (spread + 1) + true_mean
-    (height, width), half = true.shape, max(true.shape) / 2
-    x = (np.arange(width, dtype=np.float32) - (width - 1) / 2) / half
-    y = (np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2) / half
-    across, down = (cv2.Sobel(true, -1, *order, scale=1 / 8) * (mask > 0) for order in ((1, 0), (0, 1)))
+    gain, (height, width), half = (true_spread + 1) / (spread + 1), true.shape, max(true.shape) / 2
+    middle_x, middle_y, every = (width - 1) / 2, (height - 1) / 2, np.s_[::stride, ::stride]
+    x = (np.arange(0, width, stride, dtype=np.float32) - middle_x) / half
+    y = (np.arange(0, height, stride, dtype=np.float32)[:, None] - middle_y) / half
+    is_watched = mask[every] > 0
+    across, down = (cv2.Sobel(true, -1, *order, scale=1 / 8)[every] * is_watched for order in ((1, 0), (0, 1)))
     # How the picture changes with a shift across or down, a stretch across or down, and a turn.
-    slopes = np.stack([across, down, across * x, down * y, down * x - across * y]).reshape(5, -1)
+    slopes = np.array([across, down, across * x, down * y, down * x - across * y]).reshape(5, -1)
     curvature, change = slopes @ slopes.T, np.zeros(5)
-    restraint = (0.004 * curvature.trace() + 1) * np.diag([0.5, 0.5, 1, 1, 2])
-    nudge, centre = np.eye(2, 3), np.array([width - 1, height - 1]) / 2
-    inverse = np.linalg.inv(curvature + restraint)
+    restraint = (0.004 * curvature.trace() + 1) * np.array([0.5, 0.5, 1, 1, 2])
+    inverse, nudge = np.linalg.inv(curvature + np.diag(restraint)), np.eye(2, 3)
+    wanted = true[every] + (gain * mean - true_mean)
     for _ in range(8):
-        errors = (unframed(own, nudge, (width, height), exact=True) - true).clip(-60, 60)
-        change -= (step := inverse @ (slopes @ errors.ravel() + restraint @ change))
-        linear = np.eye(2) + np.array([[change[2], -change[4]], [change[4], change[3]]]) / half
-        nudge = np.column_stack([linear, centre + change[:2] - linear @ centre])
+        moved = unframed(own, nudge * (stride, stride, 1), (len(x), len(y)), exact=True)
+        errors = cv2.addWeighted(moved, gain, wanted, -1, 0).clip(-60, 60)
+        change -= (step := inverse @ (slopes @ errors.ravel() + restraint * change))
+        right, lower, wider, taller, turn = (change / (1, 1, half, half, half)).tolist()
+        nudge = np.array(
+            [
+                [1 + wider, -turn, right - wider * middle_x + turn * middle_y],
+                [turn, 1 + taller, lower - turn * middle_x - taller * middle_y],
+            ]
+        )
         if abs(step).max() < 0.08:
             break
-    to_picture = _enlarging(np.divide(size, (width, height)))
-    return np.asarray(framing @ to_picture @ np.vstack([nudge, (0, 0, 1)]) @ np.linalg.inv(to_picture))
+    by = np.divide(size, (width, height))
+    return np.asarray(framing @ _square(rescaled(nudge, by, by)))
 
 
 def rescaled(framing: Array, picture_by: Array, frame_by: Array) -> Array:
     """The same framing, for a picture and a frame that are each larger by these factors, across and down."""
-    return np.asarray((_enlarging(frame_by) @ np.vstack([framing, (0, 0, 1)]) @ _enlarging(1 / picture_by))[:2])
+    return np.asarray((_enlarging(frame_by) @ _square(framing) @ _enlarging(1 / picture_by))[:2])
 
 
 def between(framing: Array, other: Array) -> Array:
     """From the picture's pixels under one framing to where the other has them, in the same frame."""
-    return np.asarray(cv2.invertAffineTransform(other) @ np.vstack([framing, (0, 0, 1)]))
+    return np.asarray(cv2.invertAffineTransform(other) @ _square(framing))
+
+
+def _square(framing: Array) -> Array:
+    return np.array([*framing.tolist(), (0, 0, 1)])
 
 
 def _enlarging(by: Array) -> Array:
-    return np.vstack([np.column_stack([np.diag(by), (by - 1) / 2]), (0, 0, 1)])
+    across, down = by.tolist()
+    return np.array([(across, 0, (across - 1) / 2), (0, down, (down - 1) / 2), (0, 0, 1)])

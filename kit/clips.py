@@ -106,8 +106,9 @@ class Clip:
         """Each frame with its time, fitted inside `size`. A damaged file raises KitError."""
         if not self._held:
             return frames_to_judge(self.video, fit(self.size, size))
-        fps = self.fps
-        return read_ahead(((index / fps, frame) for index, frame in enumerate(self._held)), fit(self.size, size))
+        fps, size = self.fps, fit(self.size, size)
+        timed = ((index / fps, frame) for index, frame in enumerate(self._held))
+        return timed if size == self.size else read_ahead(timed, size)
 
     def frames_at(self, times: Sequence[float], size: Size) -> list[Pixels]:
         """The frame on screen at each time, stretched to `size`. The last is held past the end."""

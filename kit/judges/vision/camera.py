@@ -12,6 +12,7 @@ from kit.clips import Clip
 from kit.errors import KitError
 from kit.judges.vision import colours, framing
 from kit.judges.vision.masks import Array
+from kit.media.images import resized
 from kit.media.picture import Size
 
 SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
@@ -38,8 +39,10 @@ class View:
 
     def of(self, frame: Array) -> Array:
         """A frame that was shot the same way, in the picture's own pixels and colours."""
-        seen = framing.unframed(frame, self.framing, (self.covered.shape[1], self.covered.shape[0]))
-        return seen if self.correction is None else cv2.transform(seen, self.correction)
+        return self.corrected(framing.unframed(frame, self.framing, (self.covered.shape[1], self.covered.shape[0])))
+
+    def corrected(self, pixels: Array) -> Array:
+        return pixels if self.correction is None else cv2.transform(pixels, self.correction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,17 +135,26 @@ class _Shot:
     """One frame, on which framings of a scene are tried."""
 
     def __init__(self, scene: Scene, frame: Array) -> None:
-        self._scene, self._frame, self._sketcher = scene, frame, framing.Sketcher(frame, scene.size)
-        self._whole = np.full(frame.shape[:2], 255, np.uint8)
-        self._bare = ~scene.moving(frame) if scene.moving else self._whole
+        self._scene, self._frame, shape = scene, frame, (frame.shape[1], frame.shape[0])
+        small = resized(frame, min(shape, scene.frame_size(shape)))
+        self._to_small = framing.enlarging(np.divide(small.shape[1::-1], shape))[:2]
+        self._sketcher, self._whole = framing.Sketcher(small, scene.size), np.full(small.shape[:2], 255, np.uint8)
+        self._bare = ~scene.moving(small) if scene.moving else self._whole
+
+    def _in_small(self, placed: Array) -> Array:
+        return np.asarray(self._to_small @ framing.square(placed))
+
+    def _sketched(self, placed: Array, mask: Array) -> tuple[Array, Array]:
+        placed = self._in_small(placed)
+        return self._sketcher.sketch(placed), self._sketcher.watched(mask, placed)
 
     def with_pieces(self, placed: Array) -> float:
         """The likeness to the whole picture, whose pieces tell a crop from a stretch where the scenery is bare."""
-        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._whole, placed)
+        sketch, watched = self._sketched(placed, self._whole)
         return framing.likeness(sketch, self._scene.picture_sketch, watched)
 
     def guess(self, placed: Array) -> _Guess:
-        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._bare, placed)
+        sketch, watched = self._sketched(placed, self._bare)
         return _Guess(placed, sketch, watched, framing.likeness(sketch, self._scene.scenery_sketch, watched))
 
     def refined(self, guess: _Guess, blurs: Sequence[int]) -> _Guess:
@@ -153,7 +165,8 @@ class _Shot:
 
     def view(self, guess: _Guess) -> View:
         scene, placed = self._scene, guess.framing
-        covered, bare = (framing.unframed_mask(mask, placed, scene.size) for mask in (self._whole, self._bare))
+        in_small = self._in_small(placed)
+        covered, bare = (framing.unframed_mask(mask, in_small, scene.size) for mask in (self._whole, self._bare))
         view = View(placed, covered, framing.unframed(self._frame, placed, scene.size), guess.likeness)
         if not (is_bare := scene.sampled(bare) > 0).any():
             return replace(view, is_faded=True)
@@ -201,7 +214,7 @@ class Camera:
             view, self._searched_at = self.scene.search(frame), time
             if self._checks_colours:
                 self.scene.refuse_bgr(view)
-        seen = view.of(frame)
+        seen = view.corrected(view.pixels)
         self.view, self._viewed, self._misfit = view, frame, self._misfit_of(seen, view)
         return view, seen
 

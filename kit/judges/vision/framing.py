@@ -57,7 +57,7 @@ class Sketcher:
         self._grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else frame
         scale = min(1, SKETCH / max(size))
         self._small = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-        self._to_picture = _enlarging(np.divide(size, self._small))
+        self._to_picture = enlarging(np.divide(size, self._small))
         self._softened: dict[tuple[float, float], Array] = {}
 
     def sketch(self, framing: Array) -> Array:
@@ -128,23 +128,23 @@ def refined(
         if abs(step).max() < 0.08:
             break
     by = np.divide(size, (width, height))
-    return np.asarray(framing @ _square(rescaled(nudge, by, by)))
+    return np.asarray(framing @ square(rescaled(nudge, by, by)))
 
 
 def rescaled(framing: Array, picture_by: Array, frame_by: Array) -> Array:
     """The same framing, for a picture and a frame that are each larger by these factors, across and down."""
-    return np.asarray((_enlarging(frame_by) @ _square(framing) @ _enlarging(1 / picture_by))[:2])
+    return np.asarray((enlarging(frame_by) @ square(framing) @ enlarging(1 / picture_by))[:2])
 
 
 def between(framing: Array, other: Array) -> Array:
     """From the picture's pixels under one framing to where the other has them, in the same frame."""
-    return np.asarray(cv2.invertAffineTransform(other) @ _square(framing))
+    return np.asarray(cv2.invertAffineTransform(other) @ square(framing))
 
 
-def _square(framing: Array) -> Array:
+def square(framing: Array) -> Array:
     return np.array([*framing.tolist(), (0, 0, 1)])
 
 
-def _enlarging(by: Array) -> Array:
+def enlarging(by: Array) -> Array:
     across, down = by.tolist()
     return np.array([(across, 0, (across - 1) / 2), (0, down, (down - 1) / 2), (0, 0, 1)])

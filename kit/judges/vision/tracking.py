@@ -86,13 +86,16 @@ class Tracker:
 
     def _observe(self, clip: Clip) -> Iterator[Observation]:
         camera, finder, is_tuned = Camera(self._scene, clip), self.finder, False
-        observation, last_frame, last_view, checked_at, change = None, None, None, -math.inf, ""
+        observation, last_view, last_seen, checked_at, change = None, None, self._scene.picture, -math.inf, ""
         trodden = self._ignored.copy()  # a trail on a piece's own route is no change
-        for time, frame in clip.timed_frames(self._scene.frame_size(clip.size)):
-            if observation and last_frame is not None and cv2.norm(frame, last_frame, cv2.NORM_INF) <= STILL:
+        size = self._scene.frame_size(clip.size)
+        # Aligning a frame also scales it, so only a large one is shrunk first.
+        for time, frame in clip.timed_frames(clip.size if size[0] < clip.size[0] < 2.5 * size[0] else size):
+            view, seen = camera.align(time, frame)
+            if observation and view is last_view and cv2.norm(seen, last_seen, cv2.NORM_INF) <= STILL:
                 yield replace(observation, time=time, is_still=True)
                 continue
-            (view, seen), last_frame = camera.align(time, frame), frame
+            last_seen = seen
             if view is not last_view:
                 in_view = cv2.countNonZero(view.covered & self._stage) / cv2.countNonZero(self._stage)
                 to_frame, last_view = self._to_frame(view, frame), view

@@ -167,7 +167,8 @@ def _views(made: Film, gold: Film) -> list[tuple[Film, Array]]:
         (framing.Sketcher(made.frames[a], gold.size), framing.sketch(gold.frames[b]))
         for a, b in zip(made.nearest(moments), gold.nearest(moments), strict=True)
     ]
-    (opening, true_opening), whole = pairs[0], np.full_like(made.frames[0], 255)
+    opening, true_opening = pairs[0]
+    whole = np.full_like(opening.small, 255)
 
     def likeness(placed: Array) -> float:
         return max(framing.likeness(own.sketch(placed), true, own.watched(whole, placed)) for own, true in pairs)

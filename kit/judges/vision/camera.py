@@ -12,7 +12,6 @@ from kit.clips import Clip
 from kit.errors import KitError
 from kit.judges.vision import colours, framing
 from kit.judges.vision.masks import Array
-from kit.media.images import resized
 from kit.media.picture import Size
 
 SHOWN = 0.5  # the likeness from which a frame shows the picture's scene
@@ -36,6 +35,10 @@ class View:
     likeness: float
     correction: Array | None = None  # of colour
     is_faded: bool = False
+
+    @cached_property
+    def area(self) -> int:
+        return cv2.countNonZero(self.covered)
 
     def of(self, frame: Array) -> Array:
         """A frame that was shot the same way, in the picture's own pixels and colours."""
@@ -135,26 +138,17 @@ class _Shot:
     """One frame, on which framings of a scene are tried."""
 
     def __init__(self, scene: Scene, frame: Array) -> None:
-        self._scene, self._frame, shape = scene, frame, (frame.shape[1], frame.shape[0])
-        small = resized(frame, min(shape, scene.frame_size(shape)))
-        self._to_small = framing.enlarging(np.divide(small.shape[1::-1], shape))[:2]
-        self._sketcher, self._whole = framing.Sketcher(small, scene.size), np.full(small.shape[:2], 255, np.uint8)
-        self._bare = ~scene.moving(small) if scene.moving else self._whole
-
-    def _in_small(self, placed: Array) -> Array:
-        return np.asarray(self._to_small @ framing.square(placed))
-
-    def _sketched(self, placed: Array, mask: Array) -> tuple[Array, Array]:
-        placed = self._in_small(placed)
-        return self._sketcher.sketch(placed), self._sketcher.watched(mask, placed)
+        self._scene, self._frame, self._sketcher = scene, frame, framing.Sketcher(frame, scene.size)
+        self._whole = np.full(self._sketcher.small.shape[:2], 255, np.uint8)
+        self._bare = ~scene.moving(self._sketcher.small) if scene.moving else self._whole
 
     def with_pieces(self, placed: Array) -> float:
         """The likeness to the whole picture, whose pieces tell a crop from a stretch where the scenery is bare."""
-        sketch, watched = self._sketched(placed, self._whole)
+        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._whole, placed)
         return framing.likeness(sketch, self._scene.picture_sketch, watched)
 
     def guess(self, placed: Array) -> _Guess:
-        sketch, watched = self._sketched(placed, self._bare)
+        sketch, watched = self._sketcher.sketch(placed), self._sketcher.watched(self._bare, placed)
         return _Guess(placed, sketch, watched, framing.likeness(sketch, self._scene.scenery_sketch, watched))
 
     def refined(self, guess: _Guess, blurs: Sequence[int]) -> _Guess:
@@ -165,8 +159,7 @@ class _Shot:
 
     def view(self, guess: _Guess) -> View:
         scene, placed = self._scene, guess.framing
-        in_small = self._in_small(placed)
-        covered, bare = (framing.unframed_mask(mask, in_small, scene.size) for mask in (self._whole, self._bare))
+        covered, bare = (self._sketcher.in_picture(mask, placed) for mask in (self._whole, self._bare))
         view = View(placed, covered, framing.unframed(self._frame, placed, scene.size), guess.likeness)
         if not (is_bare := scene.sampled(bare) > 0).any():
             return replace(view, is_faded=True)
@@ -219,4 +212,4 @@ class Camera:
         return view, seen
 
     def _misfit_of(self, seen: Array, view: View) -> float:
-        return cv2.norm(seen, self.scene.scenery, cv2.NORM_L1, view.covered) / (3 * cv2.countNonZero(view.covered) + 1)
+        return cv2.norm(seen, self.scene.scenery, cv2.NORM_L1, view.covered) / (3 * view.area + 1)

@@ -41,38 +41,45 @@ def unframed(frame: Array, framing: Array, size: Size, exact: bool = False) -> A
     return cv2.warpAffine(frame, framing, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def unframed_mask(mask: Array, framing: Array, size: Size) -> Array:
+def _unframed_mask(mask: Array, framing: Array, size: Size) -> Array:
     return cv2.warpAffine(mask, framing, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 
 
 def in_view(frame: Size, framing: Array, size: Size) -> Array:
     """A mask of the part of the picture that the frame covers."""
-    return unframed_mask(np.full(frame[::-1], 255, np.uint8), framing, size)
+    return _unframed_mask(np.full(frame[::-1], 255, np.uint8), framing, size)
 
 
 class Sketcher:
     """Sketches of a frame, as any framing shows a picture of this `size` in it. A sketch is small, grey and soft."""
 
     def __init__(self, frame: Array, size: Size) -> None:
-        self._grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else frame
-        scale = min(1, SKETCH / max(size))
-        self._small = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-        self._to_picture = enlarging(np.divide(size, self._small))
+        self._size, scale, self.small = size, min(1, SKETCH / max(size)), frame  # `small` is all the detail it needs
+        self._sketch_size = width, height = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+        while self.small.shape[1] >= 2.5 * width and self.small.shape[0] >= 2.5 * height:
+            self.small = cv2.resize(self.small, (self.small.shape[1] // 2, self.small.shape[0] // 2))
+        self._grey = cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else self.small
+        self._to_small = _enlarging(np.divide(self.small.shape[1::-1], frame.shape[1::-1]))[:2]
+        self._to_picture = _enlarging(np.divide(size, self._sketch_size))
         self._softened: dict[tuple[float, float], Array] = {}
 
     def sketch(self, framing: Array) -> Array:
-        placed = framing @ self._to_picture
-        across, down = sigmas = round(0.9 * abs(placed[0, 0]), 1) + 1e-3, round(0.9 * abs(placed[1, 1]), 1) + 1e-3
+        placed = self._to_small @ _square(framing) @ self._to_picture
+        across, down = sigmas = max(0.1, round(0.9 * placed[0, 0], 1)), max(0.1, round(0.9 * placed[1, 1], 1))
         if sigmas not in self._softened:
             kernel = 2 * round(2 * across) + 1, 2 * round(2 * down) + 1
             self._softened[sigmas] = cv2.GaussianBlur(self._grey, kernel, across, sigmaY=down)
-        return unframed(self._softened[sigmas], placed, self._small, exact=True)
+        return unframed(self._softened[sigmas], placed, self._sketch_size, exact=True)
 
     def watched(self, mask: Array, framing: Array) -> Array:
-        """A mask of the frame, as one for a sketch. It lacks the picture's rim, into which bars bleed."""
-        small = unframed_mask(mask, framing @ self._to_picture, self._small)
-        small[:2] = small[-2:] = small[:, :2] = small[:, -2:] = 0
-        return small
+        """A mask of `small`, as one for a sketch. It lacks the picture's rim, into which bars bleed."""
+        kept = _unframed_mask(mask, self._to_small @ _square(framing) @ self._to_picture, self._sketch_size)
+        kept[:2] = kept[-2:] = kept[:, :2] = kept[:, -2:] = 0
+        return kept
+
+    def in_picture(self, mask: Array, framing: Array) -> Array:
+        """A mask of `small`, in the picture's own pixels."""
+        return _unframed_mask(mask, self._to_small @ _square(framing), self._size)
 
 
 def sketch(picture: Array) -> Array:
@@ -128,23 +135,23 @@ def refined(
         if abs(step).max() < 0.08:
             break
     by = np.divide(size, (width, height))
-    return np.asarray(framing @ square(rescaled(nudge, by, by)))
+    return np.asarray(framing @ _square(rescaled(nudge, by, by)))
 
 
 def rescaled(framing: Array, picture_by: Array, frame_by: Array) -> Array:
     """The same framing, for a picture and a frame that are each larger by these factors, across and down."""
-    return np.asarray((enlarging(frame_by) @ square(framing) @ enlarging(1 / picture_by))[:2])
+    return np.asarray((_enlarging(frame_by) @ _square(framing) @ _enlarging(1 / picture_by))[:2])
 
 
 def between(framing: Array, other: Array) -> Array:
     """From the picture's pixels under one framing to where the other has them, in the same frame."""
-    return np.asarray(cv2.invertAffineTransform(other) @ square(framing))
+    return np.asarray(cv2.invertAffineTransform(other) @ _square(framing))
 
 
-def square(framing: Array) -> Array:
+def _square(framing: Array) -> Array:
     return np.array([*framing.tolist(), (0, 0, 1)])
 
 
-def enlarging(by: Array) -> Array:
+def _enlarging(by: Array) -> Array:
     across, down = by.tolist()
     return np.array([(across, 0, (across - 1) / 2), (0, down, (down - 1) / 2), (0, 0, 1)])

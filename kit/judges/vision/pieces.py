@@ -60,6 +60,8 @@ class ByColour:
         # Where the scenery has a piece's own colour, that piece cannot be seen.
         alike = colours.labelled(scenery, self._labels)
         self._visible = [~grown(equal(alike, number + 1), 1 + 0.1 * self._unit) for number in range(len(pieces))]
+        # Each piece's label where it can be seen, and 255, which no piece has, elsewhere.
+        self._sought = [~visible | (number + 1) for number, visible in enumerate(self._visible)]
 
     def moving(self, seen: Array) -> Array:
         return grown(colours.labelled(seen, self._labels), 2 + 0.1 * self._unit)
@@ -93,7 +95,7 @@ class ByColour:
 
     def _blobs(self, labels: Array, index: int) -> tuple[Blob, ...]:
         piece, (across, down) = self.pieces[index], self._scale
-        mask: Array = equal(labels, index + 1) & self._visible[index]
+        mask: Array = equal(labels, self._sought[index])
         left, top, width, height = cv2.boundingRect(mask)
         if not width:
             return ()

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -76,7 +76,7 @@ def _grid(video: Path, _version: Version, decoder: str, shape: tuple[int, int]) 
 
 def from_row(cells: Cells) -> Question:
     question, listed = cells.text("question"), cells.values.get("options")
-    if isinstance(listed, str) or not isinstance(listed, Sized):
+    if isinstance(listed, str) or not isinstance(listed, Collection):
         listed = list_in_text("options", as_text(listed)) if as_text(listed) else ()
     if not len(listed):
         listed = [cells.text(letter) for letter in LETTERS.lower()]

@@ -18,10 +18,11 @@ _IS_DENIED_BEFORE = (
     r"\?|(?:is|are|was|seems) (?:not|wrong|incorrect|false|unlikely)\b"
     r"|(?:isn|aren|can|doesn)['’]t|cannot|does not|can be ruled out"
 )
+_AFTER_A_PLAIN_NO = "i|it|he|she|they|we|you|the|an?|there|this|that|because|since|as|and|but|or|not|nothing|only|is"
 # An option's only word, a use of it that is no answer ("no idea", "all right"), and what that means.
 _IDIOMS = (
     ("no", r"(?i)\bno doubt\b", "certainty"),
-    ("no", r"(?i)\bno(?= (?!(?:i|it|he|she|they|we|you|the|an?|there|this|that|because|since|not|is|or)\b)\w)", "not"),
+    ("no", rf"(?i)\bno(?= (?!(?:{_AFTER_A_PLAIN_NO})\b)\w)", "not"),
     ("right", r"(?i)\b(?:all|that's) right\b", "fine"),
     ("right", r"(?i)\bright(?= (?:answer|option|choice|now|away)\b)", "correct"),
 )

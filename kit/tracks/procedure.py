@@ -233,7 +233,7 @@ TRACK = Track(
             calls=6,
             pictures=50,
         ),
-        "ending": Method("kit.judges.ending", checks_clip=True, checks_items=True, judges_route=False),
+        "ending": Method("kit.judges.ending", 2, checks_clip=True, checks_items=True, judges_route=False),
         "rules": Method("kit.judges.rules", 4, checks_clip=True, checks_items=True),
     },
     controls={

@@ -91,7 +91,7 @@ def _sharply_aligned(view: View, frame: Pixels, picture: Pixels) -> Array:
         return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), half, interpolation=cv2.INTER_AREA)
 
     true, inside = grey(picture), cv2.erode(above(cv2.resize(view.covered, half), 127), square(7))
-    for blur in (5, 3) if view.likeness < 0.995 else ():
+    for blur in (5, 3) if view.likeness < 0.999 else ():
         closer = replace(view, framing=framing.refined(view.framing, true, grey(view.of(frame)), inside, size, blur))
         view = min(view, closer, key=lambda each: cv2.norm(grey(each.of(frame)), true, cv2.NORM_L1, inside))
     return view.of(frame)

@@ -21,6 +21,7 @@ LOOKS_A_SECOND, MOST_LOOKS = 4, 16
 SHOWN = 0.3  # the likeness from which a frame shows the puzzle, though its answer may be anything
 SAME = 0.97  # the likeness from which only compression sets a frame apart from a picture
 DRIFT = 0.025  # of the long side: under a cell of a fine grid
+IN_PLACE = 0.15  # the misfit up to which landmarks are only blurred or covered, and have not moved
 CLIPPED = 250
 EDGE = 7  # pixels at DETAIL, into which bars bleed
 
@@ -129,12 +130,14 @@ class Endings:
             found = max(moved, key=_likeness)
             shift = np.hypot(*(found.framing - best.framing) @ (*np.divide(goal.gold.size, 2), 1))
             is_near = shift < DRIFT * GLANCE * np.hypot(*best.framing[:, 0])
-            if found.likeness > best.likeness and (
-                is_near or self._misfit(found, frame) < 0.6 * self._misfit(best, frame)
-            ):
+            if found.likeness > best.likeness and (is_near or self._has_moved(best, found, frame)):
                 best = found
-        is_shown = best.likeness > SHOWN or self._misfit(best, frame) < 0.15
+        is_shown = best.likeness > SHOWN or self._misfit(best, frame) < IN_PLACE
         return best if is_shown and not self._is_card(best, frame) else None
+
+    def _has_moved(self, unmoved: View, moved: View, frame: Array) -> bool:
+        misfit = self._misfit(unmoved, frame)
+        return misfit > IN_PLACE and self._misfit(moved, frame) < 0.6 * misfit
 
     def _is_card(self, view: View, frame: Array) -> bool:
         """Colour bars may resemble a board in grey."""
@@ -157,7 +160,7 @@ class Endings:
         frame = self._stills[index](min(self._clip.size, (round(small[0] * scale), round(small[1] * scale))))
         by = np.divide(size, goal.gold.size), np.divide(_size(frame), small)
         placed = framing.rescaled(view.framing, *by)
-        if view.likeness < 0.995:
+        if view.likeness < 0.999:
             mask = _inside(cv2.inRange(cv2.resize(view.covered, _size(goal.grey)), (255,), (255,)), EDGE // 2)
             grey = _grey(framing.unframed(frame, placed, size), DETAIL // 2)
             placed = framing.refined(placed, goal.grey, grey, mask, size)

@@ -77,7 +77,7 @@ def labelled(image: Array, table: Array) -> Array:
     return cv2.LUT(codes(image), table)
 
 
-def middle(values: Array) -> Array:
+def _middle(values: Array) -> Array:
     """The median along the last axis, in a fifth of `np.median`'s time."""
     return np.partition(values, half := values.shape[-1] // 2)[..., half]
 
@@ -91,8 +91,8 @@ def correction(seen: Array, expected: Array) -> Array:
         # Blur lowers the correlation and not the contrast, so the gain is the ratio of the spreads, if they agree.
         gain = np.sqrt((true_variance + 100) / (own_variance + 100)).clip(0.7, 1.6)
         gain = np.where((own * true).mean(axis=1) > 0.7 * np.sqrt(own_variance * true_variance), gain, 1)[:, None]
-        offset = middle(b - gain * a)[:, None].clip(-70, 70)
+        offset = _middle(b - gain * a)[:, None].clip(-70, 70)
         errors = abs(gain * seen + offset - expected).max(axis=0)
-        kept = errors <= max(30, middle(errors))
+        kept = errors <= max(30, _middle(errors))
         a, b = seen.compress(kept, axis=1), expected.compress(kept, axis=1)
     return np.hstack([np.diag(gain[:, 0]), offset])

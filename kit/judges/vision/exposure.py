@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from kit.judges.vision.colours import middle
 from kit.judges.vision.masks import Array
 
 SAMPLES = 40  # along the picture's long side
@@ -18,7 +17,7 @@ def steadied(frames: Sequence[Array]) -> list[Array]:
     step = max(1, max(frames[0].shape) // SAMPLES)
     grids = [frame[step // 2 :: step, step // 2 :: step].transpose(2, 0, 1) for frame in frames]
     samples = np.array(grids, np.int16).reshape(len(frames), 3, -1)  # frame, channel, pixel
-    usual = middle(samples[:: max(1, len(frames) // 24)].transpose(1, 2, 0))
+    usual = np.median(samples[:: max(1, len(frames) // 24)], axis=0).astype(np.float32)
     is_lit = usual.max(axis=0) > 20  # bars stay black, and say nothing
     if is_lit.mean() > 0.1:
         samples, usual = samples.compress(is_lit, axis=2), usual.compress(is_lit, axis=1)
@@ -30,7 +29,7 @@ def steadied(frames: Sequence[Array]) -> list[Array]:
             continue
         curves = np.array([_curve(*channel) for channel in zip(own, usual, strict=True)])
         mended = np.take_along_axis(curves, own, axis=1)
-        if middle(abs(mended - usual).max(axis=0)) < 0.6 * middle(abs(own - usual).max(axis=0)):
+        if np.median(abs(mended - usual).max(axis=0)) < 0.6 * np.median(abs(own - usual).max(axis=0)):
             steady[index] = cv2.LUT(frames[index], np.dstack(list(curves)))
     return steady
 
@@ -43,8 +42,9 @@ def _shows_the_same(own: Array, usual: Array) -> bool:
 def _curve(own: Array, usual: Array) -> Array:
     """From each level to the usual one. Medians leave out what has moved, and a curve also undoes clipping."""
     count = min(12, len(own))
-    groups = np.argsort(own, kind="stable")[: len(own) // count * count].reshape(count, -1)
-    levels, shifts = middle(own[groups]), middle((usual - own)[groups])
+    ranks = np.linspace(0, len(own) - 1, len(own) // count * count).astype(int).reshape(count, -1)
+    groups = np.argsort(own, kind="stable")[ranks]
+    levels, shifts = np.median([own[groups], (usual - own)[groups]], axis=2)
     gain = float(np.clip(np.ptp(levels + shifts) / max(np.ptp(levels), 1), 0.5, 3)) if np.ptp(levels) > 20 else 1.0
     beyond = LEVELS - LEVELS.clip(levels[0], levels[-1])
     return (

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 import kit
 from kit.errors import KitError
+from kit.judges.vision import framing
 from kit.media.images import letterbox, read_image
 from kit.media.writing import write_video
 from kit.suites.builtin import puzzles
@@ -317,3 +318,9 @@ def test_a_ball_that_is_only_carried_past_its_tray_earns_nothing(made):
     start, end = np.array(spots(puzzle, puzzle.start)), np.array(spots(puzzle, solution(puzzle)[-1]))
     there_and_off = [*np.linspace(start, end, 16), *np.linspace(end, (start + end) / 2, 8)]
     assert play(task, there_and_off).columns["progress"] == 0
+
+
+def test_a_sliver_of_a_frame_gets_no_huge_blur():
+    sketcher = framing.Sketcher(np.zeros((9000, 40), np.uint8), (160, 90))
+    sketcher.sketch(np.array([[0.25, 0, 0], [0, 100, 0]]))
+    assert list(sketcher._softened) == [(0.3, framing.SOFTEST)]

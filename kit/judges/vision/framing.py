@@ -14,6 +14,7 @@ from kit.judges.vision.masks import Array
 from kit.media.picture import Size
 
 SKETCH = 128  # pixels on the long side of the grey copies that are aligned
+SOFTEST = 8  # pixels of blur. Only a sliver of a frame asks for more, which would take minutes.
 FLAT = 20  # a variance, in grey levels squared, below which a picture has no features
 
 
@@ -61,11 +62,11 @@ class Sketcher:
         self._grey = cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else self.small
         self._to_small = _enlarging(np.divide(self.small.shape[1::-1], frame.shape[1::-1]))[:2]
         self._to_picture = _enlarging(np.divide(size, self._sketch_size))
-        self._softened: dict[tuple[float, float], Array] = {}
+        self._softened: dict[tuple[float, ...], Array] = {}
 
     def sketch(self, framing: Array) -> Array:
         placed = self._to_small @ _square(framing) @ self._to_picture
-        across, down = sigmas = max(0.1, round(0.9 * placed[0, 0], 1)), max(0.1, round(0.9 * placed[1, 1], 1))
+        across, down = sigmas = tuple((0.9 * placed.diagonal()).round(1).clip(0.1, SOFTEST).tolist())
         if sigmas not in self._softened:
             kernel = 2 * round(2 * across) + 1, 2 * round(2 * down) + 1
             self._softened[sigmas] = cv2.GaussianBlur(self._grey, kernel, across, sigmaY=down)

@@ -14,6 +14,7 @@ from kit.media.opening import MAX_PIXELS
 from kit.media.picture import Pixels, Size, fit
 
 FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")  # not EPS, for which Pillow runs a program
+HALVED_FROM = 2.5  # times the wanted size, from which one bilinear step would skip too many pixels
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 
@@ -67,8 +68,13 @@ def letterbox(image: Image.Image, size: Size) -> Image.Image:
     return canvas
 
 
-def resized(pixels: Pixels, size: Size) -> Pixels:
+def halved(pixels: Pixels, size: Size) -> Pixels:
     """Halving is OpenCV's quick way to average, so a large frame is halved until it is near the size."""
-    while pixels.shape[1] >= 2.5 * size[0] and pixels.shape[0] >= 2.5 * size[1]:
+    while pixels.shape[1] >= HALVED_FROM * size[0] and pixels.shape[0] >= HALVED_FROM * size[1]:
         pixels = np.asarray(cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2)), np.uint8)
+    return pixels
+
+
+def resized(pixels: Pixels, size: Size) -> Pixels:
+    pixels = halved(pixels, size)
     return pixels if pixels.shape[1::-1] == size else np.asarray(cv2.resize(pixels, size), np.uint8)

@@ -11,6 +11,7 @@ import numpy as np
 
 from kit.items import CANVAS
 from kit.judges.vision.masks import Array
+from kit.media.images import halved
 from kit.media.picture import Size
 
 SKETCH = 128  # pixels on the long side of the grey copies that are aligned
@@ -55,10 +56,9 @@ class Sketcher:
     """Sketches of a frame, as any framing shows a picture of this `size` in it. A sketch is small, grey and soft."""
 
     def __init__(self, frame: Array, size: Size) -> None:
-        self._size, scale, self.small = size, min(1, SKETCH / max(size)), frame  # `small` is all the detail it needs
-        self._sketch_size = width, height = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-        while self.small.shape[1] >= 2.5 * width and self.small.shape[0] >= 2.5 * height:
-            self.small = cv2.resize(self.small, (self.small.shape[1] // 2, self.small.shape[0] // 2))
+        self._size, scale = size, min(1, SKETCH / max(size))
+        self._sketch_size = max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+        self.small: Array = halved(frame, self._sketch_size)  # all the detail that a sketch needs
         self._grey = cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY) if frame.ndim == 3 else self.small
         self._to_small = _enlarging(np.divide(self.small.shape[1::-1], frame.shape[1::-1]))[:2]
         self._to_picture = _enlarging(np.divide(size, self._sketch_size))

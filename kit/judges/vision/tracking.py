@@ -11,7 +11,7 @@ from kit.clips import Clip
 from kit.judges.vision.camera import SHOWN, Camera, Scene, View, is_short_enough_for_a_card
 from kit.judges.vision.masks import Array, grown, square, without
 from kit.judges.vision.pieces import Blob, Blobs, ByAppearance, ByColour, Piece, Window, window
-from kit.media.images import resized
+from kit.media.images import HALVED_FROM, resized
 from kit.media.picture import Size
 
 PLAIN_PIXELS, SPRITE_PIXELS = 9, 14  # frames are read at the size at which the smallest piece is this wide
@@ -90,7 +90,7 @@ class Tracker:
         trodden = self._ignored.copy()  # a trail on a piece's own route is no change
         size = self._scene.frame_size(clip.size)
         # Aligning a frame also scales it, so only a large one is shrunk first.
-        for time, frame in clip.timed_frames(clip.size if size[0] < clip.size[0] < 2.5 * size[0] else size):
+        for time, frame in clip.timed_frames(clip.size if size[0] < clip.size[0] < HALVED_FROM * size[0] else size):
             view, seen = camera.align(time, frame)
             if observation and view is last_view and cv2.norm(seen, last_seen, cv2.NORM_INF) <= STILL:
                 yield replace(observation, time=time, is_still=True)

@@ -68,9 +68,15 @@ class Display:
         if not is_usual or self.transfer in (PQ, HLG) or width >= frame.width:
             return self.show(frame, size, scaler)
         small = scaler.reformat(frame, width, height, "yuv444p", interpolation=Interpolation.AREA, threads=1)
-        planes = [np.frombuffer(plane, np.uint8).reshape(height, -1)[:, :width] for plane in small.planes]
-        pixels = cv2.transform(cv2.merge(planes), _to_rgb(frame.colorspace, frame.color_range == ColorRange.JPEG))
+        pixels = cv2.transform(
+            cv2.merge(planes(small)), _to_rgb(frame.colorspace, frame.color_range == ColorRange.JPEG)
+        )
         return self.upright(np.asarray(pixels, np.uint8))
+
+
+def planes(frame: VideoFrame) -> list[Pixels]:
+    """Y, U and V, in the frame's own memory."""
+    return [np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
 
 
 @cache

@@ -7,12 +7,11 @@ from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange
 
 from kit.common.files import atomic
 from kit.errors import KitError
@@ -21,15 +20,10 @@ from kit.media.frames import iter_frames, stretched_at
 from kit.media.opening import opened
 from kit.media.picture import HLG, PQ, Pixels, Size, fit
 from kit.media.source import SLACK, Source, picture_stream, read_source
+from kit.media.yuv import Converter
 
 CLOCK = Fraction(1, 360000)  # seconds per timestamp unit: exact for the common frame rates, 29.97 included
 BT709 = 1  # as ITU-T H.273 numbers its matrix, primaries and transfer function
-TO_YUV: dict[str, Any] = {
-    "format": "yuv420p",
-    "dst_colorspace": Colorspace.ITU709,
-    "dst_color_range": ColorRange.MPEG,
-    "threads": 1,
-}
 PLAYABLE_RATE = 24000  # Hz
 
 
@@ -149,7 +143,7 @@ def _encode(
             known = rate in (av.Codec("aac", "w").audio_rates or ())
             audio = output.add_stream("aac", rate if known else 48000, {"aac_coder": "fast"}, layout=layout)
             voice = _encode_sound(audio, chain([first_sound], sound), rate)
-        scaler, converted, heard = VideoReformatter(), b"", 0.0
+        converter, heard = Converter(), 0.0
         lengths: dict[int | None, int] = {}
 
         def put(frame: av.VideoFrame | None) -> None:
@@ -166,9 +160,7 @@ def _encode(
                 )
             if shape[:2] != (video.cctx.height, video.cctx.width):
                 pixels = np.pad(pixels, [(0, shape[0] % 2), (0, shape[1] % 2), (0, 0)], "edge")
-            if (content := pixels.tobytes()) != converted:  # a held picture is converted once
-                rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24")
-                frame, converted = scaler.reformat(rgb, **TO_YUV), content
+            frame = converter.convert(pixels)
             frame.pts, frame.time_base = round(since / CLOCK), CLOCK
             lengths[frame.pts] = round(until / CLOCK) - frame.pts
             put(frame)

@@ -68,10 +68,8 @@ class Display:
         if not is_usual or self.transfer in (PQ, HLG) or width >= frame.width:
             return self.show(frame, size, scaler)
         small = scaler.reformat(frame, width, height, "yuv444p", interpolation=Interpolation.AREA, threads=1)
-        pixels = cv2.transform(
-            cv2.merge(planes(small)), _to_rgb(frame.colorspace, frame.color_range == ColorRange.JPEG)
-        )
-        return self.upright(np.asarray(pixels, np.uint8))
+        to_rgb = _to_rgb(frame.colorspace, frame.color_range == ColorRange.JPEG)
+        return self.upright(np.asarray(cv2.transform(cv2.merge(planes(small)), to_rgb), np.uint8))
 
 
 def planes(frame: VideoFrame) -> list[Pixels]:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from numpy.typing import NDArray
 
 from kit.media.picture import Pixels, planes
 
@@ -28,13 +28,13 @@ class Converter:
 
     def convert(self, pixels: Pixels) -> VideoFrame:
         """Both sides must be even. The frame is overwritten by the next call."""
-        height, width, _ = pixels.shape
         if self._last:
             before, frame = self._last
-            x, y, across, down = cv2.boundingRect(cv2.absdiff(pixels, before).reshape(height, -1))
-            if not across:
+            changed = pixels != before
+            if not (in_rows := changed.reshape(len(pixels), -1).any(axis=1)).any():
                 return frame
-            rows, columns = _around(y, y + down, height), _around(x // 3, (x + across + 2) // 3, width)
+            rows = _around(in_rows)
+            columns = _around(changed[rows[0]].any(axis=0).any(axis=1))
             if (window := pixels[rows[0], columns[0]]).size < pixels.size / 2:
                 before[rows[0], columns[0]] = window
                 for whole, part, step in zip(planes(frame), planes(self._converted(window)), (1, 2, 2), strict=True):
@@ -48,9 +48,11 @@ class Converter:
         return self._scaler.reformat(VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"), **TO_YUV)
 
 
-def _around(start: int, stop: int, length: int) -> tuple[slice, slice]:
+def _around(changed: NDArray[np.bool]) -> tuple[slice, slice]:
     """Along one side: the window to convert, and the part of it that comes out as it would in the whole frame."""
-    start, stop = max(0, (start - 2 * RIM) // BLOCK * BLOCK), min(length, -(-(stop + 2 * RIM) // BLOCK) * BLOCK)
+    first, last = np.flatnonzero(changed)[[0, -1]].tolist()
+    length = len(changed)
+    start, stop = max(0, (first - 2 * RIM) // BLOCK * BLOCK), min(length, ((last + 2 * RIM) // BLOCK + 1) * BLOCK)
     return slice(start, stop), slice(RIM * (start > 0), stop - start - RIM * (stop < length))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
+from kit.common.cores import has_spare_cores
 from kit.common.files import atomic
 from kit.errors import KitError
 from kit.media.audio import Samples, sound_between
@@ -128,12 +129,14 @@ def _encode(
         raise KitError(f"Cannot write {name}: there are no frames.")
     shape = (*np.shape(first[2])[:2], 3)
     with _created(path, name) as output:
-        # No B-frames, so that packets come out in order and each can be given its own length.
-        options = {"crf": str(crf), "preset": "superfast", "bf": "0"}
+        # No B-frames, so that packets come out in order and each can be given its own length. A clip is too
+        # short to need keyframes at its cuts, and looking for them takes a tenth of the time.
+        options = {"crf": str(crf), "preset": "superfast", "bf": "0", "sc_threshold": "0"}
         video = output.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         assert isinstance(video, av.VideoStream)
         video.cctx.height, video.cctx.width = shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
         video.cctx.thread_type, codec = "FRAME", video.cctx
+        codec.thread_count = 0 if has_spare_cores() else 1  # 0 lets x264 choose
         codec.time_base = video.time_base = CLOCK
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         codec.color_range = ColorRange.MPEG

@@ -115,22 +115,33 @@ def _texture(look: Look) -> NDArray[np.float32]:
     return np.asarray((1 + look.depth * grain / grain.std())[..., None] * look.tint, np.float32)
 
 
-def draw(puzzle: Puzzle, centres: Sequence[Point], opened: Sequence[int] = ()) -> NDArray[np.uint8]:
-    """`opened` says for each lock whether it is gone."""
-    image, is_flat = backdrop(puzzle).copy(), LOOKS[puzzle.look or "shaded"].is_flat
+@lru_cache(maxsize=8)
+def _with_locks(puzzle: Puzzle, opened: tuple[int, ...]) -> NDArray[np.uint8]:
+    image = backdrop(puzzle).copy()
     for index, lock in enumerate(puzzle.locks):
         if not (opened and opened[index]):
             _draw_lock(ImageDraw.Draw(image), lock, puzzle.pieces[0])
+    return np.asarray(image)
+
+
+def draw(puzzle: Puzzle, centres: Sequence[Point], opened: Sequence[int] = ()) -> NDArray[np.uint8]:
+    """`opened` says for each lock whether it is gone."""
+    frame, is_flat = _with_locks(puzzle, tuple(opened)).copy(), LOOKS[puzzle.look or "shaded"].is_flat
     # Lower pieces first, as shadows fall downwards onto them.
     for piece, (x, y) in sorted(zip(puzzle.pieces, centres, strict=True), key=lambda pair: -pair[1][1]):
         width, height = piece.size
         radius = 20 if piece.shape == "block" else height / 2
         box = (-width / 2, -height / 2, width / 2, height / 2)
         sprite, left, top = _sprite((box,), COLOURS[piece.colour], radius, radius, False, is_flat)
-        image.paste(sprite, (round(x + left), round(y + top)), sprite)
+        left, top = round(x + left), round(y + top)
+        x0, y0, x1, y1 = (max(0, edge) for edge in (left, top, left + sprite.width, top + sprite.height))
+        patch = Image.fromarray(frame[y0:y1, x0:x1])  # a whole frame would take longer to copy than to draw
+        patch.paste(sprite, (left - x0, top - y0), sprite)
         if piece.number:
-            ImageDraw.Draw(image).text((round(x), round(y)), str(piece.number), INK, font(52, bold=True), "mm")
-    return np.asarray(image)
+            middle = round(x) - x0, round(y) - y0
+            ImageDraw.Draw(patch).text(middle, str(piece.number), INK, font(52, bold=True), "mm")
+        frame[y0:y1, x0:x1] = np.asarray(patch)
+    return frame
 
 
 def draw_state(puzzle: Puzzle, state: State) -> NDArray[np.uint8]:

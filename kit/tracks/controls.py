@@ -3,15 +3,17 @@
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from kit.flatten import font
 from kit.items import CANVAS, Span
 from kit.media.frames import iter_frames, probe
-from kit.media.images import letterbox, read_image, resized
-from kit.media.picture import Pixels, fit
+from kit.media.images import read_image, resized
+from kit.media.picture import Pixels, Size, fit
 from kit.models.base import Request
 
 FPS = 8  # for clips made of stills
@@ -77,11 +79,11 @@ def frozen(request: Request) -> Scripted:
 
 
 def zoom(request: Request) -> Scripted:
-    image = read_image(request.image)
-    width, height = image.size
-    margins = np.linspace(0, 0.06, 3 * FPS)
-    boxes = [(width * m, height * m, width * (1 - m), height * (1 - m)) for m in margins]
-    return Scripted(np.asarray(image.resize(image.size, Image.Resampling.BILINEAR, box)) for box in boxes)
+    picture = input_of(request)
+    height, width, _ = picture.shape
+    scales = 1 / np.linspace(1, 0.88, 3 * FPS)
+    zooms = (cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 0, scale) for scale in scales)
+    return Scripted(np.asarray(cv2.warpAffine(picture, each, (width, height)), np.uint8) for each in zooms)
 
 
 def caption(request: Request) -> Scripted:
@@ -103,65 +105,67 @@ FROM_THE_INPUT = {
     "probe/voice": Script(voice),
 }
 
-# From the right clip. Each takes it with its frames in a list.
+# From the right clip. Each takes it with the size of its frames.
 
-Rework = Callable[[Request, Scripted, list[Pixels]], Scripted]
+Rework = Callable[[Request, Scripted, Size], Scripted]
 
 
 def reworked(oracle: Play, rework: Rework) -> Play:
     def play(request: Request) -> Scripted:
         right = oracle(request)
-        return rework(request, right, list(right.frames))
+        first = next(rest := iter(right.frames))
+        return rework(request, replace(right, frames=chain([first], rest)), (first.shape[1], first.shape[0]))
 
     return play
 
 
-def backwards(_: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
-    return replace(right, frames=frames[::-1])
+def backwards(_: Request, right: Scripted, _size: Size) -> Scripted:
+    return replace(right, frames=list(right.frames)[::-1])
 
 
-def shuffled(request: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
+def shuffled(request: Request, right: Scripted, _: Size) -> Scripted:
+    frames = list(right.frames)
     return replace(right, frames=random.Random(request.seed).sample(frames, len(frames)))
 
 
-def recompressed(_: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
-    return replace(right, frames=(np.asarray(Image.fromarray(frame).reduce(2)) for frame in frames), crf=32)
+def recompressed(_: Request, right: Scripted, size: Size) -> Scripted:
+    return replace(right, frames=(resized(frame, (size[0] // 2, size[1] // 2)) for frame in right.frames), crf=32)
 
 
 def opening_on_input(seconds: float) -> Rework:
-    def rework(request: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
-        size = frames[0].shape[1], frames[0].shape[0]
+    def rework(request: Request, right: Scripted, size: Size) -> Scripted:
         width, height = fit(size, CANVAS)  # the scene, inside the bars that the condition gave it
         left, top = (CANVAS[0] - width) // 2, (CANVAS[1] - height) // 2
         opening = resized(input_of(request)[top : top + height, left : left + width], size)
-        return replace(right, frames=[opening] * max(1, round(seconds * right.fps)) + frames)
+        return replace(right, frames=chain([opening] * max(1, round(seconds * right.fps)), right.frames))
 
     return rework
 
 
 def ending_on(colours: list[tuple[int, int, int]]) -> Rework:
-    def rework(_: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
-        card = Image.fromarray(np.array([colours], np.uint8)).resize(frames[0].shape[1::-1], Image.Resampling.NEAREST)
-        return replace(right, frames=frames + [np.asarray(card)] * max(1, round(0.3 * right.fps)))
+    def rework(_: Request, right: Scripted, size: Size) -> Scripted:
+        card = Image.fromarray(np.array([colours], np.uint8)).resize(size, Image.Resampling.NEAREST)
+        return replace(right, frames=chain(right.frames, [np.asarray(card)] * max(1, round(0.3 * right.fps))))
 
     return rework
 
 
-def portrait(_: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
-    size = fit((frames[0].shape[1], frames[0].shape[0]), (720, 1280))
-    smaller = (Image.fromarray(resized(frame, size)) for frame in frames)
-    return replace(right, frames=(np.asarray(letterbox(frame, (720, 1280))) for frame in smaller))
+def portrait(_: Request, right: Scripted, size: Size) -> Scripted:
+    width, height = fit(size, (720, 1280))
+    left, top = (720 - width) // 2, (1280 - height) // 2
+    bars = (top, 1280 - height - top), (left, 720 - width - left), (0, 0)
+    return replace(right, frames=(np.pad(resized(frame, (width, height)), bars) for frame in right.frames))
 
 
-def cropped(_request: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
+def cropped(_: Request, right: Scripted, size: Size) -> Scripted:
     """To 3:2, if the clip is wider."""
-    height, width, _ = frames[0].shape
+    width, height = size
     margin = max(0, width - height * 3 // 2) // 2
-    return replace(right, frames=(frame[:, margin : width - margin] for frame in frames))
+    return replace(right, frames=(frame[:, margin : width - margin] for frame in right.frames))
 
 
 def at_pace(pace: float) -> Rework:
-    return lambda _, right, frames: replace(right, frames=frames, fps=right.fps * pace)
+    return lambda _, right, _size: replace(right, fps=right.fps * pace)
 
 
 def from_the_oracle(oracle: Play, *, moves: bool) -> dict[str, Script]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from kit.errors import KitError
 from kit.items import CANVAS, Item, Span
 from kit.media.frames import last_frame, probe
 from kit.media.images import resized
-from kit.media.picture import Pixels
+from kit.media.picture import Size
 from kit.models.base import Request
 from kit.tracks.base import PRO, Method, Track
 from kit.tracks.cells import Cells
@@ -146,14 +147,12 @@ def _shortcut(request: Request) -> Scripted:
     return Scripted([start] * FPS + [resized(last_frame(gold.video, gold.end, CANVAS), start.shape[1::-1])] * 4 * FPS)
 
 
-def _replaying_input(request: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
+def _replaying_input(request: Request, right: Scripted, size: Size) -> Scripted:
     before = _event(request).before
     assert before
     start = max(0.0, (before.end or probe(before.video).duration) - REPLAYED_SECONDS)
-    size = frames[0].shape[1], frames[0].shape[0]
-    return replace(
-        right, frames=[resized(frame, size) for frame in replay(replace(before, start=start)).frames] + frames
-    )
+    replayed = (resized(frame, size) for frame in replay(replace(before, start=start)).frames)
+    return replace(right, frames=chain(replayed, right.frames))
 
 
 _READS_PIXELS: dict[str, Any] = {"needs_last_frame": True, "checks_clip": True, "checks_items": True}

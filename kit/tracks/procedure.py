@@ -7,13 +7,14 @@ from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 
 from kit.common import markup
 from kit.errors import KitError
 from kit.items import CANVAS, Item, Span
 from kit.media.images import letterbox, read_image
-from kit.media.picture import Pixels
+from kit.media.picture import Size
 from kit.models.base import Request
 from kit.tracks.base import FLASH, Method, Track
 from kit.tracks.cells import Cells, Point, as_text, check_inside, list_in_text
@@ -185,11 +186,12 @@ def _learner(request: Request) -> Scripted:
     return _performing(request, "legal" if solves else luck.choice(["half", "shortcut", "wrong"]))
 
 
-def _sliding_away(_: Request, right: Scripted, frames: list[Pixels]) -> Scripted:
+def _sliding_away(_: Request, right: Scripted, size: Size) -> Scripted:
     """The whole scene drifts out of the frame while the puzzle is solved."""
-    shifts = np.linspace(0, 0.6 * frames[0].shape[1], len(frames)).astype(int)
+    frames = list(right.frames)
+    shifts = np.linspace(0, 0.6 * size[0], len(frames)).astype(int)
     slid = (
-        np.pad(frame[:, shift:], [(0, 0), (0, shift), (0, 0)], "edge")
+        np.asarray(cv2.copyMakeBorder(frame[:, shift:], 0, 0, 0, shift, cv2.BORDER_REPLICATE), np.uint8)
         for frame, shift in zip(frames, shifts, strict=True)
     )
     return replace(right, frames=slid)

@@ -1,16 +1,18 @@
 """The text in a picture, by RapidOCR, whose weights come in its package."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from kit.common.cores import has_spare_cores
 from kit.media.picture import Pixels
 
 SURE = 0.8  # the confidence from which a line counts; rings and textures are read as letters with less
-_turn = Lock()  # the engine keeps state while it reads
+_idle = defaultdict[int, list[Any]](list)  # an engine keeps state while it reads, so each reader takes its own
+_turn = Lock()
 
 
 @dataclass(frozen=True)
@@ -19,19 +21,22 @@ class Line:
     box: tuple[int, int, int, int]  # left, top, right, bottom
 
 
-@cache
-def _engine() -> Any:
+def _engine(threads: int) -> Any:
     from rapidocr import RapidOCR
 
     # Its default enlarges every picture to 736 pixels on the short side, which an answer's large type does not need.
     settings = {"Global.log_level": "error", "Global.use_cls": False, "Global.text_score": SURE}
-    return RapidOCR(params=settings | {"Det.limit_type": "max", "Det.limit_side_len": 960})
+    settings |= {"Det.limit_type": "max", "Det.limit_side_len": 960}
+    return RapidOCR(params=settings | {"EngineConfig.onnxruntime.intra_op_num_threads": threads})
 
 
 def read_lines(picture: Pixels) -> list[Line]:
     """From the top down."""
+    idle = _idle[threads := -1 if has_spare_cores() else 1]  # -1 lets the engine choose
     with _turn:
-        found = _engine()(np.ascontiguousarray(picture[..., ::-1]))
+        engine = idle.pop() if idle else _engine(threads)
+    found = engine(np.ascontiguousarray(picture[..., ::-1]))
+    idle.append(engine)
     lines = []
     for text, corners in zip(found.txts, found.boxes, strict=True) if getattr(found, "txts", None) else ():
         left, top = corners.min(axis=0).astype(int).tolist()

@@ -76,6 +76,11 @@ class Condition:
         return replace(self, **{"image": vars(self)["_image"], **changes})
 
     @property
+    def read_only_image(self) -> Image.Image:
+        """`image` without the copy, which would then have to be checked for edits."""
+        return self.drawing.image if self.drawing and vars(self)["_image"] is None else self.image
+
+    @property
     def is_as_drawn(self) -> bool:
         image = vars(self)["_image"]
         return self.drawing is not None and (image is None or _pixels_hash(image) == _pixels_hash(self.drawing.image))
@@ -94,7 +99,7 @@ class Condition:
         if self.drawing and self.drawing.file and self.is_as_drawn and store.holds(self.drawing.file):
             return self.drawing.file
         key = digest(self.recipe(store))
-        return store.file("conditions", key) or _save(store, key, self.item, self.image)
+        return store.file("conditions", key) or _save(store, key, self.item, self.read_only_image)
 
     def prompt_for(self, output: str) -> str:
         """A model that makes an image gets the item's prompt for images, unless the user has changed the prompt."""
@@ -110,7 +115,7 @@ class Condition:
         return f"Condition({self.item.id!r}, prompt={self.prompt[:60]!r})"
 
     def _repr_html_(self) -> str:
-        return f"{markup.image(self.image)}<p>{markup.text(self.prompt)}</p>"
+        return f"{markup.image(self.read_only_image)}<p>{markup.text(self.prompt)}</p>"
 
 
 def _grey() -> Image.Image:

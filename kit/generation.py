@@ -152,7 +152,8 @@ class ClipRecipe:
 
     def request(self, store: Store) -> Request:
         picture, item = self.condition.file(store), self.condition.item
-        read_image(picture)  # a damaged picture must not be paid for
+        if not isinstance(self.model, Control):
+            read_image(picture)  # a damaged picture must not be paid for
         arguments = self.model.for_track(item.track).arguments
         return Request(picture, self.prompt, self.seed, item, arguments, self.condition.variant)
 

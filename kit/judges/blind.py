@@ -102,7 +102,7 @@ def _watch(clip: Clip, item: Question, context: Context) -> Shown:
     if not shown.adds_to_its_input(clip, context.condition, context.settings.fps):
         return Shown(set(), "The picture adds nothing to the input.", has_changed=False)
     parts: list[Part] = [
-        picture(context.condition.image),
+        picture(context.condition.read_only_image),
         Video(Span(clip.video), context.settings.fps, sound=False),
         context.prompt("read_shown", question=quoted(item.question), options=quoted(lettered(item.options))),
     ]

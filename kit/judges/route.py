@@ -86,7 +86,7 @@ class LabelledFrames:
 
 def references(task: Task, context: Context) -> list[Part]:
     """The input picture with its label, then the solved one if there is any."""
-    parts: list[Part] = ["The input picture:", picture(context.condition.image, REFERENCE_PX)]
+    parts: list[Part] = ["The input picture:", picture(context.condition.read_only_image, REFERENCE_PX)]
     if task.gold_image:
         parts += ["One solved state:", picture(read_image(task.gold_image), REFERENCE_PX)]
     elif task.gold_video:

@@ -50,7 +50,7 @@ def _input(condition: Condition) -> tuple[Pixels, Points | Lines | None]:
     """The picture at DETAIL, and where its options lie if that is known."""
     item = condition.item
     assert isinstance(item, Question)
-    image = read_image(item.image) if item.image and condition.is_as_drawn else condition.image.convert("RGB")
+    image = read_image(item.image) if item.image and condition.is_as_drawn else condition.read_only_image.convert("RGB")
     size = fit(image.size, (DETAIL, DETAIL))
     picture, scale = resized(np.asarray(image), size), size[0] / image.width
     if not condition.is_as_drawn or (item.image and not item.points):

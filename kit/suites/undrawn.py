@@ -18,7 +18,8 @@ class Undrawn(Item):
         return True
 
     def solution(self) -> object:
-        return self.drawn().solution()
+        """The task tells one future or route from another. Only an answer's letter has to be drawn."""
+        return self.drawn().solution() if self.track == "perception" else self.labels["task"]
 
     def prompt_for_images(self) -> str:
         return "every built-in task has one"

@@ -1,5 +1,6 @@
 """The `kit` command. Each command imports what it needs, so that `kit --help` is quick."""
 
+import gc
 import os
 import shutil
 import sys
@@ -185,3 +186,5 @@ def main() -> None:
     except (KitError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would spend 2 s on its way out, searching torch and pandas for garbage

@@ -63,5 +63,5 @@ def path_picture(verdict: Verdict) -> Image.Image:
     (shown,) = plot_path(verdict, figure.subplots()).images
     pixels = np.asarray(shown.get_array())
     shown.set_data(resized(pixels, fit((pixels.shape[1], pixels.shape[0]), (640, 640))))  # matplotlib shrinks slowly
-    figure.savefig(png := BytesIO(), dpi=110, bbox_inches="tight")
+    figure.savefig(png := BytesIO(), dpi=110, bbox_inches="tight", pil_kwargs={"compress_level": 0})
     return Image.open(png).convert("RGB")

@@ -28,13 +28,15 @@ class Converter:
 
     def convert(self, pixels: Pixels) -> VideoFrame:
         """Both sides must be even. The frame is overwritten by the next call."""
+        pixels = np.ascontiguousarray(pixels)
         if self._last:
             before, frame = self._last
-            changed = pixels != before
-            if not (in_rows := changed.reshape(len(pixels), -1).any(axis=1)).any():
+            # Two rows are a whole number of words, which are quicker to compare than bytes.
+            now, then = (each.reshape(len(each) // 2, -1).view(np.uint32) for each in (pixels, before))
+            if not (in_rows := (now != then).any(axis=1).repeat(2)).any():
                 return frame
             rows = _around(in_rows)
-            columns = _around(changed[rows[0]].any(axis=0).any(axis=1))
+            columns = _around((pixels[rows[0]] != before[rows[0]]).any(axis=0).any(axis=1))
             if (window := pixels[rows[0], columns[0]]).size < pixels.size / 2:
                 before[rows[0], columns[0]] = window
                 for whole, part, step in zip(planes(frame), planes(self._converted(window)), (1, 2, 2), strict=True):

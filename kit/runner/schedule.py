@@ -13,6 +13,7 @@ from kit.clips import Clip
 from kit.common.cores import one_thread_each
 from kit.common.notices import progress_bar
 from kit.errors import KitError, Stopped, refuse
+from kit.models.backends import Diffusion, LocalVLM
 from kit.models.base import HostedVLM, Lane, Limited, Model
 from kit.models.loading import obstacle
 from kit.runner import edits
@@ -116,13 +117,15 @@ class Schedule:
             self.notices[self.session.ledger.shortfall()] = None
 
     def _round(self) -> None:
-        self._map("flatten", _each_a_batch(grouped(self._ready("flatten"), _source)))  # one decode for a video
-        self._map("describe", _each_alone(self._ready("describe")))
-        # Local models take turns, so that each is loaded once.
-        for turn in grouped((work for work in self._ready("generate") if work.cost.lane != "service"), _local_model):
-            self._map(
-                f"generate {turn[0].case.model.name}" if turn[0].cost.lane == "gpu" else "generate", _each_alone(turn)
-            )
+        with ThreadPoolExecutor(1) as aside:  # loading keeps only one core busy, so it goes beside other work
+            aside.submit(self._load_first_local_model)
+            self._map("flatten", _each_a_batch(grouped(self._ready("flatten"), _source)))  # one decode for a video
+            self._map("describe", _each_alone(self._ready("describe")))
+            # Local models take turns, so that each is loaded once.
+            here = [work for work in self._ready("generate") if work.cost.lane != "service"]
+            for turn in grouped(here, _local_model):
+                title = f"generate {turn[0].case.model.name}" if turn[0].cost.lane == "gpu" else "generate"
+                self._map(title, _each_alone(turn))
         arriving = set(map(_clip, self._ready("generate")))
         heard = [work for work in self._ready("transcribe") if _clip(work) not in arriving]
         self._map(
@@ -134,6 +137,13 @@ class Schedule:
         # A service's clip is heard and judged as it arrives, while later ones are still being made.
         chains = [[[work] for work in own] for own in grouped(self._ready("generate", "transcribe", "judge"), _clip)]
         self._map("generate and judge" if self._ready("generate") else "judge", chains)
+
+    def _load_first_local_model(self) -> None:
+        """If it fails, the session tells the steps that need it."""
+        in_order = [work for name in ("describe", "generate", "answer") for work in self._ready(name)]
+        first = next((model for model in _workers(in_order) if model.lane == "gpu"), None)
+        if isinstance(first, Diffusion | LocalVLM) and isinstance(self.executor, Here):
+            self.session.load(first)
 
     def close(self) -> None:
         self.session.close()

@@ -76,3 +76,20 @@ def test_the_audit_asks_a_hosted_judge_twice_and_catches_an_agreeable_judge(lab,
     assert len(service.calls["read"]) == 2 * audit.clip_hash.nunique()
     assert audit.loc[[("paper", "probe/caption"), ("motion", "probe/caption")], "score"].round(1).tolist() == [0.8, 0]
     assert audit.expected["motion", "probe/recompressed"] == 1
+
+
+def test_a_local_model_loads_once_while_the_pictures_are_drawn(lab, monkeypatch):
+    loads, is_loading, draw = [], threading.Event(), Question.draw
+
+    def load(model):
+        loads.append(model.name)
+        is_loading.set()
+        return SimpleNamespace(prepare=lambda *_: lambda: Reply("B", 1, 1, ""))
+
+    monkeypatch.setattr("kit.models.loading._loaded", {})
+    monkeypatch.setattr("kit.models.loading.load", load)
+    monkeypatch.setattr(Question, "draw", lambda *given: is_loading.wait(20) and draw(*given))
+    results = lab.questions(
+        models=[{"name": "smolvlm2-500m", "setting": "flattened"}], judges={"perception": "blind"}
+    ).run()
+    assert (results.score.tolist(), loads) == ([1, 1], ["smolvlm2-500m"])

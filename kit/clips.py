@@ -108,7 +108,7 @@ class Clip:
             return frames_to_judge(self.video, fit(self.size, size))
         fps, size = self.fps, fit(self.size, size)
         timed = ((index / fps, frame) for index, frame in enumerate(self._held))
-        return timed if size == self.size else read_ahead(timed, size)
+        return timed if size == self.size else read_ahead(timed, resized, size)
 
     def frames_at(self, times: Sequence[float], size: Size) -> list[Pixels]:
         """The frame on screen at each time, stretched to `size`. The last is held past the end."""

@@ -2,14 +2,14 @@
 
 import math
 import os
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
+from threading import Event, Semaphore, get_ident
 
 import numpy as np
 from av import VideoFrame
@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from kit.common.cores import has_spare_cores
 from kit.common.files import anchored
 from kit.errors import KitError
-from kit.media.images import resized
 from kit.media.opening import unreadable
 from kit.media.picture import Pixels, Size, fit
 from kit.media.seeking import seek_frames, times_near
@@ -28,11 +27,11 @@ from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
 READ_AHEAD_BYTES = 2**26
-BATCH = 6  # frames that the reading thread hands over at once
+BATCH = 4  # frames that the reading thread hands over at once
 Times = Sequence[float] | NDArray[np.float64]
 Found = list[tuple[float, Pixels]]
 # Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
-_cores = threading.Semaphore(os.process_cpu_count() or 1)
+_cores = Semaphore(os.process_cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -144,9 +143,9 @@ def frames_to_judge(
     video: str | Path, size: Size, span: tuple[float, float] | None = None
 ) -> Iterator[tuple[float, Pixels]]:
     """Every frame with its time, at this size. Without a span, it also does `check_whole`."""
-    source, scaler = read_source(video), VideoReformatter()
+    source, scalers = read_source(video), defaultdict[int, VideoReformatter](VideoReformatter)  # one for each thread
     decoded = _decode_span(source, *span) if span else _decode_checked(source)
-    return read_ahead(((time, source.display.shrink(frame, size, scaler)) for time, frame in decoded), size)
+    return read_ahead(decoded, lambda frame, size: source.display.shrink(frame, size, scalers[get_ident()]), size)
 
 
 def _decode_span(source: Source, start: float, end: float) -> Iterator[tuple[float, VideoFrame]]:
@@ -154,19 +153,38 @@ def _decode_span(source: Source, start: float, end: float) -> Iterator[tuple[flo
     return (timed for timed in before_the_end if timed[0] >= start - SLACK)
 
 
-def read_ahead(timed: Iterable[tuple[float, Pixels]], size: Size) -> Iterator[tuple[float, Pixels]]:
-    """The frames at this size. A spare core decodes and scales the next ones while the caller works on these."""
-    scaled = ((time, resized(frame, size)) for time, frame in timed)
+def read_ahead[Frame](
+    timed: Iterator[tuple[float, Frame]], scale: Callable[[Frame, Size], Pixels], size: Size
+) -> Iterator[tuple[float, Pixels]]:
+    """The frames at this size. A spare core decodes and scales the next ones while the caller works on these.
+
+    A caller that has caught up scales for itself, so that neither core waits for the other.
+    """
     if not has_spare_cores():
-        yield from scaled
+        yield from ((time, scale(frame, size)) for time, frame in timed)
         return
-    batches = 1 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
-    pool = ThreadPoolExecutor(1)
+    pool, has_caught_up = ThreadPoolExecutor(1), Event()
+
+    def read() -> tuple[Found, deque[tuple[float, Frame]]]:
+        scaled, left = Found(), deque(islice(timed, BATCH))
+        while left and not has_caught_up.is_set():
+            time, frame = left.popleft()
+            scaled.append((time, scale(frame, size)))
+        return scaled, left
+
     try:
-        coming = deque(pool.submit(list, islice(scaled, BATCH)) for _ in range(batches))
-        while ready := coming.popleft().result():
-            coming.append(pool.submit(list, islice(scaled, BATCH)))
-            yield from ready
+        batches = 1 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
+        coming = deque(pool.submit(read) for _ in range(batches))
+        while True:
+            if not coming[0].done():
+                has_caught_up.set()
+            scaled, left = coming.popleft().result()
+            has_caught_up.clear()
+            if not (scaled or left):
+                return
+            coming.append(pool.submit(read))
+            yield from scaled
+            yield from ((time, scale(frame, size)) for time, frame in left)
     finally:
         pool.shutdown(cancel_futures=True)
 

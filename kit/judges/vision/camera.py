@@ -96,7 +96,7 @@ class Scene:
         shot = _Shot(self, frame)
         best = unmoved = shot.guess(earlier.framing)
         for blurs, enough in (([1], min(0.985, earlier.likeness)), ([7, 1], min(0.9, earlier.likeness - 0.05))):
-            if best.likeness < enough:
+            if SHOWN / 2 < best.likeness < enough:  # from less, only a search finds the scene
                 moved = shot.refined(unmoved, blurs)
                 best = moved if moved.likeness > max(best.likeness + 0.004, SHOWN) else best
         return shot.view(best)
@@ -184,7 +184,7 @@ class Camera:
         self.scene, self._checks_colours = scene, checks_colours and not clip.is_image
         self.view: View | None = None
         self._viewed: Array = np.empty(0)  # the frame that gave it
-        self._misfit, self._searched_at = math.inf, -math.inf
+        self._misfit, self._searched_at, self._lost_at = math.inf, -math.inf, math.inf
 
     @property
     def shows_a_card(self) -> bool:
@@ -200,7 +200,10 @@ class Camera:
             if not is_cut and abs(self._misfit_of(seen, view) - self._misfit) <= 0.7 + 0.1 * self._misfit:
                 return view, seen
             view = self.scene.follow(frame, view)
-            if view.likeness < SHOWN and (was_shown or time - self._searched_at > 0.3):
+            self._lost_at = time if was_shown else self._lost_at
+            # A scene that has been gone for long seldom comes back, and a search is slow.
+            is_due = time - self._searched_at > max(0.3, self._searched_at - self._lost_at)
+            if view.likeness < SHOWN and (was_shown or is_due):
                 found, self._searched_at = self.scene.search(frame), time
                 view = found if found.likeness >= max(view.likeness + 0.2, 0.7) else view
         else:
@@ -212,4 +215,5 @@ class Camera:
         return view, seen
 
     def _misfit_of(self, seen: Array, view: View) -> float:
-        return cv2.norm(seen, self.scene.scenery, cv2.NORM_L1, view.covered) / (3 * view.area + 1)
+        mask = view.covered if view.area < view.covered.size else None  # a mask takes five times as long
+        return cv2.norm(seen, self.scene.scenery, cv2.NORM_L1, mask) / (3 * view.area + 1)

@@ -205,9 +205,11 @@ def _best_fit(views: Sequence[tuple[Film, Array]], gold: Film) -> Fit:
     """The timing is chosen by how the frames look, not by the score, which would reward a chance overlap."""
     fits = []
     for made, covered in views:
-        fits.append(as_delivered := _fit(made, covered, gold, 0.0, 1.0))
-        if as_delivered.score < 0.995:
-            shifted = _fit(made, covered, gold, *_timing(made, covered, gold))
+        with ThreadPoolExecutor(1) as aside:
+            timing = aside.submit(_timing, made, covered, gold)
+            fits.append(as_delivered := _fit(made, covered, gold, 0.0, 1.0))
+        if as_delivered.score < 0.995 and timing.result() != (0, 1):
+            shifted = _fit(made, covered, gold, *timing.result())
             fits += [shifted] if shifted.score >= CONVINCING else []
     return max(fits, key=lambda each: round(each.score, 2))
 

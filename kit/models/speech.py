@@ -177,6 +177,13 @@ def load_whisper(name: str, _version: Version | None) -> Any:
 
     name = ALIASES.get(name, name)
 
+    class WithoutRandomWeights(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        """Drawing them takes longer than loading the real ones."""
+
+        def __torch_function__(self, function: Any, _types: Any, arguments: Any = (), options: Any = None) -> Any:
+            is_skipped = getattr(function, "__module__", "") == "torch.nn.init"
+            return None if is_skipped else function(*arguments, **options or {})
+
     def fetch(file: str) -> Path:
         return Path(hf_hub_download(f"openai/whisper-{name}", file)) if name in MODELS else Path(name) / file
 
@@ -185,9 +192,10 @@ def load_whisper(name: str, _version: Version | None) -> Any:
         audio = [config[key] for key in ("max_source_positions", "d_model", "encoder_attention_heads")]
         text = [config[key] for key in ("max_target_positions", "d_model", "decoder_attention_heads")]
         mels, vocabulary = config["num_mel_bins"], config["vocab_size"]
-        model = Whisper(
-            ModelDimensions(mels, *audio, config["encoder_layers"], vocabulary, *text, config["decoder_layers"])
-        )
+        with WithoutRandomWeights():
+            model = Whisper(
+                ModelDimensions(mels, *audio, config["encoder_layers"], vocabulary, *text, config["decoder_layers"])
+            )
         weights.pop("proj_out.weight", None)  # the token embedding again
         for old, new in RENAMES.items():
             weights = {re.sub(old, new, key): value for key, value in weights.items()}

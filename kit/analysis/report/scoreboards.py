@@ -1,5 +1,6 @@
 """Results, split into scoreboards: the rows that may share a table, as they share a track, a variant and a judge."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -137,7 +138,7 @@ class Scoreboard:
         return replace(table, cells=table.cells.iloc[places.argsort(kind="stable")])
 
     def in_order(self, data: pd.DataFrame) -> pd.DataFrame:
-        return data.iloc[self._places(data.row).argsort(kind="stable")]
+        return data.iloc[self._places(data.row).argsort(kind="stable")] if data.row.nunique() > 1 else data
 
     def _places(self, names: Any) -> np.ndarray:
         return np.asarray(pd.Index(self.standings.row).get_indexer(names))
@@ -152,12 +153,14 @@ def model_names(rows: pd.DataFrame) -> pd.DataFrame:
     models = rows.groupby(["model", "setting", "kind"], sort=False, as_index=False).agg(
         display=("display_name", "first"), rewrites=("rewrites_prompt", "max")
     )
-    is_shown = (models.display != "") & (models.groupby("display").model.transform("nunique") == 1)
-    name = models.display.where(is_shown, models.model) + np.where(models.rewrites == 1, REWRITES, "")
-    is_unmarked = models.kind.isin(SCRIPTED) & ~name.str.match("(control|probe)/")
-    mark = models.setting.replace(_SETTINGS).where(~is_unmarked, "script")
-    block = models.setting.where(models.setting.isin(_BLOCKS), models.kind).map(_BLOCKS).fillna("Other")
-    return models.assign(row=name.where(mark == "", name + " (" + mark + ")"), block=block)[NAMES]
+    owners, names = Counter(display for _, display in set(zip(models.model, models.display, strict=True))), []
+    for model, setting, kind, display, rewrites in models.to_numpy().tolist():
+        name = (display if display and owners[display] == 1 else model) + (REWRITES if rewrites == 1 else "")
+        is_unmarked = kind in SCRIPTED and not name.startswith(("control/", "probe/"))
+        mark = "script" if is_unmarked else _SETTINGS.get(setting, setting)
+        block = _BLOCKS.get(setting) or _BLOCKS.get(kind, "Other")
+        names.append((block, f"{name} ({mark})" if mark else name, model, setting, kind))
+    return pd.DataFrame(names, columns=NAMES, dtype="str")
 
 
 def named(rows: pd.DataFrame) -> pd.DataFrame:

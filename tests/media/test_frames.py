@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from time import sleep
 
 import av
 import numpy as np
@@ -9,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from kit.errors import KitError
 from kit.media import frames as frames_module
 from kit.media import source as source_module
-from kit.media.frames import frames_at, iter_frames, last_frame, probe, sample_frames
+from kit.media.frames import frames_at, iter_frames, last_frame, probe, read_ahead, sample_frames
 from kit.media.picture import Display
 from kit.media.writing import write_video
 
@@ -222,3 +223,17 @@ def test_a_frame_to_judge_has_the_colours_that_a_player_shows(colorspace, color_
     display = Display((160, 240), transposed=True, flip_x=True, flip_y=False, transfer=1)
     quick, usual = (way(frame, (61, 90), VideoReformatter()) for way in (display.shrink, display.show))
     assert quick.shape == (90, 61, 3) and abs(quick.astype(int) - usual).max() <= 3
+
+
+@pytest.mark.parametrize("slow", ["decoding", "judging"])
+def test_reading_ahead_scales_each_frame_once_and_in_order_whichever_side_is_slower(slow, monkeypatch):
+    monkeypatch.setattr("kit.media.frames.has_spare_cores", lambda: True)
+
+    def paced(items, is_slow):
+        for item in items:
+            sleep(0.002 * is_slow)
+            yield item
+
+    timed = paced(((index / 8, index) for index in range(50)), slow == "decoding")
+    read = paced(read_ahead(timed, lambda index, size: (index, size), (4, 3)), slow == "judging")
+    assert list(read) == [(index / 8, (index, (4, 3))) for index in range(50)]

@@ -1,8 +1,13 @@
+import threading
+from types import SimpleNamespace
+
 import pytest
 
 from kit import KitError, flatten
 from kit.media.images import read_image
+from kit.models.base import Reply
 from kit.store import Store
+from kit.tracks.perception import Question
 from tests.lab import OMNI, moving_square
 
 

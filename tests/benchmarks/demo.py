@@ -16,5 +16,8 @@ def demo(root):
 
 
 def rows():
-    (before_s, *_), (seconds, status, megabytes, _) = demo(released()), demo(ROOT)
-    yield Row("`kit run params/demo.yaml`", seconds, "0.2.0", before_s, 2, f"{megabytes:.0f} MB", status == 0)
+    """Twice each, in mirrored order, as a machine's speed drifts from minute to minute."""
+    before, ours, again, before_again = (demo(root) for root in (released(), ROOT, ROOT, released()))
+    seconds, before_s, megabytes = (ours[0] + again[0]) / 2, (before[0] + before_again[0]) / 2, max(ours[2], again[2])
+    note = f"the mean of two runs; {megabytes:.0f} MB"
+    yield Row("`kit run params/demo.yaml`", seconds, "0.2.0", before_s, 2, note, ours[1] == again[1] == 0)

@@ -1,5 +1,8 @@
 """`motion` on a 5 s clip, with its alignment, beside a plain OpenCV version of Physics-IQ's steps, which have none."""
 
+import shutil
+from tempfile import TemporaryDirectory
+
 import cv2
 import numpy as np
 
@@ -8,6 +11,8 @@ from kit.judges.motion import FPS, WINDOW_SECONDS
 from tests.published_physics_iq import published_metrics
 
 from .common import DATA, ENCODERS, FOOTAGE, Row, made, timed
+
+ROUNDS = 4
 
 
 def read(path):
@@ -32,17 +37,18 @@ def rows():
         gold, *clips = (
             made(f"{name}-from-{start}.mp4", "-ss", start, "-i", source, *encoded) for start in (0, 0.2, 0.4)
         )
-        event = kit.make_item("prediction", input_video=source, gold_video=gold)
-        for turn, clip in enumerate(clips):
-            ours_s, _ = timed(kit.judge, clip, event, "motion")
-            peer_s, _ = timed(plain, clip, gold)
-            seconds[turn] += ours_s, peer_s
+        for _ in range(ROUNDS):
+            with TemporaryDirectory() as folder:  # the kit has never read these copies
+                true, *copies = (shutil.copy(path, folder) for path in (gold, *clips))
+                event = kit.make_item("prediction", input_video=source, gold_video=true)
+                for turn, clip in enumerate(copies):
+                    seconds[turn] += timed(kit.judge, clip, event, "motion")[0], timed(plain, clip, true)[0]
         at_8_fps = [made(f"{path.stem}-8fps.mp4", "-i", path, "-vf", "fps=8") for path in (clips[0], gold)]
         event = kit.make_item("prediction", input_video=source, gold_video=at_8_fps[1])
         columns = kit.judge(at_8_fps[0], event, "motion", physics_iq=True).columns
         gaps += [abs(columns[metric] - value) for metric, value in plain(*at_8_fps).items()]
     note = f"the mean of {len(FOOTAGE)} videos; with `physics_iq`, its four metrics differ by at most {max(gaps):.4f}"
     for step, (ours_s, peer_s) in zip(
-        ("an item's first clip", "each further clip"), seconds / len(FOOTAGE), strict=True
+        ("an item's first clip", "each further clip"), seconds / len(FOOTAGE) / ROUNDS, strict=True
     ):
         yield Row(f"`motion`, 5 s of 720p, {step}", ours_s, "plain OpenCV", peer_s, 2, note, max(gaps) <= 0.01)

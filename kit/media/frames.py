@@ -201,7 +201,7 @@ def check_whole(video: str | Path) -> None:
 
 def _decode_checked(source: Source) -> Iterator[tuple[float, VideoFrame]]:
     reached = -1.0
-    for reached, frame in decode_all(source.path):
+    for reached, frame in decode_all(source.path, source.reorder_depth):
         if frame.is_corrupt:
             raise unreadable(source.path, f"the frame at {reached:.2f} s is damaged")
         yield reached, frame
@@ -273,7 +273,7 @@ def _scan_frames(source: Source, instants: Sequence[float], size: Size, whole: b
     """`seek_frames`, decoding from the front."""
     times, scaler = all_times(source), VideoReformatter()
     copies = np.bincount(np.maximum(np.searchsorted(times, np.add(instants, SLACK), "right") - 1, 0))
-    decoded = _decode_checked(source) if whole else decode_all(source.path)
+    decoded = _decode_checked(source) if whole else decode_all(source.path, source.reorder_depth)
     found = []
     for count, due, (time, frame) in zip(copies, times, decoded, strict=False):
         if abs(time - due) > SLACK:

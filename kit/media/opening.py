@@ -36,8 +36,11 @@ def unreadable(path: Path, cause: str) -> KitError:
 
 
 @contextmanager
-def opened(path: Path, *, limited: bool = True) -> Iterator[InputContainer]:
-    """The file's container. FFmpeg's errors inside the block become KitErrors too."""
+def opened(path: Path, *, probes: bool = True) -> Iterator[InputContainer]:
+    """The file's container. FFmpeg's errors inside the block become KitErrors too.
+
+    FFmpeg `probes` a file by decoding its first frames.
+    """
     try:
         if not path.is_file():  # reading a pipe or a device could wait for ever
             raise KitError(f"Cannot read {path}: there is no such file. Check the path.")
@@ -46,7 +49,7 @@ def opened(path: Path, *, limited: bool = True) -> Iterator[InputContainer]:
             container = av.open(
                 f"file:{path}",
                 container_options={"format_whitelist": FORMATS, "protocol_whitelist": "file"},
-                options={"max_pixels": str(MAX_PIXELS)} if limited else {"skip_frame": "all"},
+                options={"max_pixels": str(MAX_PIXELS)} if probes else {"skip_frame": "all"},
             )
         except av.FFmpegError as error:
             raise unreadable(path, "it is not a video or sound file, or it is damaged") from error

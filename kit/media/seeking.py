@@ -13,9 +13,8 @@ from threading import Lock
 from av import InvalidDataError, VideoFrame, VideoStream
 from av.video.reformatter import VideoReformatter
 
-from kit.media.opening import opened
 from kit.media.picture import Pixels, Size
-from kit.media.source import SLACK, CannotSeek, Packet, Source, keyframe_group, picture_stream, shown
+from kit.media.source import SLACK, CannotSeek, Packet, Source, keyframe_group, opened_picture, shown
 
 THREADS = min(os.process_cpu_count() or 1, 8)
 SHORT_SECONDS = 20  # too few keyframe groups to share out, so the decoder's own threads do better
@@ -25,8 +24,8 @@ def times_near(source: Source, time: float) -> Sequence[float]:
     """Frame times in order, among them the last at or before `time` and the one after it."""
     if source.times:
         return source.times
-    with opened(source.path) as container:
-        group, _ = keyframe_group(container, picture_stream(container, source.path), source.timestamp(time))
+    with opened_picture(source.path, source.reorder_depth) as (container, stream):
+        group, _ = keyframe_group(container, stream, source.timestamp(time))
         return [source.time(stamp) for stamp in shown(group) if stamp >= source.origin]
 
 
@@ -39,8 +38,8 @@ def seek_frames(source: Source, instants: Sequence[float], size: Size) -> list[t
     turn = Lock()
 
     def work() -> None:
-        with opened(source.path) as container:
-            stream, scaler = picture_stream(container, source.path), VideoReformatter()
+        with opened_picture(source.path, source.reorder_depth) as (container, stream):
+            scaler = VideoReformatter()
             stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 1 if threads > 1 else 0  # 0 lets FFmpeg choose
             while True:
                 with turn:

@@ -1,7 +1,7 @@
 """A video's timeline, and the plain front-to-back decode that defines what its frames are."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, dropwhile, pairwise
@@ -41,6 +41,7 @@ class Source:
     fps: float
     codec: str
     has_audio: bool
+    reorder_depth: int | None  # frames that its decoder holds back; None unless its headers say all else
     times: tuple[float, ...] = ()  # every frame's time, kept only where seeking cannot be trusted
 
     def time(self, timestamp: int) -> float:
@@ -61,13 +62,23 @@ def picture_stream(container: InputContainer, path: Path) -> VideoStream:
     stream = max(streams, key=lambda s: (bool(s.disposition & Disposition.default), s.cctx.width * s.cctx.height))
     width, height = stream.cctx.width, stream.cctx.height
     if not width:  # some decoders forget a size that they refuse
-        with opened(path, limited=False) as again:
+        with opened(path, probes=False) as again:
             same = again.streams.video[list(container.streams.video).index(stream)]
             width, height = same.cctx.width, same.cctx.height
     if width * height > MAX_PIXELS:
         raise KitError(f"{path} is {width}×{height}, over the limit of 8192×8192. Scale it down.")
     stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
     return stream
+
+
+@contextmanager
+def opened_picture(path: Path, reorder_depth: int | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """With a source's `reorder_depth`, nothing is left to probe for."""
+    with opened(path, probes=reorder_depth is None) as container:
+        stream = picture_stream(container, path)
+        if reorder_depth is not None:
+            stream.cctx.reorder_depth = reorder_depth
+        yield container, stream
 
 
 def packets[Kind: (VideoStream, av.AudioStream)](container: InputContainer, stream: Kind) -> Iterator[av.Packet[Kind]]:
@@ -97,10 +108,9 @@ def _share_out(stream: VideoStream) -> None:
     stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 0 if is_worth_it else 1  # 0 lets FFmpeg choose
 
 
-def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
+def decode_all(path: Path, reorder_depth: int | None = None) -> Iterator[tuple[float, VideoFrame]]:
     """Every frame with its time. Where timestamps are missing or start again, the frame rate stands in."""
-    with opened(path) as container:
-        stream = picture_stream(container, path)
+    with opened_picture(path, reorder_depth) as (container, stream):
         _share_out(stream)
         tick, step = float(stream.time_base or 0), 1 / _rate(stream)
         stored_order = container.format.name == "avi"  # AVI has no display times
@@ -116,15 +126,14 @@ def decode_all(path: Path) -> Iterator[tuple[float, VideoFrame]]:
 def decode_from(source: Source, start: float) -> Iterator[tuple[float, VideoFrame]]:
     """`decode_all`, though it may leave out frames that are gone by `start`."""
     if start > 0 and not source.times:
-        with suppress(CannotSeek), opened(source.path) as container:
-            stream = picture_stream(container, source.path)
+        with suppress(CannotSeek), opened_picture(source.path, source.reorder_depth) as (container, stream):
             _share_out(stream)
             frames = decode(stream, _from_keyframe(container, stream, source.timestamp(start - SLACK)))
             timed = ((source.time(frame.pts or 0), frame) for frame in frames)
             if (first := next(timed, None)) and first[0] < start:
                 yield from chain([first], timed)
                 return
-    yield from decode_all(source.path)
+    yield from decode_all(source.path, source.reorder_depth)
 
 
 def _from_keyframe(container: InputContainer, stream: VideoStream, timestamp: int) -> Iterator[Packet]:
@@ -166,8 +175,8 @@ def keyframe_group(container: InputContainer, stream: VideoStream, timestamp: in
 def all_times(source: Source) -> Sequence[float]:
     if source.times:
         return source.times
-    with opened(source.path) as container:
-        stamps = shown(packets(container, picture_stream(container, source.path)))
+    with opened_picture(source.path, source.reorder_depth) as (container, stream):
+        stamps = shown(packets(container, stream))
     return [source.time(stamp) for stamp in stamps if stamp >= source.origin]
 
 
@@ -187,8 +196,7 @@ def read_source(video: str | Path, *, seek: bool = True) -> Source:
 @lru_cache(maxsize=64)
 def _read_source(path: Path, seek: bool, _version: Version) -> Source:
     """Lengths come from the frames themselves: headers are often wrong about them."""
-    with opened(path) as container:
-        stream = picture_stream(container, path)
+    with opened_picture(path) as (container, stream):
         stream.cctx.thread_count = 1
         first = next(decode(stream, packets(container, stream)), None)
         if first is None:
@@ -214,7 +222,9 @@ def _read_source(path: Path, seek: bool, _version: Version) -> Source:
             hold = 1 / fps
         duration = round(last + hold, 6)
         codec, has_audio = stream.cctx.codec.canonical_name, bool(container.streams.audio)
-        return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, times)
+        is_plain = codec == "h264" and container.format.name.startswith("mov") and not times
+        depth = stream.cctx.reorder_depth if is_plain else None
+        return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, depth, times)
 
 
 def _seekable(container: InputContainer, stream: VideoStream) -> bool:

@@ -110,8 +110,8 @@ def _obstacle(gold: Span, _version: Version) -> str:
 
 def judge(clip: Clip, event: Event, context: Context) -> Verdict:
     with ThreadPoolExecutor(1) as aside:  # the check reads the gold clip, while this thread reads the other
-        checked = aside.submit(check_item, event)
-        (width, height), gold_size = clip.size, _size(event.gold)
+        measured, checked = aside.submit(_size, event.gold), aside.submit(check_item, event)
+        (width, height), gold_size = clip.size, measured.result()
         scale = max(gold_size[0] / width, gold_size[1] / height)
         made = Film.of(clip.timed_frames((round(width * scale), round(height * scale))))
     checked.result()

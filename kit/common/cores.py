@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import cv2
 from threadpoolctl import threadpool_limits
 
+_taken: list[None] = []
+
 
 @contextmanager
 def one_thread_each() -> Iterator[None]:
@@ -19,5 +21,19 @@ def one_thread_each() -> Iterator[None]:
         cv2.setNumThreads(threads)
 
 
+@contextmanager
+def taking_a_core() -> Iterator[None]:
+    """For work in a thread that keeps a core busy beside the caller's."""
+    _taken.append(None)
+    try:
+        yield
+    finally:
+        _taken.pop()
+
+
 def has_spare_cores() -> bool:
     return cv2.getNumThreads() > 1
+
+
+def has_idle_cores() -> bool:
+    return cv2.getNumThreads() > 1 + len(_taken)

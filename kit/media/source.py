@@ -12,7 +12,7 @@ from av import VideoFrame, VideoStream
 from av.container import InputContainer
 from av.stream import Disposition
 
-from kit.common.cores import has_spare_cores
+from kit.common.cores import has_idle_cores
 from kit.common.files import Version, file_version
 from kit.errors import KitError
 from kit.media.opening import MAX_PIXELS, opened, unreadable
@@ -104,7 +104,7 @@ def decode(stream: VideoStream, coded: Iterable[Packet]) -> Iterator[VideoFrame]
 
 
 def _share_out(stream: VideoStream) -> None:
-    is_worth_it = stream.cctx.width * stream.cctx.height > SMALL_FRAME and has_spare_cores()
+    is_worth_it = stream.cctx.width * stream.cctx.height > SMALL_FRAME and has_idle_cores()
     stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 0 if is_worth_it else 1  # 0 lets FFmpeg choose
 
 

@@ -11,8 +11,10 @@ from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from kit.clips import Clip
+from kit.common.cores import taking_a_core
 from kit.common.files import Version, file_version
 from kit.errors import Unreadable
 from kit.items import Span
@@ -30,6 +32,7 @@ FPS = 8  # at which masks are compared: the lowest of Physics-IQ's rates
 SIZE = (256, 256)  # that frames are fitted inside
 WINDOW_SECONDS = 5  # of the gold clip
 STARTS = np.arange(-0.25, 3.51, 1 / 48)  # seconds into the clip at which the future may begin
+TICKS = 3  # between two starts, to which the time of an instant is rounded
 PACES = 2 ** np.linspace(-1, 1, 121)
 SLACK = 0.07  # seconds by which one frame may be early or late: half a frame at 8 fps
 LEAST_SHOWN = 0.5  # of the window, and of its motion, that a slow, late or cropped clip must still show
@@ -83,6 +86,7 @@ class Fit:
     has_motion: bool
 
 
+@taking_a_core()
 def check_item(event: Event) -> None:
     if not event.physics_iq and (problem := obstacle(event.gold)):  # its official score needs every item
         raise Unreadable(
@@ -205,23 +209,21 @@ def _best_fit(views: Sequence[tuple[Film, Array]], gold: Film) -> Fit:
     """The timing is chosen by how the frames look, not by the score, which would reward a chance overlap."""
     fits = []
     for made, covered in views:
-        with ThreadPoolExecutor(1) as aside:
-            timing = aside.submit(_timing, made, covered, gold)
-            fits.append(as_delivered := _fit(made, covered, gold, 0.0, 1.0))
-        if as_delivered.score < 0.995 and timing.result() != (0, 1):
-            shifted = _fit(made, covered, gold, *timing.result())
+        fits.append(as_delivered := _fit(made, covered, gold, 0.0, 1.0))
+        if as_delivered.score < 0.995:
+            shifted = _fit(made, covered, gold, *_timing(made, covered, gold))
             fits += [shifted] if shifted.score >= CONVINCING else []
     return max(fits, key=lambda each: round(each.score, 2))
 
 
-def _shown(made: Film, gold: Film, clock: Array) -> Array:
-    """Which of the gold clip's instants count, from when each falls in the clip (the last axis).
+def _shown(made: Film, gold: Film, start: Array | float, pace: Array | float) -> Array:
+    """How many of the gold clip's first instants count.
 
     A clip of about full length is scored on as much as it gets to show. A shorter one holds its last frame.
     """
-    is_full_length = made.times[-1] >= 0.75 * gold.times[-1]
-    is_inside = clock <= float(made.times[-1]) + 1 / FPS / 2
-    return np.asarray(is_inside | (not is_full_length) | (is_inside.mean(axis=-1, keepdims=True) < LEAST_SHOWN))
+    instants, is_full_length = _instants(gold), made.times[-1] >= 0.75 * gold.times[-1]
+    inside = np.searchsorted(instants, (made.times[-1] + 1 / FPS / 2 - start) * pace, "right")
+    return np.where(is_full_length & (inside >= LEAST_SHOWN * len(instants)), inside, len(instants))
 
 
 def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
@@ -233,20 +235,20 @@ def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
     true, own = true - (usual := true.mean(axis=0)), own - usual
     # Each instant's likeness to each of the clip's frames, apart from what never moves.
     likeness = 2 * true @ own.T / (np.square(true).sum(axis=1)[:, None] + np.square(own).sum(axis=1) + 1)
-    clock = np.add(STARTS[:, None, None], instants / PACES[:, None], dtype=np.float32)
-    ticks = made.nearest(np.arange(0, made.times[-1] + 0.02, 0.01))  # a table is much quicker than a search
-    places = (clock * 100 + 0.5).astype(np.int32).clip(0, len(ticks) - 1)
-    places += np.arange(len(instants), dtype=np.int32) * len(ticks)
-    counts = _shown(made, gold, clock)
-    merit = np.einsum("spi,spi->sp", likeness[:, ticks].take(places), counts) / (np.count_nonzero(counts, axis=2) + 1)
-    start, pace = np.unravel_index((merit - 1e-4 * (abs(STARTS)[:, None] + abs(np.log(PACES)))).argmax(), merit.shape)
+    # On a fine clock, each instant has a run of ticks: one for every start. Copying runs is quicker than searching.
+    tick, run = (STARTS[1] - STARTS[0]) / TICKS, TICKS * len(STARTS)
+    delays = np.rint(instants[:, None] / PACES / tick).astype(int)
+    by_tick = likeness[:, made.nearest(STARTS[0] + tick * np.arange(delays.max() + run))]
+    runs = sliding_window_view(np.ascontiguousarray(by_tick), run, axis=1)[..., ::TICKS]
+    counts = _shown(made, gold, STARTS, PACES[:, None])
+    merit = sum(runs[instant, delay] * (instant < counts) for instant, delay in enumerate(delays)) / (counts + 1)
+    pace, start = np.unravel_index((merit - 1e-4 * (abs(STARTS) + abs(np.log(PACES))[:, None])).argmax(), merit.shape)
     return float(STARTS[start]), float(PACES[pace])
 
 
 def _fit(made: Film, covered: Array, gold: Film, start: float, pace: float) -> Fit:
     instants = _instants(gold)
-    clock = start + instants / pace
-    own = made.nearest(clock[_shown(made, gold, clock)])
+    own = made.nearest(start + instants[: _shown(made, gold, start, pace)] / pace)
     # Two frame rates never line up, so each of the clip's frames meets the likest gold frame around its instant.
     offsets = abs(gold.times - instants[: len(own), None])
     is_near = offsets <= np.maximum(offsets.min(axis=1, keepdims=True), SLACK * max(1, pace))

@@ -171,7 +171,7 @@ TRACK = Track(
             calls=1,
             pictures=11,
         ),
-        "motion": Method("kit.judges.motion", 4, settings=("physics_iq",), **_READS_PIXELS),
+        "motion": Method("kit.judges.motion", 5, settings=("physics_iq",), **_READS_PIXELS),
         "outcome": Method("kit.judges.outcome", 3, **_READS_PIXELS),
     },
     controls={

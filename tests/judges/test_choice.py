@@ -128,7 +128,6 @@ def test_the_quick_look_for_a_wording_never_changes_a_reading(monkeypatch):
         ("The answer is one.", ["1", "2"], "A"),
         ("It is the red one.", ["1", "2"], None),
         ("There are twenty two.", ["1", "2"], None),
-        ("C++", ["C", "C++", "C#"], None),
         ("B. C++", ["C", "C++", "C#"], "B"),
         ("minus 5", ["+5", "-5"], "B"),
         ("−5", ["5", "-5"], "B"),
@@ -136,3 +135,16 @@ def test_the_quick_look_for_a_wording_never_changes_a_reading(monkeypatch):
 )
 def test_an_options_word_in_another_sense_is_no_answer(text, options, letter):
     assert parse_choice(text, options) == letter
+
+
+@pytest.mark.parametrize(
+    ("options", "replies"),
+    [
+        (["a+b", "a-b", "a/b"], {"a-b": "B", "It is a + b.": "A", "C. a/b": "C", "a+b or a-b": None, "a b": None}),
+        (["C", "C++", "Java", "C#"], {"C++": "B", "It is written in C#.": "D", "Not C++, but Java.": "C", "C": "C"}),
+        (["<", ">", "="], {">": "B", "The sign is <.": "A", "B": "B"}),
+        (["X", "Y", "Z"], {"Y": "B", "The answer is Z.": "C", "It is not X.": None, "A": "A"}),
+    ],
+)
+def test_options_that_differ_only_in_signs_are_read_as_written(options, replies):
+    assert {reply: parse_choice(reply, options) for reply in replies} == replies

@@ -58,7 +58,7 @@ def in_the_options_terms(text: str, options: Sequence[str]) -> str:
 
 def marked(text: str, options: Sequence[str]) -> str:
     """Mentions that the reply denies, recites or only asks about become "…"."""
-    text = _mark_letters(_mark_wordings(text, options))
+    text = _mark_letters(_mark_wordings(*_mark_signs(text, options)))
     text = re.sub(r"(‹([A-Z])›[\s.:),-]*«\2»)", r"‹\2›", text)  # a letter with its own wording is one mention
     text = re.sub(
         rf"{MENTION}(?:(?:,? (?:or|and|nor)|,) (?:option )?{MENTION})*", lambda found: _unless_denied(found, text), text
@@ -70,6 +70,25 @@ def _may_hold(text: str, wording: Sequence[str]) -> bool:
     """A quick test, since compiling a wording's pattern takes far longer than reading a reply."""
     lowered = text.lower()
     return not text.isascii() or all(word in lowered for word in wording if word.isascii() and word.isalpha())
+
+
+def _mark_signs(text: str, options: Sequence[str]) -> tuple[str, list[str]]:
+    """Options that words cannot tell apart ("a+b" and "a-b", "<", "X") count only as they are written.
+
+    Also returns the options, with those left empty.
+    """
+    wordings, left = [words(option) for option in options], list(options)
+    signs = [re.sub(r"[\w\s.,]", "", option) for option in options]
+    for index in sorted(range(len(options)), key=lambda index: -len(options[index])):
+        own = "".join(_plain_signs(options[index]).lower().split()).rstrip(".")
+        is_alike = any(each == wordings[index] and signs[other] != signs[index] for other, each in enumerate(wordings))
+        is_unlabelled = len(own) == 1 and own.upper() in set(LETTERS[len(options) :]) - {"I"}
+        if own and (is_alike or is_unlabelled or not wordings[index]):
+            left[index] = ""
+            if own.upper() not in set(LETTERS[: len(options)]):  # or else it is read as that option's letter
+                pattern = r"(?<![^\s(:])" + r" ?".join(map(re.escape, own)) + r"(?=[.,;:!)]*(?:$|\s(?![-+/=<>])))"
+                text = re.sub(pattern, f"«{LETTERS[index]}»", text, flags=re.IGNORECASE)
+    return text, left
 
 
 def _mark_wordings(text: str, options: Sequence[str]) -> str:

@@ -151,10 +151,9 @@ def make_condition(
         raise KitError(f"A condition is made from an item, not a {type(item).__name__}. See kit.make_item.")
     if settings or not variant:
         variant = make_variant((variant.model_dump() if variant else {}) | settings, "the condition's settings")
-    if idle := unheeded(settings, [item.track]):
-        raise KitError(f"`{idle[0]}` has no effect on a {item.track} item. Remove it.")
-    if item.image and (idle := [name for name in settings if name in ("grid", "question_position")]):
-        raise KitError(f"`{idle[0]}` has no effect on an item that has its own image. Remove it.")
+    if idle := unheeded(settings, [item]):
+        kind = "an item that has its own image" if item.image else f"a {item.track} item"
+        raise KitError(f"`{idle[0]}` has no effect on {kind}. Remove it.")
     drawing = _stored_picture(item, variant, session) if session else _picture_in_memory(item, variant)
     description = ""
     if item.to_describe() and describer not in (None, "none"):

@@ -18,7 +18,7 @@ from kit.models.base import VLM, Generator, Model
 from kit.models.folder import Folder, file_names
 from kit.runner.study import Study
 from kit.suites.loading import left_out
-from kit.tracks import TRACKS
+from kit.tracks import TRACKS, unheeded
 from kit.tracks.controls import OTHER_ITEM
 from kit.variants import Variant
 
@@ -77,6 +77,12 @@ def all_cases(
     study: Study, suites: Mapping[str, Sequence[Item]], folders: Mapping[str, Folder], audit: int
 ) -> list[Case]:
     """In the order of work: round the tracks and domains, with every model on an item before the next item."""
+    for variant in study.variants:
+        if idle := unheeded(sorted(variant.model_fields_set), chain(*suites.values())):
+            raise KitError(
+                f"{study.path}: in the variant {variant.name}, `{idle[0]}` has no effect on this study's items, "
+                "which are of other tracks or have their own images. Remove it."
+            )
     names, per_track = file_names(list(chain(*suites.values()))), []
     with_clips = {(track, id_) for folder in folders.values() for _, track, id_, _ in folder.files}
     for track, items in suites.items():

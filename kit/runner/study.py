@@ -20,7 +20,7 @@ from kit.models.speech import check_model
 from kit.suites import vgi_bench
 from kit.suites.loading import make_suite
 from kit.suites.suite import Suite
-from kit.tracks import TRACKS, unheeded
+from kit.tracks import TRACKS
 from kit.variants import Variant, make_variant
 
 
@@ -144,8 +144,6 @@ def _variants(settings: StudyFile) -> list[Variant]:
         if safe_name(name) != name or name in TRACKS:
             raise KitError(f"{place} is also a folder's name: use letters, digits, - and _, and not a track's name.")
         given = mapping(written or {}, place)
-        if idle := unheeded(given, map(str.lower, settings.suites)):
-            raise KitError(f"in {place}, `{idle[0]}` has no effect on this study's tracks. Remove it.")
         prompts = settings.prompts | mapping(given.get("prompts", {}), f"{place}'s prompts")
         variants.append(make_variant(usual | given | {"name": name, "prompts": prompts}, place))
     return variants

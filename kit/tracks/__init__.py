@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from kit.errors import KitError, unknown
+from kit.items import Item
 from kit.tracks import perception, prediction, procedure
 from kit.tracks.base import Track
 
@@ -20,8 +21,9 @@ def track_name(written: object) -> str:
     return name
 
 
-def unheeded(settings: Iterable[str], tracks: Iterable[str]) -> list[str]:
-    """Of a variant's settings, those that shape only other tracks' pictures."""
+def unheeded(settings: Iterable[str], items: Iterable[Item]) -> list[str]:
+    """Of a variant's settings, those that shape none of these items' pictures."""
+    tracks = {item.track for item in items if not item.image or getattr(item, "before", None)}  # the kit draws these
     heeded = {name for track in tracks for name in TRACKS[track].variant_settings}
     own = {name for track in TRACKS.values() for name in track.variant_settings}
     return [name for name in settings if name in own - heeded - {"prediction_input"}]  # which a whole study may set

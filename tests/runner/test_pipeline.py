@@ -2,6 +2,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 from kit import KitError, flatten
 from kit.media.images import read_image
@@ -98,3 +99,12 @@ def test_a_local_model_loads_once_while_the_pictures_are_drawn(lab, monkeypatch)
         models=[{"name": "smolvlm2-500m", "setting": "flattened"}], judges={"perception": "blind"}
     ).run()
     assert (results.score.tolist(), loads) == ([1, 1], ["smolvlm2-500m"])
+
+
+def test_a_variant_that_changes_no_items_picture_is_refused(lab):
+    lab.questions(models=["control/frozen"], judges={"perception": "blind"}, variants={"a": {}, "b": {"grid": [2, 2]}})
+    assert {case.variant.name for case in lab.opened().cases} == {"a", "b"}
+    Image.new("RGB", (64, 36)).save(lab.folder / "own.png")
+    (lab.folder / "questions.csv").write_text("id,image,question,A,B,answer\nq,own.png,Which?,Up,Down,A")
+    with pytest.raises(KitError, match=r"study\.yaml: in the variant b, `grid` has no effect"):
+        lab.opened()

@@ -39,6 +39,8 @@ def transcribe(
         return Transcript(clip.text)
     if not isinstance(clip, Clip | str | Path):
         raise KitError(f"Only a clip or a path can be transcribed, not {type(clip).__name__}. See kit.generate.")
+    if not isinstance(model, str | Path):
+        raise KitError(f"`model` should be a Whisper size such as 'base', or a folder, not {model!r}.")
     if not (path := _with_sound(clip)):
         return Transcript("")
     if not session:

@@ -105,6 +105,11 @@ def test_an_unknown_model_lists_the_known_ones():
         check_model("large-v9")
 
 
+def test_no_model_at_all_is_named_as_the_cause():
+    with pytest.raises(KitError, match="should be a Whisper size"):
+        transcribe("clip.mp4", None)
+
+
 def test_torch_is_imported_late_and_keeps_its_threads():
     script = """
 import sys, numpy as np

@@ -33,11 +33,12 @@ class Converter:
             before, frame = self._last
             # Two rows are a whole number of words, which are quicker to compare than bytes.
             now, then = (each.reshape(len(each) // 2, -1).view(np.uint32) for each in (pixels, before))
-            if not (in_rows := (now != then).any(axis=1).repeat(2)).any():
+            changed = now != then
+            if not (in_rows := changed.any(axis=1)).any():
                 return frame
-            rows = _around(in_rows)
-            columns = _around((pixels[rows[0]] != before[rows[0]]).any(axis=0).any(axis=1))
-            if (window := pixels[rows[0], columns[0]]).size < pixels.size / 2:
+            in_columns = changed[in_rows].any(axis=0).repeat(4).reshape(2, -1, 3).any(axis=(0, 2))
+            rows, columns = _around(in_rows.repeat(2)), _around(in_columns)
+            if (window := pixels[rows[0], columns[0]]).size < 0.8 * pixels.size:
                 before[rows[0], columns[0]] = window
                 for whole, part, step in zip(planes(frame), planes(self._converted(window)), (1, 2, 2), strict=True):
                     outer, inner = zip(_scaled(*rows, step), _scaled(*columns, step), strict=True)

@@ -69,6 +69,7 @@ def run_or_plan(
         found = running.work(opened, cases, regenerate, ray)
     except KeyboardInterrupt:
         _finish([INTERRUPTED])
+    gc.freeze()  # so that drawing the report does not search the models for garbage
     from kit.analysis.report.document import LEADERBOARDS, Report
     from kit.runner.notebooks import execute_all
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 import kit
 from kit.errors import KitError
 from kit.judges.vision import framing
+from kit.judges.vision.camera import Camera, Scene
 from kit.media.images import letterbox, read_image
 from kit.media.writing import write_video
 from kit.suites.builtin import puzzles
@@ -324,3 +325,13 @@ def test_a_sliver_of_a_frame_gets_no_huge_blur():
     sketcher = framing.Sketcher(np.zeros((9000, 40), np.uint8), (160, 90))
     sketcher.sketch(np.array([[0.25, 0, 0], [0, 100, 0]]))
     assert list(sketcher._softened) == [(0.3, framing.SOFTEST)]
+
+
+def test_a_scene_that_returns_reframed_after_a_long_interlude_is_found_again():
+    luck = np.random.default_rng(26)
+    picture, *others = (cv2.resize(luck.integers(0, 256, (12, 12, 3), np.uint8), (160, 160)) for _ in range(14))
+    closer = cv2.warpAffine(picture, cv2.getRotationMatrix2D((79.5, 79.5), 0, 1.2), (160, 160))
+    frames = [picture, *others, *[closer] * 16]
+    camera = Camera(Scene(picture, picture), kit.Clip(frames, 8))
+    likenesses = [camera.align(index / 8, frame)[0].likeness for index, frame in enumerate(frames)]
+    assert likenesses[len(others)] < 0.5 and likenesses[-1] > 0.9

@@ -185,6 +185,7 @@ class Camera:
         self.view: View | None = None
         self._viewed: Array = np.empty(0)  # the frame that gave it
         self._misfit, self._searched_at, self._lost_at = math.inf, -math.inf, math.inf
+        self._owes_a_search = False
 
     @property
     def shows_a_card(self) -> bool:
@@ -197,13 +198,14 @@ class Camera:
             was_shown = view.likeness >= SHOWN
             # In a card's colours, the scene itself may fit as badly as that card did.
             is_cut = not was_shown and cv2.norm(frame, self._viewed, cv2.NORM_L1) > CUT * frame.size
-            if not is_cut and abs(self._misfit_of(seen, view) - self._misfit) <= 0.7 + 0.1 * self._misfit:
-                return view, seen
-            view = self.scene.follow(frame, view)
-            self._lost_at = time if was_shown else self._lost_at
             # A scene that has been gone for long seldom comes back, and a search is slow.
-            is_due = time - self._searched_at > max(0.3, self._searched_at - self._lost_at)
-            if view.likeness < SHOWN and (was_shown or is_due):
+            is_due = was_shown or time - self._searched_at > max(0.3, self._searched_at - self._lost_at)
+            is_steady = abs(self._misfit_of(seen, view) - self._misfit) <= 0.7 + 0.1 * self._misfit
+            if is_steady and not is_cut and not (is_due and self._owes_a_search):
+                return view, seen
+            view, self._lost_at = self.scene.follow(frame, view), time if was_shown else self._lost_at
+            self._owes_a_search = view.likeness < SHOWN and not is_due
+            if view.likeness < SHOWN and is_due:
                 found, self._searched_at = self.scene.search(frame), time
                 view = found if found.likeness >= max(view.likeness + 0.2, 0.7) else view
         else:

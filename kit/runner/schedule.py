@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from errno import EDQUOT, ENOSPC, EROFS
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from kit.clips import Clip
@@ -117,15 +119,17 @@ class Schedule:
             self.notices[self.session.ledger.shortfall()] = None
 
     def _round(self) -> None:
-        with ThreadPoolExecutor(1) as aside:  # loading keeps only one core busy, so it goes beside other work
-            aside.submit(self._load_first_local_model)
-            self._map("flatten", _each_a_batch(grouped(self._ready("flatten"), _source)))  # one decode for a video
-            self._map("describe", _each_alone(self._ready("describe")))
-            # Local models take turns, so that each is loaded once.
-            here = [work for work in self._ready("generate") if work.cost.lane != "service"]
-            for turn in grouped(here, _local_model):
-                title = f"generate {turn[0].case.model.name}" if turn[0].cost.lane == "gpu" else "generate"
-                self._map(title, _each_alone(turn))
+        # Loading keeps only one core busy, so it goes beside other work. Ctrl-C does not wait for it.
+        (loader := Thread(target=self._load, args=[self._first_local_model()], daemon=True)).start()
+        self._map("flatten", _each_a_batch(grouped(self._ready("flatten"), _source)))  # one decode for a video
+        self._map("describe", _each_alone(self._ready("describe")))
+        # Local models take turns, so that each is loaded once.
+        for turn in grouped((work for work in self._ready("generate") if work.cost.lane != "service"), _local_model):
+            self._map(
+                f"generate {turn[0].case.model.name}" if turn[0].cost.lane == "gpu" else "generate", _each_alone(turn)
+            )
+        if not self.session.interrupted.is_set():
+            loader.join()
         arriving = set(map(_clip, self._ready("generate")))
         heard = [work for work in self._ready("transcribe") if _clip(work) not in arriving]
         self._map(
@@ -138,12 +142,14 @@ class Schedule:
         chains = [[[work] for work in own] for own in grouped(self._ready("generate", "transcribe", "judge"), _clip)]
         self._map("generate and judge" if self._ready("generate") else "judge", chains)
 
-    def _load_first_local_model(self) -> None:
-        """If it fails, the session tells the steps that need it."""
+    def _first_local_model(self) -> Model | None:
         in_order = [work for name in ("describe", "generate", "answer") for work in self._ready(name)]
-        first = next((model for model in _workers(in_order) if model.lane == "gpu"), None)
-        if isinstance(first, Diffusion | LocalVLM) and isinstance(self.executor, Here):
-            self.session.load(first)
+        return next((model for model in _workers(in_order) if model.lane == "gpu"), None)
+
+    def _load(self, model: Model | None) -> None:
+        if isinstance(model, Diffusion | LocalVLM) and isinstance(self.executor, Here):
+            with suppress(KitError):  # the session tells the steps that need it
+                self.session.load(model)
 
     def close(self) -> None:
         self.session.close()

@@ -8,6 +8,8 @@ from PIL import Image, ImageDraw
 
 import kit
 from kit import flatten
+from kit.flatten import font
+from kit.judges.reading.ocr import read_lines
 from kit.models.backends import Control
 from tests.degrading import degraded
 from tests.lab import moving_square
@@ -135,3 +137,11 @@ def test_arguments_that_cannot_take_effect_are_refused(condition, tmp_path):
         kit.make_condition(own, grid=(2, 2))
     with pytest.raises(kit.KitError, match="make_condition"):
         kit.judge(tmp_path / "own.png", own, "blind", condition=condition.image)
+
+
+def test_a_lines_box_is_in_the_whole_pictures_pixels_though_its_margins_are_not_read():
+    picture = Image.new("RGB", (640, 360), "white")
+    assert read_lines(np.asarray(picture)) == []
+    ImageDraw.Draw(picture).text((480, 280), "Answer", "black", font(40), "mm")
+    [line] = read_lines(np.asarray(picture))
+    assert line.text == "Answer" and np.allclose(np.reshape(line.box, (2, 2)).mean(axis=0), (480, 280), atol=8)

@@ -1,16 +1,21 @@
 """The text in a picture, by RapidOCR, whose weights come in its package."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
+import cv2
 import numpy as np
 
 from kit.common.cores import has_spare_cores
+from kit.judges.vision.masks import above, square
 from kit.media.picture import Pixels
 
 SURE = 0.8  # the confidence from which a line counts; rings and textures are read as letters with less
+FAINTEST = 12  # of 255: a weaker edge is compression noise, and no letter
+MARGIN = 24  # pixels that are kept around what a picture shows
 _idle = defaultdict[int, list[Any]](list)  # an engine keeps state while it reads, so each reader takes its own
 _turn = Lock()
 
@@ -35,14 +40,21 @@ def read_lines(picture: Pixels) -> list[Line]:
     idle = _idle[threads := -1 if has_spare_cores() else 1]  # -1 lets the engine choose
     with _turn:
         engine = idle.pop() if idle else _engine(threads)
-    found = engine(np.ascontiguousarray(picture[..., ::-1]))
+    x, y, width, height = _without_margins(picture)
+    found = engine(np.ascontiguousarray(picture[y : y + height, x : x + width, ::-1]))
     idle.append(engine)
     lines = []
     for text, corners in zip(found.txts, found.boxes, strict=True) if getattr(found, "txts", None) else ():
-        left, top = corners.min(axis=0).astype(int).tolist()
-        right, bottom = corners.max(axis=0).astype(int).tolist()
+        left, top = (corners.min(axis=0) + (x, y)).astype(int).tolist()
+        right, bottom = (corners.max(axis=0) + (x, y)).astype(int).tolist()
         lines.append(Line(text, (left, top, right, bottom)))
     return _joined(lines)
+
+
+def _without_margins(picture: Pixels) -> Sequence[int]:
+    """x, y, width and height. The time that reading takes grows with the area, and a card is mostly bare."""
+    edges = above(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, square(5)).max(axis=2), FAINTEST)
+    return cv2.boundingRect(cv2.dilate(edges, square(2 * MARGIN + 1)) if edges.any() else ~edges)
 
 
 def _joined(parts: list[Line]) -> list[Line]:

@@ -26,8 +26,6 @@ DETAIL = 640  # pixels on the long side, at which frames are read
 SPECK = 25  # pixels: less than a letter of the question's own type
 ALIKE = 0.35  # the likeness from which a frame still shows the input, though parts of it are redrawn
 TEXT_READS_A_SECOND = 2
-FAINTEST = 12  # of 255: a weaker edge is compression noise, and no letter
-MARGIN = 24  # pixels that are kept around what a card shows
 Reader = Callable[[Pixels], Sequence[Line]]
 
 
@@ -145,7 +143,7 @@ def _with_text(found: Sequence[Change], read: Reader) -> Iterator[tuple[Change, 
             continue
         read_at = change.time
         if change.coloured is None or change.grey is None:
-            yield change, list(read(_without_margins(change.pixels)))
+            yield change, list(read(change.pixels))
             continue
         new: Array = change.coloured | change.grey
         x, y, width, height = cv2.boundingRect(cv2.dilate(new, square(17)))
@@ -155,13 +153,6 @@ def _with_text(found: Sequence[Change], read: Reader) -> Iterator[tuple[Change, 
             if new[top:bottom, left:right].mean() > 0.05 * 255:
                 lines.append(Line(line.text, (left, top, right, bottom)))
         yield change, lines
-
-
-def _without_margins(card: Pixels) -> Pixels:
-    """The time that reading takes grows with the area, and a card is mostly bare."""
-    edges = above(cv2.morphologyEx(card, cv2.MORPH_GRADIENT, square(5)).max(axis=2), FAINTEST)
-    x, y, width, height = cv2.boundingRect(cv2.dilate(edges, square(2 * MARGIN + 1)))
-    return card[y : y + height, x : x + width] if width else card
 
 
 def _without_the_input(lines: Sequence[str], item: Question) -> list[str]:

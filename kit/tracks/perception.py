@@ -215,7 +215,7 @@ TRACK = Track(
         ),
         "blind": Method(
             "kit.judges.blind",
-            version=3,
+            version=4,
             takes_model=True,
             prompts=_READING,
             settings=("fps",),

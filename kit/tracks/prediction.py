@@ -172,7 +172,7 @@ TRACK = Track(
             pictures=11,
         ),
         "motion": Method("kit.judges.motion", 5, settings=("physics_iq",), **_READS_PIXELS),
-        "outcome": Method("kit.judges.outcome", 3, **_READS_PIXELS),
+        "outcome": Method("kit.judges.outcome", 4, **_READS_PIXELS),
     },
     controls={
         **FROM_THE_INPUT,

@@ -236,7 +236,7 @@ TRACK = Track(
             pictures=50,
         ),
         "ending": Method("kit.judges.ending", 2, checks_clip=True, checks_items=True, judges_route=False),
-        "rules": Method("kit.judges.rules", 4, checks_clip=True, checks_items=True),
+        "rules": Method("kit.judges.rules", 5, checks_clip=True, checks_items=True),
     },
     controls={
         **FROM_THE_INPUT,

@@ -45,8 +45,8 @@ def read_lines(picture: Pixels) -> list[Line]:
     idle.append(engine)
     lines = []
     for text, corners in zip(found.txts, found.boxes, strict=True) if getattr(found, "txts", None) else ():
-        left, top = (corners.min(axis=0) + (x, y)).astype(int).tolist()
-        right, bottom = (corners.max(axis=0) + (x, y)).astype(int).tolist()
+        left, top = np.add(corners.min(axis=0), (x, y)).astype(int).tolist()
+        right, bottom = np.add(corners.max(axis=0), (x, y)).astype(int).tolist()
         lines.append(Line(text, (left, top, right, bottom)))
     return _joined(lines)
 

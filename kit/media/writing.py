@@ -13,7 +13,6 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
-from kit.common.cores import has_spare_cores
 from kit.common.files import atomic
 from kit.errors import KitError
 from kit.media.audio import Samples, sound_between
@@ -47,7 +46,8 @@ def write_video(
         raise KitError(f"Cannot write {path}: its sound has shape {samples.shape}. Give (n,) or (channels, n).")
     sound = (samples[:, offset : offset + rate] for offset in range(0, samples.shape[1], rate))
     timed = ((index / fps, (index + 1) / fps, pixels) for index, pixels in enumerate(frames))
-    _encode(Path(path), str(path), timed, fps, sound, rate, crf)
+    # x264 writes its number of threads into the file, and a clip's hash must not depend on where it was made.
+    _encode(Path(path), str(path), timed, fps, sound, rate, crf, threads=1)
 
 
 def playable(video: str | Path, start: float = 0.0, end: float | None = None, size: Size = (1280, 720)) -> bytes:
@@ -77,7 +77,9 @@ def playable(video: str | Path, start: float = 0.0, end: float | None = None, si
     sound = sound_between(source.path, PLAYABLE_RATE, zero + start, zero + stop)
     with TemporaryDirectory() as folder:
         path = Path(folder) / "playable.mp4"
-        _encode(path, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20)
+        _encode(
+            path, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20, threads=0
+        )  # x264 chooses
         return path.read_bytes()
 
 
@@ -122,6 +124,7 @@ def _encode(
     sound: Iterator[Samples],
     rate: int,
     crf: int,
+    threads: int,
 ) -> None:
     """Each frame comes with the times at which it appears and disappears."""
     first, first_sound = next(frames, None), next(sound, None)
@@ -136,7 +139,7 @@ def _encode(
         assert isinstance(video, av.VideoStream)
         video.cctx.height, video.cctx.width = shape[0] + shape[0] % 2, shape[1] + shape[1] % 2
         video.cctx.thread_type, codec = "FRAME", video.cctx
-        codec.thread_count = 0 if has_spare_cores() else 1  # 0 lets x264 choose
+        codec.thread_count = threads
         codec.time_base = video.time_base = CLOCK
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         codec.color_range = ColorRange.MPEG

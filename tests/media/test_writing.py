@@ -2,6 +2,7 @@ import av
 import numpy as np
 import pytest
 
+from kit.common.cores import one_thread_each
 from kit.errors import KitError
 from kit.media.audio import read_audio
 from kit.media.frames import check_whole, iter_frames, last_frame, probe
@@ -118,3 +119,11 @@ def test_sound_that_changes_format_is_read_whole(tmp_path):
             output.mux([*stream.encode(frame), *stream.encode(None)])
     (tmp_path / "both.aac").write_bytes((tmp_path / "a.aac").read_bytes() + (tmp_path / "b.aac").read_bytes())
     assert len(read_audio(tmp_path / "both.aac")) / 16000 == pytest.approx(2.1, abs=0.1)
+
+
+def test_the_same_frames_make_the_same_file_inside_a_run_and_outside(tmp_path):
+    frames = np.random.default_rng(26).integers(0, 256, (6, 360, 640, 3), np.uint8)
+    write_video(tmp_path / "outside.mp4", frames, 8)
+    with one_thread_each():
+        write_video(tmp_path / "inside.mp4", frames, 8)
+    assert (tmp_path / "inside.mp4").read_bytes() == (tmp_path / "outside.mp4").read_bytes()

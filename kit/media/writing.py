@@ -77,9 +77,7 @@ def playable(video: str | Path, start: float = 0.0, end: float | None = None, si
     sound = sound_between(source.path, PLAYABLE_RATE, zero + start, zero + stop)
     with TemporaryDirectory() as folder:
         path = Path(folder) / "playable.mp4"
-        _encode(
-            path, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20, threads=0
-        )  # x264 chooses
+        _encode(path, f"a copy of {video}", timed(), source.fps, sound, PLAYABLE_RATE, crf=20, threads=0)
         return path.read_bytes()
 
 
@@ -126,7 +124,7 @@ def _encode(
     crf: int,
     threads: int,
 ) -> None:
-    """Each frame comes with the times at which it appears and disappears."""
+    """Each frame comes with the times at which it appears and disappears. With 0 `threads`, x264 chooses."""
     first, first_sound = next(frames, None), next(sound, None)
     if first is None:
         raise KitError(f"Cannot write {name}: there are no frames.")

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from kit.common.cores import has_spare_cores
-from kit.judges.vision.masks import above, square
+from kit.judges.vision.masks import above, grown, square
 from kit.media.picture import Pixels
 
 SURE = 0.8  # the confidence from which a line counts; rings and textures are read as letters with less
@@ -54,7 +54,7 @@ def read_lines(picture: Pixels) -> list[Line]:
 def _without_margins(picture: Pixels) -> Sequence[int]:
     """x, y, width and height. The time that reading takes grows with the area, and a card is mostly bare."""
     edges = above(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, square(5)).max(axis=2), FAINTEST)
-    return cv2.boundingRect(cv2.dilate(edges, square(2 * MARGIN + 1)) if edges.any() else ~edges)
+    return cv2.boundingRect(grown(edges, MARGIN) if edges.any() else ~edges)
 
 
 def _joined(parts: list[Line]) -> list[Line]:

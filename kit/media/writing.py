@@ -17,9 +17,8 @@ from kit.common.files import atomic
 from kit.errors import KitError
 from kit.media.audio import Samples, sound_between
 from kit.media.frames import iter_frames, stretched_at
-from kit.media.opening import opened
 from kit.media.picture import HLG, PQ, Pixels, Size, fit
-from kit.media.source import SLACK, Source, picture_stream, read_source
+from kit.media.source import SLACK, Source, opened_picture, read_source
 from kit.media.yuv import Converter
 
 CLOCK = Fraction(1, 360000)  # seconds per timestamp unit: exact for the common frame rates, 29.97 included
@@ -87,8 +86,8 @@ def plays_in_browsers(video: Path) -> bool:
 
 def _plays_as_it_is(source: Source, end: float | None) -> bool:
     """Only the plainest files: services differ over rotation, pixel aspect, late starts and extra streams."""
-    with opened(source.path) as container:
-        stream, display = picture_stream(container, source.path), source.display
+    display = source.display
+    with opened_picture(source.path) as (container, stream):
         return (
             container.metadata.get("major_brand", "").startswith(("iso", "mp4", "avc1"))
             and (source.codec, stream.cctx.pix_fmt, len(container.streams.video)) == ("h264", "yuv420p", 1)

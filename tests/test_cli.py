@@ -93,6 +93,14 @@ def test_the_command_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_showing_progress_starts_no_process_for_a_kernel_to_wait_for():
+    code = (
+        "import psutil; from kit.common.notices import notify, with_progress; "
+        "notify(''); list(with_progress('', [1])); print(psutil.Process().children())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebooks_share_an_outline_and_read_every_parameter(path):
     cells = nbformat.read(path, 4).cells

@@ -7,21 +7,26 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tqdm import tqdm
+from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from kit.errors import KitError
 
 
+class _Bar(tqdm):  # type: ignore[misc]
+    # tqdm's usual lock starts a helper process, for which a notebook's kernel waits seconds when it stops.
+    _lock = TqdmDefaultWriteLock.th_lock
+
+
 def notify(message: str) -> None:
     with suppress(OSError):  # the terminal may be gone
-        tqdm.write(message, sys.stderr)
+        _Bar.write(message, sys.stderr)
 
 
 def progress_bar[T](title: str, total: int | None, items: Iterable[T] | None = None) -> Any:
     """It appears only if the work takes more than a second."""
     in_notebook = "ipykernel" in sys.modules and type(sys.stderr).__name__ == "OutStream"
     file = sys.stdout if in_notebook else None  # a notebook shows standard error in red
-    return tqdm(items, title, total, file=file, delay=1, mininterval=0.2 if sys.stderr.isatty() else 2)
+    return _Bar(items, title, total, file=file, delay=1, mininterval=0.2 if sys.stderr.isatty() else 2)
 
 
 def with_progress[T](title: str, items: Sequence[T]) -> Iterable[T]:

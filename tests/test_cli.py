@@ -93,6 +93,12 @@ def test_the_command_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_the_command_does_not_end_on_tritons_list_of_objects_left_alive():
+    pytest.importorskip("triton")  # transformers imports it
+    done = subprocess.run([*KIT[:2], f"import triton; {KIT[2]}", "run", "no.yaml"], capture_output=True, text=True)
+    assert ["no.yaml" in line for line in done.stderr.splitlines()] == [True]
+
+
 def test_showing_progress_starts_no_process_for_a_kernel_to_wait_for():
     code = (
         "import psutil; from kit.common.notices import notify, with_progress; "

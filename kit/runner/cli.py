@@ -1,5 +1,6 @@
 """The `kit` command. Each command imports what it needs, so that `kit --help` is quick."""
 
+import atexit
 import gc
 import os
 import shutil
@@ -178,7 +179,13 @@ def models() -> None:
     print(tabulate(rows, ["name", "output", "back end", "price", "checked", "note"]))
 
 
+def _mute_teardown() -> None:
+    """Triton would list the objects that `gc.freeze` keeps alive, as if something had gone wrong."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main() -> None:
+    atexit.register(_mute_teardown)  # first, so that it runs last
     treat_signals_as_ctrl_c()
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool keeps what pandas has freed
     sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]  # jsonschema would spend 2 s on an unused grammar

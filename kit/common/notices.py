@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tqdm.std import TqdmDefaultWriteLock, tqdm
+from tqdm.std import TqdmDefaultWriteLock, tqdm  # type: ignore[attr-defined]
 
 from kit.errors import KitError
 
 
-class _Bar(tqdm):  # type: ignore[misc]
+class _Bar(tqdm):  # type: ignore[type-arg]
     # tqdm's usual lock starts a helper process, for which a notebook's kernel waits seconds when it stops.
     _lock = TqdmDefaultWriteLock.th_lock
 

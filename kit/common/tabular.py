@@ -25,6 +25,11 @@ _RUNNABLE = r"^(?=[=+\-@\t\r'])"  # a leading ' is escaped too, so that unescapi
 _ESCAPED = f"^'{_RUNNABLE[1:]}"
 
 
+def as_text(cell: object) -> str:
+    """None, NaN and NA are empty cells."""
+    return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else str(cell).strip()
+
+
 @lru_cache(maxsize=1024)
 def column_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,16 +12,12 @@ from typing import Any
 import numpy as np
 
 from kit.common.files import typed_path
+from kit.common.tabular import as_text
 from kit.errors import KitError, Missing
 from kit.media.images import image_size
 
 Point = tuple[float, float]  # x, y in the picture's own pixels
 SHARED_COLUMNS = ("id", "image", "domain", "subdomain", "group", "duration", "task")
-
-
-def as_text(value: object) -> str:
-    """None and NaN are empty cells."""
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
 @dataclass(frozen=True)

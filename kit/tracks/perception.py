@@ -16,13 +16,14 @@ from PIL import Image, ImageDraw
 from kit import flatten
 from kit.common import markup
 from kit.common.files import Version, file_version
+from kit.common.tabular import as_text
 from kit.errors import KitError
 from kit.items import CANVAS, LETTERS, Item, lettered, unlettered
 from kit.media.images import image_size, read_image
 from kit.media.picture import Pixels, fit
 from kit.models.base import Request
 from kit.tracks.base import PRO, Method, Track
-from kit.tracks.cells import Cells, Point, as_text, check_inside, list_in_text
+from kit.tracks.cells import Cells, Point, check_inside, list_in_text
 from kit.tracks.controls import FPS, FROM_THE_INPUT, Script, Scripted, from_the_oracle, input_of
 from kit.variants import Variant
 

@@ -11,13 +11,14 @@ import cv2
 import numpy as np
 
 from kit.common import markup
+from kit.common.tabular import as_text
 from kit.errors import KitError
 from kit.items import CANVAS, Item, Span
 from kit.media.images import letterbox, read_image
 from kit.media.picture import Size
 from kit.models.base import Request
 from kit.tracks.base import FLASH, Method, Track
-from kit.tracks.cells import Cells, Point, as_text, check_inside, list_in_text
+from kit.tracks.cells import Cells, Point, check_inside, list_in_text
 from kit.tracks.controls import (
     FPS,
     FROM_THE_INPUT,

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from kit.analysis.results import CLIP
 from kit.common.files import read_text
-from kit.common.tabular import Rows, read_rows, write_csv
+from kit.common.tabular import Rows, as_text, read_rows, write_csv
 from kit.store.release_0_1 import in_todays_form
 
 Row = dict[Any, Any]  # cells by column; pandas does not promise that a column's name is text
@@ -20,13 +20,9 @@ Row = dict[Any, Any]  # cells by column; pandas does not promise that a column's
 NAMING = ["model", "item", "track", "setting", "variant", "clip_number", "clip_hash"]
 
 
-def text(cell: Any) -> str:
-    return "" if cell is None or cell is pd.NA or cell != cell else str(cell).strip()
-
-
 def number(cell: Any) -> float:
     try:
-        return float(text(cell).replace(",", "."))
+        return float(as_text(cell).replace(",", "."))
     except ValueError:
         return np.nan
 
@@ -41,14 +37,16 @@ def read(path: Path, columns: Sequence[str]) -> Rows:
 
 def naming(row: Mapping[Any, Any]) -> Row:
     """The cells that name the clip of a row of the results."""
-    return {name: text(row.get(name)) for name in NAMING} | {
+    return {name: as_text(row.get(name)) for name in NAMING} | {
         "clip_number": f"{np.nan_to_num(number(row.get('repeat'))) + 1:.0f}"
     }
 
 
 def count_problem(row: Mapping[str, Any]) -> str:
     """What is wrong with a row's `clip_number` or `repeat`, if anything is."""
-    least, count = (1, text(row["clip_number"])) if text(row.get("clip_number")) else (0, text(row.get("repeat")))
+    least, count = (
+        (1, as_text(row["clip_number"])) if as_text(row.get("clip_number")) else (0, as_text(row.get("repeat")))
+    )
     is_sound = not count or (number(count).is_integer() and number(count) >= least)
     return "" if is_sound else f"{count!r} is no clip_number: they count from 1"
 
@@ -58,12 +56,12 @@ def repeats(rows: Sequence[Mapping[str, Any]]) -> list[float]:
 
     A typed `repeat` may count from 0, as in the results, or from 1, as in file names. A 0 among them settles it.
     """
-    has_zero = any(number(row.get("repeat")) == 0 for row in rows if not text(row.get("clip_hash")))
+    has_zero = any(number(row.get("repeat")) == 0 for row in rows if not as_text(row.get("clip_hash")))
 
     def repeat(row: Mapping[str, Any]) -> float:
-        if text(row.get("clip_number")):
+        if as_text(row.get("clip_number")):
             return number(row["clip_number"]) - 1
-        is_sure = has_zero or text(row.get("clip_hash")) or not text(row.get("repeat"))
+        is_sure = has_zero or as_text(row.get("clip_hash")) or not as_text(row.get("repeat"))
         return number(row.get("repeat")) if is_sure else -1
 
     return [repeat(row) for row in rows]
@@ -89,9 +87,9 @@ class ClipIndex:
     """Finds the clips of the results that a row may mean."""
 
     def __init__(self, results: pd.DataFrame, rows: Sequence[Mapping[str, Any]]) -> None:
-        names = {loosely(text(row.get("item"))) for row in rows}
+        names = {loosely(as_text(row.get("item"))) for row in rows}
         items = [item for item in results["item"].unique() if loosely(item) in names] if rows else []
-        hashes = {text(row.get("clip_hash")) for row in rows} - {""}
+        hashes = {as_text(row.get("clip_hash")) for row in rows} - {""}
         near = results.loc[results["item"].isin(items) | results.clip_hash.isin(hashes), [*CLIP, "clip_hash"]]
         self._models = set(results.model.unique())
         self._by_name: dict[object, list[Row]] = defaultdict(list)
@@ -103,7 +101,7 @@ class ClipIndex:
 
     def find(self, row: Mapping[str, Any], repeat: float) -> tuple[str, list[Row]]:
         """The row's state (matched, lapsed, unmatched or ambiguous), and the clips that fit it."""
-        cells = {name: text(row.get(name)) for name in NAMING}
+        cells = {name: as_text(row.get(name)) for name in NAMING}
         named = self._by_name[loosely(cells["model"]), loosely(cells["item"])]
         for name in ("track", "setting", "variant"):
             if cells[name] and any(clip[name] for clip in named):
@@ -144,7 +142,7 @@ def lock(path: Path) -> FileLock:
 
 def as_table(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
     """With people's own columns after the kit's."""
-    table = pd.DataFrame(rows).map(text)
+    table = pd.DataFrame(rows).map(as_text)
     table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
     return table.drop(columns="repeat") if "repeat" in table and not table["repeat"].any() else table
 

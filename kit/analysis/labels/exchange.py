@@ -12,12 +12,12 @@ from pathlib import Path
 import pandas as pd
 
 from kit.analysis.labels import annotations
-from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, loosely, text
+from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, loosely
 from kit.analysis.labels.files import LABEL_COLUMNS, label_files, label_value, load_labels, rater_key
 from kit.analysis.labels.tags import TAG_COLUMNS, tag_rows
 from kit.analysis.results import CLIP
 from kit.common.files import digest, read_text
-from kit.common.tabular import write_csv
+from kit.common.tabular import as_text, write_csv
 from kit.errors import KitError
 
 STAMP = "shared_as"
@@ -104,9 +104,9 @@ class _Copy:
         entries: Entries = defaultdict(list)
         for row, fits in zip(rows, index.clips_of(rows), strict=True):
             clips = tuple(tuple(clip[name] for name in CLIP) for clip in fits)
-            names = tuple(loosely(text(row.get(name))) for name in (*NAMING, "repeat"))
+            names = tuple(loosely(as_text(row.get(name))) for name in (*NAMING, "repeat"))
             if self.holds_tags:
-                part = None if text(row.get("note")) else text(row.get("tag")).lower()
+                part = None if as_text(row.get("note")) else as_text(row.get("tag")).lower()
             else:
                 part = rater_key(row.get("rater"))
             entries[clips or names, part].append(row)
@@ -138,7 +138,7 @@ class _Copy:
 def _said(row: Row) -> dict[str, str]:
     """The cells that say something about the clip."""
     unsaid = (*NAMING, "repeat", "rater", "saved_at", STAMP)
-    return {name: text(cell) for name, cell in row.items() if text(cell) and name not in unsaid}
+    return {name: as_text(cell) for name, cell in row.items() if as_text(cell) and name not in unsaid}
 
 
 def _says(entry: list[Row]) -> Statements:
@@ -156,7 +156,7 @@ def _is_as_sent(entry: list[Row], in_each_sending: list[Statements]) -> bool:
 
 def _is_later(their: list[Row], own: list[Row]) -> bool:
     """A label that was changed, merged and then changed back looks as it was sent, but for its time."""
-    return any(text(row.get("saved_at")) > text(other.get("saved_at")) for row in their for other in own)
+    return any(as_text(row.get("saved_at")) > as_text(other.get("saved_at")) for row in their for other in own)
 
 
 def _conflict(own: list[Row], their: list[Row]) -> str:
@@ -164,10 +164,10 @@ def _conflict(own: list[Row], their: list[Row]) -> str:
         return ", ".join(f"{name} {cell!r}" for row in entry for name, cell in _said(row).items()) or "nothing"
 
     row = (their or own)[0]
-    names = [text(row.get(name)) for name in ("model", "setting", "variant", "item")]
+    names = [as_text(row.get(name)) for name in ("model", "setting", "variant", "item")]
     names += [f"{name} {row[name]}" for name in ("clip_number", "rater") if row.get(name)]
     return f"{', '.join(filter(None, names))}: it has {quoted(their)}; the study has {quoted(own)}."
 
 
 def _fingerprint_in_0_2(row: Row) -> str:
-    return digest({name: loosely(text(cell)) for name, cell in row.items() if text(cell)})
+    return digest({name: loosely(as_text(cell)) for name, cell in row.items() if as_text(cell)})

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from kit.analysis.labels import annotations
-from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, number, text
+from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, number
 from kit.analysis.results import CLIP
-from kit.common.tabular import Rows
+from kit.common.tabular import Rows, as_text
 from kit.errors import KitError, refuse
 
 LABEL_COLUMNS = ["model", "item", "label", "rater", *NAMING[2:], "sample", "draw", "saved_at"]
@@ -23,7 +23,7 @@ _IDENTITY = [*CLIP, "clip_hash", "rater"]
 
 def rater_key(name: object) -> str:
     """ "Ben" and "ben " are one rater."""
-    return " ".join(text(name).casefold().split())
+    return " ".join(as_text(name).casefold().split())
 
 
 def label_value(cell: str) -> float:
@@ -54,7 +54,7 @@ def _parse(rows: Rows, source: str, usual_sample: str) -> pd.DataFrame:
     records, problems = [], []
     seen: dict[tuple[str, ...], tuple[str, float]] = {}
     for (at, row), repeat in zip(rows, annotations.repeats([row for _, row in rows]), strict=True):
-        cells = {name: text(row.get(name)) for name in (*LABEL_COLUMNS, "repeat")}
+        cells = {name: as_text(row.get(name)) for name in (*LABEL_COLUMNS, "repeat")}
         cells["rater"] = rater_key(cells["rater"])
         if not (cells["label"] or cells["draw"]):  # not filled in yet
             continue
@@ -80,7 +80,7 @@ def _rows_of_frame(labels: pd.DataFrame) -> Rows:
     """A frame's `repeat` counts from 0, as in the results."""
     rows: list[Row] = labels.to_dict("records")
     for row in rows:
-        if number(row.get("repeat")) >= 0 and not text(row.get("clip_number")):
+        if number(row.get("repeat")) >= 0 and not as_text(row.get("clip_number")):
             row["clip_number"] = number(row["repeat"]) + 1
     return [(f"row {at}", row) for at, row in enumerate(rows, 1)]
 
@@ -131,19 +131,20 @@ def save_label(path: str | Path, row: Mapping[Any, Any], label: float | None, ra
     def is_earlier(old: Row) -> bool:
         may_be_unsaid = ("track", "variant", "clip_number", "clip_hash")
         is_same_clip = all(
-            text(old.get(name)) == new[name] or (name in may_be_unsaid and not text(old.get(name))) for name in NAMING
+            as_text(old.get(name)) == new[name] or (name in may_be_unsaid and not as_text(old.get(name)))
+            for name in NAMING
         )
-        return is_same_clip and not text(old.get("repeat")) and rater_key(old.get("rater")) == rater_key(rater)
+        return is_same_clip and not as_text(old.get("repeat")) and rater_key(old.get("rater")) == rater_key(rater)
 
     def change(rows: list[Row]) -> list[Row]:
         earlier = list(filter(is_earlier, rows))
         for old in earlier:
-            if text(old.get("sample")).lower() == "random" and sample != "random":
+            if as_text(old.get("sample")).lower() == "random" and sample != "random":
                 raise KitError(
                     "You met this clip in the random sample, without seeing its score. That label stands. "
                     "To change it, go back to it in the annotate notebook."
                 )
-            old |= new | {"draw": text(new["draw"]) or old.get("draw")}
+            old |= new | {"draw": as_text(new["draw"]) or old.get("draw")}
         return rows if earlier else [*rows, new]
 
     annotations.rewrite(Path(path), LABEL_COLUMNS, change)

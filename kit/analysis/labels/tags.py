@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from kit.analysis.labels import annotations
-from kit.analysis.labels.annotations import NAMING, ClipIndex, Row, text
+from kit.analysis.labels.annotations import NAMING, ClipIndex, Row
 from kit.analysis.results import CLIP
+from kit.common.tabular import as_text
 from kit.errors import KitError, refuse
 
 TAG_COLUMNS = [*NAMING, "tag", "note"]
@@ -27,10 +28,10 @@ def load_tags(folder: Path, results: pd.DataFrame) -> pd.DataFrame:
     """A row for each tag or note that belongs to a clip of these results."""
     rows = tag_rows(folder / "tags.csv")
     records = [
-        clip | {"tag": text(row["tag"]).lower(), "note": text(row.get("note"))}
+        clip | {"tag": as_text(row["tag"]).lower(), "note": as_text(row.get("note"))}
         for row, clips in zip(rows, ClipIndex(results, rows).clips_of(rows), strict=True)
         for clip in clips
-        if text(row["tag"]) or text(row.get("note"))
+        if as_text(row["tag"]) or as_text(row.get("note"))
     ]
     return pd.DataFrame(records, columns=[*CLIP, "tag", "note"]).astype({"repeat": float}).drop_duplicates()
 
@@ -48,11 +49,11 @@ def save_tags(folder: Path, results: pd.DataFrame, row: Mapping[Any, Any], tags:
                 kept.append(cells)
             else:  # a row that did not say which repeat it meant goes on standing for the others
                 kept += [cells | annotations.naming(clip) for clip in others]
-                own.append(cells | annotations.naming(row) | {"tag": text(cells["tag"]).lower(), "note": ""})
+                own.append(cells | annotations.naming(row) | {"tag": as_text(cells["tag"]).lower(), "note": ""})
         own += [annotations.naming(row) | {"tag": tag} for tag in tags if tag not in {cells["tag"] for cells in own}]
         untagged = [cells | {"tag": ""} for cells in own if cells["tag"] not in tags]
         own = [cells for cells in own if cells["tag"] in tags]
-        own += [cells for cells in untagged if any(text(cells[name]) for name in cells.keys() - TAG_COLUMNS)]
+        own += [cells for cells in untagged if any(as_text(cells[name]) for name in cells.keys() - TAG_COLUMNS)]
         if note:
             own = [(own or [annotations.naming(row)])[0] | {"note": note}, *own[1:]]
         return kept + own

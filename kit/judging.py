@@ -1,7 +1,7 @@
 """The last step: a clip gets its verdict."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from kit.judges import blind
 from kit.judges.context import Context, Judge, make_judge
 from kit.judges.self_check import check_item
 from kit.models.base import VLM, Cost, Generator, Hosted
+from kit.models.loading import obstacle
 from kit.models.speech import Transcript
 from kit.services.asking import VLMCalls, typical_cost
 from kit.session import Session, Stored
@@ -184,34 +185,41 @@ class _Judging:
 # A baseline's answer is read by rules, or else by the judge's model
 
 
+def reader_for(judge: Judge, session: Session) -> VLM | None:
+    """The judge's model, if it is at hand. A study of local baselines needs no key or budget for its default judge."""
+    model = judge.model
+    return (
+        model
+        if model and model.writes_json and (session.budget_usd or not model.is_paid) and not obstacle(model)
+        else None
+    )
+
+
 def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) -> Stored[Verdict]:
-    """Until the judge's model has been asked, a reply that the rules cannot read stays unread."""
     assert isinstance(item, Question)
-    key, columns, calls, is_provisional = "", blind.read_by_rules(answer.text, item), list(answer.calls), False
+    key, columns, calls = "", blind.read_by_rules(answer.text, item), list(answer.calls)
     if not columns["said"] and answer.was_cut_off:
         raise KitError(f"It was cut off before it answered. Raise its `max_tokens`. It wrote: {answer.text[:500]!r}")
     if not columns["said"] and judge.model and judge.model.writes_json:
         edited = [text for name, text in answer.condition.variant.prompts.items() if name in ("evidence", "read_reply")]
         key = keys.reading(answer.text, item.options, judge.model, edited, session.store)
-        if record := session.store.get("verdicts", key):
+        record = session.store.get("verdicts", key)
+        if record and not any(call["problem"] for call in record["calls"]):
             columns, calls = record["columns"], calls + record["calls"]
-        is_provisional = not record
+        elif (waiting := session.find(key, None)).failure or reader_for(judge, session):
+            return waiting
     is_right = columns["said"] == item.answer
     columns["cause"] = "" if is_right else "chose a wrong option" if columns["said"] else "gave no answer"
-    verdict = Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item)
-    return Stored(key, verdict, is_provisional=is_provisional)
+    return Stored(key, Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item))
 
 
 def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> Verdict:
+    find = partial(_find_reading, answer, item, judge, session)
+
     def ask() -> None:
         assert judge.model and isinstance(item, Question)
         vlm = VLMCalls(session, judge.model)
         columns = blind.read_said(answer.text, item, Context(judge, answer.condition, vlm))
-        session.store.put("verdicts", found.key, {"columns": columns, "calls": vlm.calls})
+        session.store.put("verdicts", find().key, {"columns": columns, "calls": vlm.calls})
 
-    if (found := _find_reading(answer, item, judge, session)).is_provisional:
-        with suppress(KitError):
-            session.once(found.key, lambda: session.store.get("verdicts", found.key), ask)
-        found = _find_reading(answer, item, judge, session)
-    assert found.result
-    return found.result
+    return session.once(find().key, lambda: find().result, ask)

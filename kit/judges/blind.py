@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from kit.clips import Clip
-from kit.errors import Refused, UnusableReply
 from kit.items import LETTERS, Span, lettered
 from kit.judges.context import Context, picture
 from kit.judges.reading import shown
@@ -69,10 +68,7 @@ def read_said(text: str, item: Question, context: Context) -> dict[str, Any]:
     if columns["read_by"] != UNREAD or not (context.settings.model and context.settings.model.writes_json):
         return columns
     prompt = context.prompt("read_reply", options=quoted(lettered(item.options)), reply=quoted(text))
-    try:
-        letters, _ = _ask_for_letters([prompt], item, context)
-    except Refused, UnusableReply:
-        return columns
+    letters, _ = _ask_for_letters([prompt], item, context)
     return {"said": letters.pop(), "read_by": "model"} if len(letters) == 1 else columns
 
 
@@ -89,12 +85,15 @@ def read_shown(clip: Clip, item: Question, context: Context) -> tuple[str | None
 
 
 def _ask_for_letters(parts: list[Part], item: Question, context: Context) -> tuple[set[str], str]:
+    def letters(reply: Any) -> set[str]:
+        return {letter.strip("(). ").upper() for letter in reply["letters"]}
+
     def check(reply: Any) -> None:
-        if not set(reply["letters"]) <= set(LETTERS[: len(item.options)]):
+        if not letters(reply) <= set(LETTERS[: len(item.options)]):
             raise ValueError(f"{reply['letters']} are not all option letters")
 
     reply = context.ask.json(parts, "Shown", check)
-    return set(reply["letters"]), reply["reasoning"]
+    return letters(reply), reply["reasoning"]
 
 
 def _watch(clip: Clip, item: Question, context: Context) -> Shown:

@@ -1,5 +1,6 @@
 """CGDJ's explicit judge: Correct or Incorrect, from the clip, its transcript, the question and the right answer."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from kit.clips import Clip
@@ -24,11 +25,12 @@ def judge(clip: Clip, item: Question, context: Context) -> Verdict:
     )
     reply = context.ask.json([Video(Span(clip.video), context.settings.fps), prompt], "Adjudication")
     # What was said and shown is read apart, without the right answer, which would sway the reading.
-    columns = blind.read_said(context.transcript, item, context)
-    try:
+    # The verdict above is paid for, and stands without either reading.
+    columns = blind.read_by_rules(context.transcript, item) | {"shown": UNREAD}
+    with suppress(Refused, UnusableReply):
+        columns |= blind.read_said(context.transcript, item, context)
+    with suppress(Refused, UnusableReply):
         columns["shown"], _ = blind.read_shown(clip, item, context)
-    except Refused, UnusableReply:  # the verdict above is paid for, and stands without it
-        columns["shown"] = UNREAD
     return Verdict(float(reply["verdict"] == "Correct"), reply["reasoning"], columns)
 
 

@@ -13,9 +13,9 @@ from kit.analysis.statistics.means import detectable_difference
 from kit.clips import Clip
 from kit.common.notices import counted, some
 from kit.errors import Unreadable
+from kit.judging import reader_for
 from kit.models.backends import Control, Function
 from kit.models.base import VLM, Cost, Generator, Limited
-from kit.models.loading import obstacle
 from kit.runner.cases import Case
 from kit.runner.steps import OF_THE_ITEM, STEPS, Progress
 from kit.session import Session, Stored
@@ -82,8 +82,7 @@ class Plan:
 
     def _add_reading(self, key: str, case: Case, stored: Stored[object], is_held: bool) -> None:
         """Code reads a baseline's answer. Only one that it cannot read needs the judge's model, if that is at hand."""
-        may_be_needed = stored.is_provisional or (stored.result is None and not is_held)
-        if may_be_needed and (reader := case.judge.model) and not obstacle(reader):
+        if stored.result is None and not is_held and (reader := reader_for(case.judge, self._session)):
             self.left[key] = Work("judge", case, Cost(0, reader.lane, reader))
 
     def table(self) -> pd.DataFrame:

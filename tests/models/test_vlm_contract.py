@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+import kit
 from kit import KitError, sample_frames
 from kit.media.audio import read_audio
 from kit.media.frames import probe
@@ -208,7 +209,7 @@ def test_a_refused_reading_of_the_picture_keeps_the_paid_verdict(lab, service):
     assert (row.status, row.score, row.shown) == ("scored", 1, "unread")
 
 
-@pytest.mark.parametrize(("letters", "expected"), [(["B"], [1, "model"]), ([], [0, "unread"])])
+@pytest.mark.parametrize(("letters", "expected"), [(["B"], [1, "model"]), (["(b)"], [1, "model"]), ([], [0, "unread"])])
 def test_a_reply_that_rules_cannot_read_is_put_to_the_judge_once(lab, service, letters, expected):
     service.answer = lambda form, prompt: (
         {"reasoning": "", "letters": letters} if form else "The thing with four corners."
@@ -216,6 +217,30 @@ def test_a_reply_that_rules_cannot_read_is_put_to_the_judge_once(lab, service, l
     lab.questions(1, models=[FLASH | {"setting": "no-video"}]).run()
     assert lab.run()[["score", "read_by"]].iloc[0].tolist() == expected
     assert len(service.calls["read"]) == 2
+
+
+@pytest.mark.parametrize(("faults", "budget"), [(["cut"], 9), ([503] * 9, 9), ([401], 9), ([], 1e-6)])
+def test_a_reading_that_fails_is_no_wrong_answer(lab, service, faults, budget):
+    service.answer = lambda form, prompt: agreeable(form, prompt) if form else "The thing with four corners."
+    service.faults["read"] += [None, *faults]
+    own = {"name": "own", "backend": "openai_chat", "id": "v", "base_url": f"{service.url}/v1", "setting": "no-video"}
+    row = lab.questions(1, models=[own], budget_usd=budget).run().iloc[0]
+    assert row.status in ("error", "missing")
+    assert np.isnan(row.score)
+    service.faults.clear()
+    lab.write(judges={"perception": {"model": FLASH | {"max_tokens": 30000}}}, budget_usd=9)
+    assert lab.run().score.tolist() == [1]
+
+
+def test_blind_gives_no_score_while_its_model_could_not_read_the_speech(lab, service):
+    item = lab.questions(1, models=["control/frozen"]).opened().cases[0].item
+    service.answer = lambda form, prompt: {"reasoning": "", "letters": ["A" if "hollow" in prompt else "B"]}
+    service.faults["read"] += [None, "cut"]
+    given = {"transcript": "The hollow one.", "session": kit.Session(lab.outputs, 9)}
+    with pytest.raises(KitError, match="cut off"):
+        kit.judge(item.video, item, "blind", FLASH, **given)
+    verdict = kit.judge(item.video, item, "blind", FLASH | {"max_tokens": 30000}, **given)
+    assert (verdict.score, verdict.columns["cause"]) == (0, "showed right but said wrong")
 
 
 def test_a_judge_that_never_makes_sense_is_not_paid_for_ever(audited, service):

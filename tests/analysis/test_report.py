@@ -498,6 +498,11 @@ def test_methods_gives_what_was_measured_and_marks_what_was_only_set(tmp_path, u
     assert r"Say 100\%.\par" in written and "\\input" not in written
 
 
+def test_a_study_of_only_a_leak_check_has_a_report(tmp_path):
+    report = report_of(tmp_path, rows("vlm", [0, 1, 1], track="perception", kind="baseline", setting="no-video"))
+    assert "66.7" in report.save().read_text()
+
+
 def test_methods_names_the_source_of_each_studys_items_as_text(tmp_path):
     studies = {"a": {"perception": "Video-MME"}, "b": {"perception": "the manifest 5%_\\x.csv"}, "older": {}}
     for name, sources in studies.items():

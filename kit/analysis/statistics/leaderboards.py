@@ -39,7 +39,7 @@ def leaderboard(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
             tables.append(_ranked(own[own.kind == kind], is_broken))
     columns = [*COLUMNS, "total", "lowest", "highest", "setting", "kind", *family]
     columns += ["unreadable"] if (rows.status == "unreadable").any() else []
-    return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(columns=columns).astype({"rank": "Int64"})
+    return pd.concat(tables or [rows[:0]], ignore_index=True).reindex(columns=columns).astype({"rank": "Int64"})
 
 
 def judge_is_broken(rows: pd.DataFrame) -> bool:

@@ -20,7 +20,9 @@ class Damaged(KitError):
 def read_record(path: str | Path) -> dict[str, Any] | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            record = json.loads(file.read())
+            record = json.loads(data := file.read())
+        if b"\\ud" in data:  # a model may write half an emoji, which no table or page can hold
+            record = json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
     except FileNotFoundError, NotADirectoryError:
         return None
     except ValueError:

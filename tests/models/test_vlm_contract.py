@@ -243,6 +243,11 @@ def test_blind_gives_no_score_while_its_model_could_not_read_the_speech(lab, ser
     assert (verdict.score, verdict.columns["cause"]) == (0, "showed right but said wrong")
 
 
+def test_half_an_emoji_in_a_reply_does_not_cost_the_results(audited, service):
+    service.answer = lambda form, prompt: agreeable(form, prompt) | {"reasoning": "fine 🙂 \ud83d"}
+    assert audited.run().reason.tolist() == ["fine 🙂 ?"]
+
+
 def test_a_judge_that_never_makes_sense_is_not_paid_for_ever(audited, service):
     service.faults["read"].extend(["garbage"] * 9)
     row = [audited.run().iloc[0] for _ in range(3)][-1]

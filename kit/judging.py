@@ -166,9 +166,13 @@ class _Judging:
             clip.check()  # half a copy must not be scored as a short clip
         vlm = VLMCalls(session or Session(), judge.model, judge.take, is_stored) if judge.model else None
         condition = self.condition or Condition.of(item, self.variant)
-        verdict: Verdict = method.code.judge(
-            clip, item, Context(judge, condition, vlm, self.transcript, self.description)
-        )
+        try:
+            verdict: Verdict = method.code.judge(
+                clip, item, Context(judge, condition, vlm, self.transcript, self.description)
+            )
+        except Exception as error:
+            vars(error)["usd"] = vlm.usd if vlm else 0.0  # with the calls that went well
+            raise
         check_item(item, judge, session)  # afterwards, as the judge may have read the gold along with the clip
         columns = dict(verdict.columns) if clip.is_image else {**verdict.columns, "has_audio": float(clip.has_audio)}
         return replace(verdict, columns=columns, calls=vlm.calls if vlm else ())
@@ -206,8 +210,8 @@ def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) ->
         record = session.store.get("verdicts", key)
         if record and not any(call["problem"] for call in record["calls"]):
             columns, calls = record["columns"], calls + record["calls"]
-        elif (waiting := session.find(key, None)).failure or reader_for(judge, session):
-            return waiting
+        elif (failure := session.find(key, None).failure) or reader_for(judge, session):
+            return Stored(key, None, failure)
     is_right = columns["said"] == item.answer
     columns["cause"] = "" if is_right else "chose a wrong option" if columns["said"] else "gave no answer"
     return Stored(key, Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item))

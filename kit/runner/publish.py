@@ -96,8 +96,8 @@ class Results:
         parts: dict[object, float] = {}
         if isinstance(progress.clip, Clip) and (usd := progress.clip.record.get("usd")):
             parts[progress.clip.path] = usd
-        if progress.verdict and progress.verdict.calls:
-            parts[progress.verdict.file] = sum(call["usd"] for call in progress.verdict.calls)
+        if verdict := progress.verdict:
+            parts |= {call.get("key", (verdict.file, at)): call["usd"] for at, call in enumerate(verdict.calls)}
         parts |= {stored.key: stored.failure.usd for stored in progress.stored.values() if stored.failure}
         usd = sum(usd for work, usd in parts.items() if hash(work) not in self._charged)
         self._charged.update(map(hash, parts))

@@ -71,6 +71,10 @@ class VLMCalls:
         self.session, self.model, self.take, self.stored = session, model, take, stored
         self.calls: list[Call] = []
 
+    @property
+    def usd(self) -> float:
+        return float(sum(call["usd"] for call in self.calls))
+
     def text(self, parts: Sequence[Part], allow_empty: bool = False) -> str:
         def parse(text: str) -> str:
             if not (text.strip() or allow_empty):
@@ -109,6 +113,7 @@ class VLMCalls:
                     tries = call.get("tries", 1) + 1 if call else 1
                     call = self._call(parts, schema, parse, call["usd"] if call else 0.0) | {"tries": tries}
                     store.put("calls", key, call)
+            call = call and call | {"key": key}  # judges may share a call, which is paid for once
             if call and self._is_given_up(call):
                 advice = f" It was asked {call['tries']} times. To ask again, delete {store.path('calls', key)}."
         else:
@@ -123,7 +128,7 @@ class VLMCalls:
             advice = " Raise its `max_tokens` to ask again." if call["problem"] == CUT_OFF else advice
             wrote = f"It wrote: {call['text'][:500]!r}"
             error = UnusableReply(f"{self.model.name} gave no usable reply: {call['problem']}.{advice} {wrote}")
-        error.usd = sum(each["usd"] for each in self.calls)
+        error.usd = self.usd
         raise error
 
     def _is_worth_repeating(self, call: Call) -> bool:

@@ -104,11 +104,12 @@ def test_any_nomination_finds_its_frames(judged, service, fps):
     assert judged(fps=fps).score == 1
 
 
-def test_a_failed_window_gives_no_score_and_alone_is_repeated(judged, service):
+def test_a_failed_window_gives_no_score_and_alone_is_repeated(judged, service, lab):
     change(service, "WindowReply", lambda prompt: {"evaluations": []} if "window 2 of" in prompt else {})
     row = judged()
     assert (row.status, calls(service)["MergeReply"]) == ("error", 0)
     assert "not accounted for" in row.detail
+    assert row.cost_usd == pytest.approx(lab.spent())
     service.answer = agreeable
     service.calls.clear()
     assert judged().score == 1
@@ -126,6 +127,18 @@ def test_a_failed_window_gives_no_score_and_alone_is_repeated(judged, service):
 def test_a_bad_merge_or_tier_is_an_error(judged, service, form, reply):
     change(service, form, lambda _: reply)
     assert judged().status == "error"
+
+
+def test_a_call_that_judges_share_is_charged_once(judged, lab):
+    judges = [{"model": FLASH}, {"model": FLASH, "rubric": False}, {"model": FLASH, "completeness": False}]
+    costs = lab.write(judges={"procedure": judges}).run().cost_usd.tolist()
+    assert costs == [pytest.approx(lab.spent()), 0, 0]
+
+
+def test_a_row_that_fails_late_still_has_the_cost_of_its_earlier_calls(judged, service, lab):
+    service.faults["read"] += [None] * 4 + [400]
+    row = judged()
+    assert (row.status, row.cost_usd) == ("error", pytest.approx(lab.spent()))
 
 
 def test_tier_0_costs_one_call(judged, service):

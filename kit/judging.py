@@ -131,6 +131,7 @@ class _Judging:
 
     def key(self, store: Store) -> str:
         method, variant = self.judge.method_in(self.item.track), self.variant
+        asks_for_a_tier = self.judge.model and self.judge.completeness and not self.clip.is_image
         return keys.verdict(
             store,
             self.item,
@@ -143,6 +144,7 @@ class _Judging:
             description=self.description,
             picture=self.condition.departure(store) if self.condition and method.sees_condition else {},
             read_reply=variant.prompts.get("read_reply", "") if method.hears else "",
+            goal=getattr(self.item, "goal_missing_from_tiers", "") if asks_for_a_tier else "",
         )
 
     def stored(self, key: str, store: Store) -> Verdict | None:

@@ -109,7 +109,8 @@ def judge(clip: Clip, task: Task, context: Context) -> Verdict:
 
     frames, tier, violations, reasons = LabelledFrames(clip, settings.fps), None, None, []
     if settings.completeness:
-        prompt = context.prompt("route_completeness", task=task.id, tiers=task.tiers, truth=truth)
+        tiers = f"Goal: {quoted(task.goal)}\n{task.tiers}" if task.goal_missing_from_tiers else task.tiers
+        prompt = context.prompt("route_completeness", task=task.id, tiers=tiers, truth=truth)
         reply = context.ask.json([prompt, *given, *frames.parts(frames.overview)], "CompletenessReply")
         tier = int(reply["tier"])
         reasons.append(reply["reasoning"])

@@ -240,10 +240,12 @@ def verdict(
     description: str,
     picture: Mapping[str, Any],
     read_reply: str,
+    goal: str,
 ) -> str:
     """`picture` is the recipe of a condition that the method sees, if that is not the paper's.
 
     `fps` is for a folder of frames, whose files do not hold it. `read_reply` is that prompt, if the user edited it.
+    `goal` is a task's, if the judge is told it beside the tiers.
     """
     recipe = {
         "method": [item.track, judge.method, version, judge_settings(judge), judge.take],
@@ -259,7 +261,7 @@ def verdict(
         recipe |= {"item": content(_every_field(item), store), "code": code}
     elif judge.method != "paper" and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)
-    return digest(recipe | _if_set(picture=picture, fps=fps, read_reply=read_reply))
+    return digest(recipe | _if_set(picture=picture, fps=fps, read_reply=read_reply, goal=goal))
 
 
 def check(item: Item, method: str, version: int, store: Store) -> str:

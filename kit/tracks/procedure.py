@@ -75,6 +75,11 @@ class Task(Item):
     def prompt_for_images(self) -> str:
         return self.image_prompt
 
+    @property
+    def goal_missing_from_tiers(self) -> str:
+        """A task's own tiers say what its goal is. The general ones only refer to it."""
+        return self.goal if self.tiers == GENERAL_TIERS else ""
+
     def solution(self) -> object:
         return self.task if self.puzzle else self.gold_video
 

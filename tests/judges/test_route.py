@@ -4,7 +4,9 @@ from collections import Counter
 
 import av
 import pytest
+from PIL import Image
 
+import kit
 from kit.judges import route
 from kit.judges.route import route_verdict
 from kit.verdicts import Violation
@@ -139,6 +141,13 @@ def test_a_row_that_fails_late_still_has_the_cost_of_its_earlier_calls(judged, s
     service.faults["read"] += [None] * 4 + [400]
     row = judged()
     assert (row.status, row.cost_usd) == ("error", pytest.approx(lab.spent()))
+
+
+def test_a_task_without_tiers_of_its_own_is_rated_against_its_goal(lab, service):
+    Image.new("RGB", (160, 96)).save(lab.folder / "start.png")
+    item = kit.make_item("procedure", image=lab.folder / "start.png", prompt="Push the square to the right edge.")
+    kit.judge(moving_square(lab.folder / "clip.mp4"), item, model=FLASH, session=kit.Session(lab.outputs, 5))
+    assert "to the right edge" in prompts(service, "CompletenessReply")[0]
 
 
 def test_tier_0_costs_one_call(judged, service):

@@ -1,6 +1,7 @@
 """The first step: an item becomes a condition, the picture and the prompt that a generator is given."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ from PIL import Image
 
 from kit.common import markup
 from kit.common.files import digest, file_version, safe_name, write
-from kit.errors import KitError
+from kit.errors import KitError, Refused
 from kit.items import CANVAS, Item, Span
 from kit.media.images import encode, letterbox, read_image
 from kit.models.base import VLM, Cost, Part, Picture, Video
@@ -23,6 +24,7 @@ from kit.tracks import unheeded
 from kit.variants import Variant, make_variant
 
 DEFAULT_DESCRIBER = "gemini-3.1-pro-preview"
+_DECLINES = r"(?i)\W*(sorry|I(['’]m| am) (sorry|unable|not able)|I (apologi[sz]e|cannot|can['’]t|won['’]t))\b"
 DESCRIBER_FPS = 4
 
 
@@ -237,8 +239,9 @@ def _describe(item: Item, variant: Variant, describer: VLM, session: Session) ->
             shown: Part = Video(seen, DESCRIBER_FPS)
         else:
             shown = Picture(encode(letterbox(read_image(str(seen)), CANVAS), "JPEG"))
-        session.store.put(
-            "descriptions", key, {"text": vlm.text([shown, variant.prompt("describe")]), "calls": vlm.calls}
-        )
+        text = vlm.text([shown, variant.prompt("describe")])
+        if re.match(_DECLINES, text):  # or clips would be bought with it as their prompt
+            raise Refused(f"{describer.name} would not describe {item.id}: {text[:200]!r} Give it a `description`.")
+        session.store.put("descriptions", key, {"text": text, "calls": vlm.calls})
 
     return session.once(key, lambda: find_description(item, variant, describer, session).result, ask)

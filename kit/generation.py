@@ -14,7 +14,7 @@ from kit.conditions import Condition
 from kit.errors import KitError
 from kit.items import Item, Span, lettered
 from kit.media.images import read_image
-from kit.models.backends import Control, Function, SavedClips
+from kit.models.backends import Control, Diffusion, Function, SavedClips
 from kit.models.base import VLM, Cost, Generator, Hosted, Part, Picture, Priced, Request, Video
 from kit.models.entries import make_model
 from kit.models.folder import Folder
@@ -163,6 +163,8 @@ class ClipRecipe:
 
     def write_record(self, store: Store, **facts: Any) -> None:
         record = {"prompt": self.prompt, "seed": self.seed, **facts}
+        if isinstance(self.model, Diffusion) and self.model.lora:
+            record["lora"] = [Path(source).name for source in self.model.lora]
         write(self.target(store).with_name(CLIP_RECORD), json.dumps(record, indent=1))
 
 

@@ -48,6 +48,8 @@ def denoise(
         target = folder / "final.mp4" if store.file("clips", recipe.key) else recipe.target(store)
         with atomic(target) as scratch, one_local_call:
             trace(session.load(model), recipe.request(store), scratch, steps, folder)
+        if target.parent != folder:
+            recipe.write_record(store)
 
     session.once(recipe.key, lambda: all(path.is_file() for path in paths.values()) or None, make)
     return {step: Clip(path, condition=condition) for step, path in paths.items()}

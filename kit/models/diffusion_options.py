@@ -78,11 +78,16 @@ def lora_file(source: str) -> Path:
     return Path(names[0] if path.exists() else hf_hub_download(repository, names[0]))
 
 
+def noise_level(lora: Path) -> str:
+    """ "high", "low" or neither, as its name or else its folder's says."""
+    named = (set(re.findall(r"(high|low)[ _-]?noise", name.lower())) for name in (lora.name, lora.parent.name))
+    return next((str(levels.pop()) for levels in named if len(levels) == 1), "")
+
+
 def _experts(file: Path) -> list[bool]:
     """Wan 2.2 A14B has a transformer for high noise (False) and a second for low noise (True)."""
-    for name in (file.name, file.parent.name):
-        if len(levels := set(re.findall(r"(high|low)[ _-]?noise", name.lower()))) == 1:
-            return [levels == {"low"}]
+    if level := noise_level(file):
+        return [level == "low"]
     if re.search(r"(?<![a-z])(high|low)(?![a-z])", file.name.lower()):
         raise KitError(
             f"Cannot tell which of the two transformers LoRA {file} is for. "

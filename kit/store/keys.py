@@ -16,6 +16,7 @@ from kit.items import Item, Span
 from kit.models import user_code
 from kit.models.backends import Diffusion, Fal, Function, HostedGenerator, LocalVLM, OpenAIChat, VideoServer
 from kit.models.base import VLM, Generator, Model, Part, Picture, Video
+from kit.models.diffusion_options import noise_level
 from kit.store import Store
 from kit.variants import Variant
 
@@ -160,6 +161,8 @@ def generator_recipe(model: Generator, store: Store) -> Recipe:
         return recipe | {"code": [store.hash(file) for file in files] or uuid.uuid4().hex}
     if isinstance(model, Diffusion):
         recipe["weights"] = [_weights(name, store) for name in model.lora]
+        levels = [noise_level(Path(name)) for name in model.lora if Path(name).is_absolute()]
+        recipe |= _if_set(noise_levels=any(levels) and levels)
         recipe |= _if_set(lora_strength=model.lora_strength != 1 and [model.lora_strength], scheduler=model.scheduler)
         return recipe | _if_set(step_cache=model.step_cache, attention=model.attention, compile=model.compile)
     if isinstance(model, VideoServer):

@@ -34,9 +34,9 @@ def _is_from_0_1(folder: Path) -> bool:
 
 
 def clip_key(recipe: Recipe, model: Generator, store: Store) -> str:
-    """The recipe's own key, unless release 0.1 made this clip under another.
+    """The recipe's own key, unless release 0.1 made this clip under another. So did 0.2, for a LoRA's noise level.
 
-    Such a clip goes to the first recipe that asks for it, so that an edit which 0.1 could not see is seen now.
+    Such a clip goes to the first recipe that asks for it, so that an edit which they could not see is seen now.
     """
     earlier = dict(recipe)
     if isinstance(model, Function) and model.function:
@@ -44,9 +44,12 @@ def clip_key(recipe: Recipe, model: Generator, store: Store) -> str:
     elif isinstance(model, HostedGenerator):
         unsent = {"width": model.width, "fps": float(model.fps), "frames": model.frames}
         earlier = {name: unsent.get(name, value) for name, value in recipe.items() if name != "image_key"}
+    earlier.pop("noise_levels", None)
     key = digest(recipe)
     if earlier != recipe and (folder := store.path("clips", digest(earlier), "")).is_dir():
-        if not (folder / CLIP_RECORD).exists() and not (folder / CLAIM).exists():
+        record = read_record(folder / CLIP_RECORD)
+        is_older = not record or ("noise_levels" in recipe and "lora" not in record)
+        if is_older and not (folder / CLAIM).exists():
             write(folder / CLAIM, key)
         if (folder / CLAIM).exists() and (folder / CLAIM).read_text() == key:
             return folder.name

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 
 import av
@@ -10,6 +10,7 @@ import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 
+import kit
 from kit.denoising import trace as denoising
 from kit.errors import KitError
 from kit.items import Item
@@ -184,6 +185,28 @@ def test_a_lora_reaches_the_transformers_that_its_name_says(name, expected, mode
     pipe = diffusion.load(model("wan-14b", lora=[write_lora(tmp_path / f"{name}.safetensors")])).pipe
     experts = (pipe.transformer, pipe.transformer_2)
     assert [hasattr(expert.blocks[0].attn1.to_v, "lora_A") for expert in experts] == expected
+
+
+@pytest.fixture
+def made(tmp_path, asked):
+    """By `kit.generate`."""
+    condition = kit.make_condition(kit.make_item("procedure", image=asked.image, prompt="Go."))
+    return partial(kit.generate, condition=condition, session=kit.Session(tmp_path / "outputs"))
+
+
+def test_a_lora_that_is_renamed_for_one_transformer_makes_new_clips(model, made, tmp_path):
+    clips, file = [], Path(write_lora(tmp_path / "a.safetensors"))
+    for name in ("a", "a_high_noise", "a_low_noise", "b_high_noise"):
+        file = file.rename(file.with_stem(name))
+        clips.append(made(model("wan-14b", lora=[str(file)])).path.read_bytes())
+    assert (len(set(clips)), clips[3]) == (3, clips[1])
+
+
+def test_a_clip_that_was_stored_without_its_loras_noise_level_is_kept(model, made, tmp_path):
+    file = Path(write_lora(tmp_path / "a.safetensors"))
+    clip = made(model("wan-14b", lora=[str(file)]))
+    clip.path.with_name("clip.json").write_text('{"prompt": "Go.", "seconds": 1}')  # as 0.2.0 wrote it
+    assert made(model("wan-14b", lora=[str(file.rename(file.with_stem("a_low_noise")))])).path == clip.path
 
 
 def test_a_lora_that_does_not_wholly_fit_is_refused(model, tmp_path):

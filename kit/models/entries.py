@@ -123,15 +123,15 @@ def _merged(listed: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
 
 
 def _with_paths(model: Generator | VLM, base: Path) -> Generator | VLM:
-    def local_or_hub(written: str) -> str:
+    def local_or_hub(written: str, resolves: bool = True) -> str:
         is_local = written.startswith((".", "/", "~")) or (written and Path(located(base, written)).exists())
-        return located(base, written) if is_local else written
+        return located(base, written, resolves) if is_local else written
 
     paths: dict[str, Any] = {}
     if isinstance(model, Diffusion | LocalVLM | Function):
         paths["id"] = local_or_hub(model.id)
     if isinstance(model, Diffusion):
-        paths["lora"] = tuple(map(local_or_hub, model.lora))
+        paths["lora"] = tuple(local_or_hub(source, resolves=False) for source in model.lora)  # its name has a meaning
     if isinstance(model, Function):
         paths["weights"] = tuple(located(base, file) for file in model.weights)
     if isinstance(model, Function | SavedClips):

@@ -209,6 +209,13 @@ def test_a_clip_that_was_stored_without_its_loras_noise_level_is_kept(model, mad
     assert made(model("wan-14b", lora=[str(file.rename(file.with_stem("a_low_noise")))])).path == clip.path
 
 
+def test_a_linked_lora_goes_by_the_links_name(model, tmp_path):
+    (tmp_path / "x_low_noise.safetensors").symlink_to(write_lora(tmp_path / "blob"))
+    entry = model("wan-14b").model_dump(exclude_unset=True) | {"lora": str(tmp_path / "x_low_noise.safetensors")}
+    pipe = diffusion.load(make_model(entry)).pipe
+    assert [hasattr(each.blocks[0].attn1.to_v, "lora_A") for each in (pipe.transformer, pipe.transformer_2)] == [0, 1]
+
+
 def test_a_lora_that_does_not_wholly_fit_is_refused(model, tmp_path):
     save_file({"unet.mid.lora_A.weight": torch.ones(2, 24)}, tmp_path / "foreign.safetensors")
     faults = {

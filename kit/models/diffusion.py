@@ -42,6 +42,7 @@ class Pipeline:
     model: Diffusion
     pipe: Any
     size: tuple[int, int]  # the nearest to the model's width and height that the pipeline can make
+    guider: Any  # as it was loaded, where guidance is a component of the pipeline
     lock: threading.RLock = field(default_factory=threading.RLock)  # a scheduler holds one clip's state
 
     def prepare(self, request: Request) -> Callable[[Path], None]:
@@ -64,6 +65,10 @@ class Pipeline:
             **arguments_of(request),
         }
         with self.lock, explained(f"{model.name} could not generate"):
+            if self.guider:
+                self.pipe.guider = self.guider.new(
+                    guidance_scale=offered.get("guidance_scale", self.guider.guidance_scale)
+                )
             result = self.pipe(**{name: value for name, value in offered.items() if name in accepted})
         if model.output == "image":
             write(target, encode(Image.fromarray(self.pixels(result.images[0]))))
@@ -130,8 +135,6 @@ def load(model: Diffusion) -> Pipeline:
     if cls.__name__.startswith("HunyuanVideo15"):
         # It takes no size, and crops to a shape from its own list, even some that are on that list.
         pipe.video_processor.calculate_default_height_width = lambda **_: (height, width)
-    if _guided(cls) and "guidance_scale" in model.arguments:
-        pipe.guider = pipe.guider.new(guidance_scale=model.arguments["guidance_scale"])
     if gpu:
         weights = [sum(tensor.nbytes for tensor in network.parameters()) / GB for network in networks(pipe)]
         offload, tiling = placement(gpu, weights, decoded_at_once(cls.__name__, size, frame_count(model)))
@@ -142,7 +145,7 @@ def load(model: Diffusion) -> Pipeline:
         if tiling and getattr(pipe.vae, "use_tiling", None) is False:
             pipe.vae.enable_tiling()
     pipe.set_progress_bar_config(leave=False, disable=None)
-    return Pipeline(model, pipe, size)
+    return Pipeline(model, pipe, size, pipe.guider if _guided(cls) else None)
 
 
 def find_gpu() -> Gpu | None:

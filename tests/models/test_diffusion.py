@@ -115,10 +115,15 @@ def test_size_and_length_are_the_nearest_that_the_pipeline_can_make(model, asked
         generator.pixels(np.zeros((64, 64, 3)))
 
 
-def test_hunyuan_takes_guidance_and_lora_though_its_pipeline_does_not(model, tmp_path):
+def test_hunyuan_takes_guidance_and_lora_though_its_pipeline_does_not(model, asked, tmp_path):
     lora = write_lora(tmp_path / "a.safetensors", ["transformer_blocks.0.attn.to_v"], width=8)
-    pipe = diffusion.load(model("hunyuan", lora=[lora], arguments={"guidance_scale": 2.5})).pipe
-    assert pipe.guider.guidance_scale == 2.5
+    generator = diffusion.load(model("hunyuan", lora=[lora]))
+    pipe, scales = generator.pipe, []
+    usual = pipe.guider.guidance_scale
+    for of_the_track in ({"guidance_scale": 2.5}, {}):
+        generator.generate(replace(asked, arguments=generator.model.arguments | of_the_track), tmp_path / "out.mp4")
+        scales.append(pipe.guider.guidance_scale)
+    assert scales == [2.5, usual]
     assert len(pipe.transformer.transformer_blocks[0].attn.to_v.lora_A) == 1
 
 

@@ -1,5 +1,6 @@
 """What a study may change about a loaded diffusers pipeline: LoRA weights, the scheduler and the ways to go faster."""
 
+import inspect
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +36,8 @@ def set_scheduler(pipe: Any, model: Diffusion) -> None:
     if not (name.endswith("Scheduler") and hasattr(diffusers, name)):
         raise KitError(f"{model.name}: diffusers has no scheduler '{name}'.")
     scheduler = getattr(diffusers, name).from_config(pipe.scheduler.config, **changes)
-    if ignored := [setting for setting in changes if setting not in scheduler.config]:  # diffusers drops them silently
+    taken = inspect.signature(type(scheduler)).parameters
+    if ignored := [setting for setting in changes if setting not in taken]:  # diffusers drops them silently
         raise KitError(f"{model.name}: {name} has no setting {', '.join(ignored)}.")
     pipe.scheduler = scheduler
 

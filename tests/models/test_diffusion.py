@@ -1,12 +1,14 @@
 from dataclasses import replace
 from functools import cache, partial, wraps
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
+from diffusers import UniPCMultistepScheduler
 from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 
@@ -20,6 +22,7 @@ from kit.models import diffusion
 from kit.models.backends import Diffusion
 from kit.models.base import Request
 from kit.models.diffusion import Gpu
+from kit.models.diffusion_options import set_scheduler
 from kit.models.entries import make_model
 from kit.store import Store, keys
 from tests.models import tiny
@@ -329,6 +332,12 @@ def test_a_setting_that_changes_the_picture_changes_the_recipe(change, model, as
     usual, changed = model("wan-5b", lora=lora), model("wan-5b", lora=lora, **change)
     assert keys.model_recipe(usual, store) != keys.model_recipe(changed, store)
     assert not np.array_equal(*(watch(generate(diffusion.load(each), asked)) for each in (usual, changed)))
+
+
+def test_a_setting_that_only_the_schedulers_old_class_has_is_refused(model):
+    pipe = SimpleNamespace(scheduler=UniPCMultistepScheduler())
+    with pytest.raises(KitError, match="has no setting flow_shift"):
+        set_scheduler(pipe, model("wan-5b", scheduler={"class": "FlowMatchEulerDiscreteScheduler", "flow_shift": 9}))
 
 
 def test_speed_settings_are_off_unless_asked_for_and_reach_the_transformer(model, asked, monkeypatch):

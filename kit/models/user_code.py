@@ -17,6 +17,7 @@ from kit.common.files import Version, file_version, files_below
 from kit.errors import KitError, describe
 
 _imported: dict[str, dict[Path, Version]] = {}  # by top-level module: the files that it was loaded from
+_folders: dict[str, str] = {}  # by top-level module: whose it is now, as two studies may each have a util.py
 _importing = threading.RLock()
 
 
@@ -71,14 +72,15 @@ def load(reference: str, folder: str, weights: Sequence[str] = ()) -> Callable[.
         code = files(reference, folder)
         read = [*code, *(file for name in weights for file in files_below(Path(name)).values())]
         versions, known = {file: file_version(file) for file in read}, _imported.get(top, {})
+        beside = (file.relative_to(folder).parts[0] for file in code if file.is_relative_to(folder))
+        folders = dict.fromkeys([top, *(name.removesuffix(".py") for name in beside)], folder)
         # A module that was imported before the kit knew of a file may hold an older version of it.
-        if not versions.items() <= known.items():
-            stale, known = {top}, {}
+        if not (versions.items() <= known.items() and folders.items() <= _folders.items()):
+            known = {}
+            _folders.update(folders)
             for file in code:
                 Path(cache_from_source(str(file))).unlink(missing_ok=True)  # it may be from the same second
-                if file.is_relative_to(folder):
-                    stale.add(file.relative_to(folder).parts[0].removesuffix(".py"))
-            for loaded in [each for each in sys.modules if each.partition(".")[0] in stale]:
+            for loaded in [each for each in sys.modules if each.partition(".")[0] in folders]:
                 del sys.modules[loaded]
             if sys.path[0] != folder:
                 sys.path.insert(0, folder)

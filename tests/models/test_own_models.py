@@ -9,6 +9,7 @@ from PIL import Image
 
 from kit import Clip, KitError
 from kit.common.files import write
+from kit.models import user_code
 from kit.store import Store
 from tests.lab import moving_square
 from tests.models import tiny
@@ -45,6 +46,14 @@ def test_changed_code_or_weights_make_new_clips_and_a_crash_costs_one_item(lab):
         "e0": "",
         "e1": f"RuntimeError: out of memory ({code}, line 5)",
     }
+
+
+def test_a_function_imports_the_helper_in_its_own_folder(tmp_path):
+    for name in ("first", "second"):
+        write(tmp_path / name / f"{name}_model.py", "def make():\n    import own_util\n    return own_util.NAME")
+        write(tmp_path / name / "own_util.py", f"NAME = {name!r}")
+    names = ["first", "second", "first"]
+    assert [user_code.load(f"{name}_model:make", str(tmp_path / name))() for name in names] == names
 
 
 def test_a_changed_checkpoint_changes_the_key(lab):

@@ -119,11 +119,12 @@ class Plan:
         for case in self._clips_left():
             model, needed = case.model, getattr(case.item, "seconds", None) or 0
             # Only a function knows how long its own clips are.
-            is_known = isinstance(model, Generator) and model.kind == "video" and not isinstance(model, Function)
-            if is_known and (given := getattr(model, "seconds", 0)) < needed:
-                short[model.label, given][case.item.id] = needed
+            if isinstance(model, Generator) and model.kind == "video" and not isinstance(model, Function):
+                given = model.frames / model.fps if model.frames else model.seconds
+                if given < needed:
+                    short[model.label, given][case.item.id] = needed
         return [
-            f"{label} makes clips of {given:g} s, and {some(list(items), 3)} need up to {max(items.values()):g} s"
+            f"{label} makes clips of {given:.3g} s, and {some(list(items), 3)} need up to {max(items.values()):g} s"
             for (label, given), items in short.items()
         ]
 

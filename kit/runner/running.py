@@ -167,8 +167,8 @@ def refuse_waste(opened: OpenStudy, plan: Plan, changes: Edits, regenerate: bool
         )
     if not study.settings.allow_short_clips:
         refuse(
-            "These clips would be too short for their items' solutions. Set the model's `seconds`, choose other "
-            f"`levels`, or put `allow_short_clips: true` in {study.path.name}:",
+            "These clips would be too short for their items' solutions. Set the model's `seconds` or `frames`, "
+            f"choose other `levels`, or put `allow_short_clips: true` in {study.path.name}:",
             plan.too_short(),
         )
 

@@ -265,3 +265,10 @@ def test_a_run_of_another_model_does_not_hide_that_a_folders_input_changed(lab):
     lab.run("control/frozen")
     with pytest.raises(KitError, match="made from another input"):
         lab.run()
+
+
+@pytest.mark.parametrize(("seconds", "frames", "is_short"), [(60, 9, True), (1, 481, False)])
+def test_a_clips_length_follows_its_frames_where_they_are_given(lab, seconds, frames, is_short):
+    model = {"name": "wan-2.2-5b", "seconds": seconds, "frames": frames, "fps": 8}
+    lab.write(suites={"procedure": {"path": "builtin", "count": 1}}, models=[model], judges={"procedure": "rules"})
+    assert ("Too short" in lab.printed("plan")) == is_short

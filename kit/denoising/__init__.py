@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kit.clips import Clip
 from kit.common.files import anchored, atomic
+from kit.common.settings import whole_number
 from kit.conditions import Condition
 from kit.errors import KitError
 from kit.generation import ClipRecipe
@@ -38,20 +40,22 @@ def denoise(
     model, session = make_model(model), session or Session()
     if not isinstance(model, Diffusion):
         raise KitError(f"{model.name} is not a local diffusers model, so its denoising cannot be traced.")
-    if len(set(steps)) < 2:
+    steps = sorted({whole_number("steps", step, 1) for step in np.ravel(steps).tolist()})
+    if len(steps) < 2:
         raise KitError(f"`steps` needs at least two steps to compare, not {steps}.")
     store, recipe = session.store, ClipRecipe.of(model, condition, session.store)
     folder = store.path("traces", recipe.key, "")
-    paths = {step: folder / f"step-{step:02}.mp4" for step in sorted(steps)}
+    paths = {step: folder / f"step-{step:02}.mp4" for step in steps}
 
     def make() -> None:
-        target = folder / "final.mp4" if store.file("clips", recipe.key) else recipe.target(store)
-        with atomic(target) as scratch, one_local_call:
-            trace(session.load(model), recipe.request(store), scratch, steps, folder)
-        if target.parent != folder:
-            recipe.write_record(store)
+        with session.lock(recipe.key):
+            target = folder / "final.mp4" if store.file("clips", recipe.key) else recipe.target(store)
+            with atomic(target) as scratch, one_local_call:
+                trace(session.load(model), recipe.request(store), scratch, steps, folder)
+            if target.parent != folder:
+                recipe.write_record(store)
 
-    session.once(recipe.key, lambda: all(path.is_file() for path in paths.values()) or None, make)
+    session.once(keys.trace(recipe.key), lambda: all(path.is_file() for path in paths.values()) or None, make)
     return {step: Clip(path, condition=condition) for step, path in paths.items()}
 
 

@@ -286,6 +286,11 @@ def answer(item: Item, model: VLM, prompts: Sequence[str], picture: Mapping[str,
     return digest(recipe | _if_set(picture=picture))
 
 
+def trace(clip: str) -> str:
+    """For the failure of a denoising trace, which is not the clip's."""
+    return digest(["trace", clip])
+
+
 def denoising_pair(clips: Sequence[Path], prompt: str, fps: float, model: VLM, store: Store) -> str:
     return digest([[store.hash(path) for path in clips], prompt, fps, vlm_recipe(model, store)])
 

@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 import kit
 from kit.denoising import trace as denoising
 from kit.errors import KitError
+from kit.generation import find_clip
 from kit.items import Item
 from kit.media.frames import iter_frames
 from kit.media.images import read_image
@@ -294,6 +295,14 @@ def test_what_cannot_be_traced_is_refused_before_generating(kind, steps, message
     with pytest.raises(KitError, match=message):
         trace(diffusion.load(model(kind)), asked, tmp_path / "traced.mp4", steps, tmp_path)
     assert list(tmp_path.iterdir()) == [asked.image]
+
+
+def test_steps_that_cannot_be_traced_do_not_mark_the_clip_as_failed(model, made):
+    condition, session = made.keywords.values()
+    for steps, message in ((5, "at least two"), (np.array([1, 40]), "1 to 3")):
+        with pytest.raises(KitError, match=message):
+            kit.denoise(model("wan-5b"), condition, steps, session=session)
+    assert find_clip(model("wan-5b"), condition, session).failure is None
 
 
 def test_hunyuan_without_its_dense_mask_makes_the_same_clip(model, asked, monkeypatch):

@@ -14,6 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 from kit import load_results, summarize
+from kit.common.files import file_version
 from kit.runner import cli, kernel, notebooks
 from tests.lab import FLASH, KIT, OMNI, Lab
 from tests.models import tiny
@@ -231,7 +232,10 @@ def test_the_denoising_notebook_goes_from_one_generation_to_the_plot(lab, servic
         )
         for only in (False, True)
     ]
-    assert kernel.execute(jobs) == {}
+    assert kernel.execute(jobs[:1]) == {}
+    saved = file_version(lab.results_folder / "denoising" / "tiny-labels.csv")
+    assert kernel.execute(jobs[1:]) == {}
+    assert file_version(lab.results_folder / "denoising" / "tiny-labels.csv") == saved
     assert all(part in (lab.folder / "out.ipynb").read_text() for part in ("Step 2", "data:video/mp4", "image/png"))
     rates = pd.read_csv(lab.results_folder / "denoising" / "tiny-rates.csv").set_index("label")
     assert (rates["mean"].idxmax(), rates["mean"].sum(), set(rates.n)) == ("wrong to correct", 1, {2})

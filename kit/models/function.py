@@ -5,8 +5,12 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from kit.clips import Clip
 from kit.errors import KitError, Unconfirmed
+from kit.media.arrays import as_frames
 from kit.media.images import read_image
 from kit.models import backends, user_code
 from kit.models.base import Request
@@ -35,7 +39,9 @@ class Function:
                 # A priced function may have paid before it failed, so no error of its own shows that a retry is free.
                 raise (Unconfirmed if model.is_paid else KitError)(user_code.located_error(error)) from None
             if model.output == "image" and not isinstance(made, str | Path):
-                (made.images[0] if hasattr(made, "images") else made).save(target)
+                picture = getattr(made, "images", made)
+                picture = picture[0] if isinstance(picture, list | tuple) or np.ndim(picture) == 4 else picture
+                (picture if hasattr(picture, "save") else Image.fromarray(as_frames([picture])[0])).save(target)
                 return
             made = Path(made).absolute() if isinstance(made, str | Path) else made  # where it was saved
             try:

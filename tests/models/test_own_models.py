@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import kit
 from kit import Clip, KitError
 from kit.common.files import write
 from kit.models import user_code
@@ -54,6 +55,14 @@ def test_a_function_imports_the_helper_in_its_own_folder(tmp_path):
         write(tmp_path / name / "own_util.py", f"NAME = {name!r}")
     names = ["first", "second", "first"]
     assert [user_code.load(f"{name}_model:make", str(tmp_path / name))() for name in names] == names
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda image: [image], lambda image: np.asarray(image)[None] / 255])
+def test_a_function_may_return_its_image_as_it_may_a_frame(tmp_path, form):
+    Image.new("RGB", (64, 36), "navy").save(tmp_path / "start.png")
+    condition = kit.make_condition(kit.make_item("procedure", image=tmp_path / "start.png", prompt="Go."))
+    model = {"name": "own", "function": lambda image, prompt, seed: form(image), "output": "image"}
+    assert np.array_equal(kit.generate(model, condition, session=kit.Session(tmp_path)).frames[0], condition.image)
 
 
 def test_a_changed_checkpoint_changes_the_key(lab):

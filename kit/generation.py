@@ -11,7 +11,7 @@ from kit.clips import Answer, Clip
 from kit.common.files import atomic, safe_name, write
 from kit.common.settings import whole_number
 from kit.conditions import Condition
-from kit.errors import KitError
+from kit.errors import KitError, Stopped
 from kit.items import Item, Span, lettered
 from kit.media.images import read_image
 from kit.models.backends import Control, Diffusion, Function, SavedClips
@@ -194,6 +194,8 @@ def _make(recipe: ClipRecipe, session: Session) -> None:
         )
         with atomic(target) as scratch:
             with turn:
+                if session.interrupted.is_set():  # while it waited for its turn
+                    raise Stopped("The run was interrupted.")
                 began = time.monotonic()
                 backend.prepare(request)(scratch)
                 facts = {"seconds": round(time.monotonic() - began, 3)}

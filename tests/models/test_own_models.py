@@ -1,6 +1,8 @@
 """`folder` and `function`."""
 
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from unicodedata import normalize
 
 import numpy as np
@@ -63,6 +65,21 @@ def test_a_function_may_return_its_image_as_it_may_a_frame(tmp_path, form):
     condition = kit.make_condition(kit.make_item("procedure", image=tmp_path / "start.png", prompt="Go."))
     model = {"name": "own", "function": lambda image, prompt, seed: form(image), "output": "image"}
     assert np.array_equal(kit.generate(model, condition, session=kit.Session(tmp_path)).frames[0], condition.image)
+
+
+def test_no_clip_is_begun_after_ctrl_c(lab):
+    begun, opened = [], lab.events(2, models=["control/frozen"]).opened()
+
+    def slow(image, prompt, seed):
+        begun.append(prompt)
+        time.sleep(0.5)  # the other thread comes to wait for its turn
+        opened.session.interrupted.set()
+        return [image] * 2
+
+    conditions = [kit.make_condition(case.item, case.variant, session=opened.session) for case in opened.cases]
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(kit.generate, slow, condition, session=opened.session) for condition in conditions]
+    assert (len(begun), sum(not call.exception() for call in calls)) == (1, 1)
 
 
 def test_a_changed_checkpoint_changes_the_key(lab):

@@ -8,7 +8,7 @@ from kit.common.files import anchored
 from kit.errors import KitError
 from kit.media.images import IMAGE_SUFFIXES
 from kit.models.base import Cost
-from kit.models.speech import Transcript, transcribe_all
+from kit.models.speech import Transcript, check_model, transcribe_all
 from kit.session import Session, Stored
 from kit.store import keys
 
@@ -39,8 +39,7 @@ def transcribe(
         return Transcript(clip.text)
     if not isinstance(clip, Clip | str | Path):
         raise KitError(f"Only a clip or a path can be transcribed, not {type(clip).__name__}. See kit.generate.")
-    if not isinstance(model, str | Path):
-        raise KitError(f"`model` should be a Whisper size such as 'base', or a folder, not {model!r}.")
+    check_model(model)
     if not (path := _with_sound(clip)):
         return Transcript("")
     if not session:

@@ -106,7 +106,7 @@ def test_an_unknown_model_lists_the_known_ones():
 
 
 def test_no_model_at_all_is_named_as_the_cause():
-    with pytest.raises(KitError, match="should be a Whisper size"):
+    with pytest.raises(KitError, match="no Whisper model called None"):
         transcribe("clip.mp4", None)
 
 

@@ -70,7 +70,7 @@ class Window:
 
 
 def check_model(name: str) -> None:
-    if ALIASES.get(name, name) not in MODELS and not (Path(name) / "model.safetensors").is_file():
+    if str(name) not in (*MODELS, *ALIASES) and not Path(str(name), "model.safetensors").is_file():
         raise KitError(
             f"There is no Whisper model called {name!r}. Use one of {', '.join(MODELS)}, "
             "or a folder with a Whisper model's config.json and model.safetensors."

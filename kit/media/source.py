@@ -193,7 +193,7 @@ def read_source(video: str | Path, *, seek: bool = True) -> Source:
         return read_source(path, seek=False)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)  # the results and the report ask again about the clips that were judged
 def _read_source(path: Path, seek: bool, _version: Version) -> Source:
     """Lengths come from the frames themselves: headers are often wrong about them."""
     with opened_picture(path) as (container, stream):

@@ -59,9 +59,10 @@ def plot_path(verdict: Verdict, ax: Any = None) -> Any:
 def path_picture(verdict: Verdict) -> Image.Image:
     from matplotlib.figure import Figure
 
-    figure = Figure((5, 5))
+    figure = Figure((5, 5), 110)
     (shown,) = plot_path(verdict, figure.subplots()).images
     pixels = np.asarray(shown.get_array())
     shown.set_data(resized(pixels, fit((pixels.shape[1], pixels.shape[0]), (640, 640))))  # matplotlib shrinks slowly
-    figure.savefig(png := BytesIO(), dpi=110, bbox_inches="tight", pil_kwargs={"compress_level": 0})
+    around = figure.get_tightbbox().padded(0.1)  # "tight" would draw it twice
+    figure.savefig(png := BytesIO(), dpi="figure", bbox_inches=around, pil_kwargs={"compress_level": 0})
     return Image.open(png).convert("RGB")

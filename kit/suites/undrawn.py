@@ -11,6 +11,7 @@ class Undrawn(Item):
     """A built-in item that has only its name and labels."""
 
     drawn: Callable[[], Item]
+    solved: Callable[[], object]  # the drawn item's `solution`, which needs no drawing
     on_disk: bool  # whether an earlier run drew it
 
     @property
@@ -18,8 +19,7 @@ class Undrawn(Item):
         return True
 
     def solution(self) -> object:
-        """The task tells one future or route from another. Only an answer's letter has to be drawn."""
-        return self.drawn().solution() if self.track == "perception" else self.labels["task"]
+        return self.solved()
 
     def prompt_for_images(self) -> str:
         return "every built-in task has one"

@@ -48,7 +48,9 @@ def tasks(folder: Path, suite: Suite, seed: int) -> list[Item]:
             group = layout if look else ""
             about: dict[str, Any] = {"id": name, "domain": KINDS[kind].domain, "group": group, "labels": labels}
             make = partial(_task, folder, about, _series(kind, level, seed, suite.split), number, look)
-            items.append(Undrawn(track="procedure", **about, drawn=make, on_disk=name in on_disk))
+            items.append(
+                Undrawn(track="procedure", **about, drawn=make, solved=partial(str, kind), on_disk=name in on_disk)
+            )
     return items
 
 

@@ -27,23 +27,26 @@ REVISION = 1  # raise it when a rule or the drawing changes, so that stored vide
 SEGMENTS = {"before": range(CUT), "gold": range(CUT, round(END_S * FPS))}
 MOST_MISSES = 300  # draws in a row that give no new layout, before a kind is taken to have no more
 Twins = tuple[Scene, Scene]
+type OfScene[T] = Callable[[int, Twins, Scene], T]  # with its pair, and that pair's number
 _filming = [threading.Lock() for _ in range(16)]  # twins share a video
 
 
 def questions(folder: Path, suite: Suite, seed: int) -> list[Item]:
     """`count` scenes, rounded up to whole pairs. Their videos stop before the inflection point."""
 
+    def answer(number: int, twins: Twins, scene: Scene) -> str:
+        return LETTERS[_options(twins, number, seed).index(simulate(scene).outcome)]
+
     def draw(number: int, twins: Twins, scene: Scene) -> Question:
-        options = _options(twins, number, seed)
         return Question(
             **_shared_fields(scene),
             video=_video(folder, scene, "before"),
             question=KINDS[scene.kind].question,
-            options=options,
-            answer=LETTERS[options.index(simulate(scene).outcome)],
+            options=_options(twins, number, seed),
+            answer=answer(number, twins, scene),
         )
 
-    return _undrawn("perception", draw, folder, suite, seed, "before")
+    return _undrawn("perception", draw, answer, folder, suite, seed, "before")
 
 
 def events(folder: Path, suite: Suite, seed: int) -> list[Item]:
@@ -59,16 +62,20 @@ def events(folder: Path, suite: Suite, seed: int) -> list[Item]:
             scene=scene.text(),
         )
 
-    return _undrawn("prediction", draw, folder, suite, seed, "gold")
+    return _undrawn("prediction", draw, lambda _number, _twins, scene: scene.kind, folder, suite, seed, "gold")
 
 
 def _undrawn(
-    track: str, draw: Callable[[int, Twins, Scene], Item], folder: Path, suite: Suite, seed: int, segment: str
+    track: str, draw: OfScene[Item], solve: OfScene[object], folder: Path, suite: Suite, seed: int, segment: str
 ) -> list[Item]:
     filmed = {name.rsplit("-", 2)[0] for name in (os.listdir(folder) if folder.is_dir() else ()) if segment in name}  # noqa: PTH208
     return [
         Undrawn(
-            track=track, **_shared_fields(scene), drawn=partial(draw, number, twins, scene), on_disk=scene.id in filmed
+            track=track,
+            **_shared_fields(scene),
+            drawn=partial(draw, number, twins, scene),
+            solved=partial(solve, number, twins, scene),
+            on_disk=scene.id in filmed,
         )
         for number, twins in enumerate(pairs(suite, seed))
         for scene in twins

@@ -96,7 +96,7 @@ class OpenStudy:
         """What is stored for each case. Only the `opened` items, and those that an earlier run reached, are read."""
         reached = set(opened)
         if items := {case.place: case.item for case in cases if case.place not in reached}:
-            reached |= {place for place, item in items.items() if place in self._reached_before or self._was_read(item)}
+            reached |= {place for place, item in items.items() if self._was_read(item) or place in self._reached_before}
         ready, last = iter(self.ready([case for case in cases if case.place in reached])), None
         for case in with_progress("look up", cases):
             if case.place not in reached:

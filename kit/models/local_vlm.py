@@ -40,6 +40,9 @@ class LocalVLM:
             dtype=torch.bfloat16 if half else torch.float32,
             device_map="auto" if cuda else None,
         )
+        for layer in self.network.modules():
+            if isinstance(layer, torch.nn.Conv2d):  # or else the patches lie transposed, and each layer copies them
+                layer.to(memory_format=torch.channels_last)
 
     def inputs(self, parts: Sequence[Part]) -> Any:
         def literal(text: str) -> str:

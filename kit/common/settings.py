@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from kit.common.files import anchored, typed_path
+from kit.common.files import typed_path
 from kit.errors import KitError, unknown
 
 
@@ -33,8 +33,8 @@ def validate[Shape: Settings](shape: type[Shape], written: Any, place: str) -> S
         raise KitError("\n  ".join([f"in {place},", *problems])) from None
 
 
-def located(base: Path, written: str | Path, resolves: bool = True) -> str:
-    return str(anchored(base / typed_path(str(written)), resolves=resolves))
+def located(base: Path, written: str | Path) -> str:
+    return str((base / typed_path(str(written))).resolve())
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

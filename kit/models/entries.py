@@ -8,11 +8,12 @@ from typing import Any
 
 import yaml
 
-from kit.common.files import anchored, read_text
+from kit.common.files import anchored, read_text, typed_path
 from kit.common.settings import located, mapping, validate
 from kit.errors import KitError, secrets, unknown
 from kit.models.backends import BACKENDS, Control, Diffusion, Fal, Function, HostedGenerator, LocalVLM, SavedClips
 from kit.models.base import VLM, Generator, Hosted, HostedVLM
+from kit.models.diffusion_options import noise_level
 from kit.tracks import TRACKS
 
 _SECRET_NAME = re.compile(
@@ -123,15 +124,20 @@ def _merged(listed: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
 
 
 def _with_paths(model: Generator | VLM, base: Path) -> Generator | VLM:
-    def local_or_hub(written: str, resolves: bool = True) -> str:
+    def local_or_hub(written: str) -> str:
         is_local = written.startswith((".", "/", "~")) or (written and Path(located(base, written)).exists())
-        return located(base, written, resolves) if is_local else written
+        return located(base, written) if is_local else written
+
+    def lora(written: str) -> str:
+        """A link stands for its target only if that alone names a noise level."""
+        target, link = local_or_hub(written), base / typed_path(written).expanduser()
+        return str(link) if link.exists() and (noise_level(link) or not noise_level(Path(target))) else target
 
     paths: dict[str, Any] = {}
     if isinstance(model, Diffusion | LocalVLM | Function):
         paths["id"] = local_or_hub(model.id)
     if isinstance(model, Diffusion):
-        paths["lora"] = tuple(local_or_hub(source, resolves=False) for source in model.lora)  # its name has a meaning
+        paths["lora"] = tuple(map(lora, model.lora))
     if isinstance(model, Function):
         paths["weights"] = tuple(located(base, file) for file in model.weights)
     if isinstance(model, Function | SavedClips):

@@ -218,9 +218,10 @@ def test_a_clip_that_was_stored_without_its_loras_noise_level_is_kept(model, mad
     assert made(model("wan-14b", lora=[str(file.rename(file.with_stem("a_low_noise")))])).path == clip.path
 
 
-def test_a_linked_lora_goes_by_the_links_name(model, tmp_path):
-    (tmp_path / "x_low_noise.safetensors").symlink_to(write_lora(tmp_path / "blob"))
-    entry = model("wan-14b").model_dump(exclude_unset=True) | {"lora": str(tmp_path / "x_low_noise.safetensors")}
+@pytest.mark.parametrize(("link", "target"), [("x_low_noise", "blob"), ("latest", "x_low_noise.safetensors")])
+def test_a_linked_lora_goes_by_the_name_that_gives_a_level(link, target, model, tmp_path):
+    (tmp_path / f"{link}.safetensors").symlink_to(write_lora(tmp_path / target))
+    entry = model("wan-14b").model_dump(exclude_unset=True) | {"lora": str(tmp_path / f"{link}.safetensors")}
     pipe = diffusion.load(make_model(entry)).pipe
     assert [hasattr(each.blocks[0].attn1.to_v, "lora_A") for each in (pipe.transformer, pipe.transformer_2)] == [0, 1]
 

@@ -14,7 +14,7 @@ from kit.conditions import Condition
 from kit.errors import KitError, Stopped
 from kit.items import Item, Span, lettered
 from kit.media.images import read_image
-from kit.models.backends import Control, Diffusion, Function, SavedClips
+from kit.models.backends import Control, Function, SavedClips
 from kit.models.base import VLM, Cost, Generator, Hosted, Part, Picture, Priced, Request, Video
 from kit.models.entries import make_model
 from kit.models.folder import Folder
@@ -136,6 +136,7 @@ class ClipRecipe:
         spelled = keys.clip_recipe(
             picture, keys.generator_recipe(model.for_track(item.track), store), prompt, repeat, seed
         )
+        spelled |= keys.noise_levels(model)
         if isinstance(model, Control):
             spelled = keys.control_recipe(spelled, [item, model.other] if model.other else [item], store)
         return cls(model, condition, prompt, seed, spelled, older.clip_key(spelled, model, store))
@@ -163,8 +164,6 @@ class ClipRecipe:
 
     def write_record(self, store: Store, **facts: Any) -> None:
         record = {"prompt": self.prompt, "seed": self.seed, **facts}
-        if isinstance(self.model, Diffusion) and self.model.lora:
-            record["lora"] = [Path(source).name for source in self.model.lora]
         write(self.target(store).with_name(CLIP_RECORD), json.dumps(record, indent=1))
 
 

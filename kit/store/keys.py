@@ -161,8 +161,6 @@ def generator_recipe(model: Generator, store: Store) -> Recipe:
         return recipe | {"code": [store.hash(file) for file in files] or uuid.uuid4().hex}
     if isinstance(model, Diffusion):
         recipe["weights"] = [_weights(name, store) for name in model.lora]
-        levels = [noise_level(Path(name)) for name in model.lora if Path(name).is_absolute()]
-        recipe |= _if_set(noise_levels=any(levels) and levels)
         recipe |= _if_set(lora_strength=model.lora_strength != 1 and [model.lora_strength], scheduler=model.scheduler)
         return recipe | _if_set(step_cache=model.step_cache, attention=model.attention, compile=model.compile)
     if isinstance(model, VideoServer):
@@ -171,6 +169,12 @@ def generator_recipe(model: Generator, store: Store) -> Recipe:
     if isinstance(model, HostedGenerator):  # these three never reach the service
         recipe |= {name: value for name, value in (("width", 1280), ("fps", 24.0), ("frames", None)) if name in recipe}
     return recipe | _if_set(image_key=isinstance(model, Fal) and model.image_key != "image_url" and model.image_key)
+
+
+def noise_levels(model: Generator) -> Recipe:
+    """A LoRA file stands for its content, yet its name picks the transformers that it changes."""
+    files = map(Path, model.lora if isinstance(model, Diffusion) else ())
+    return _if_set(noise_levels=[noise_level(file) for file in files if file.is_absolute()])
 
 
 def model_recipe(model: Generator | VLM, store: Store) -> Recipe:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from filelock import FileLock
 
 from kit.common.files import digest, read_text, write
 from kit.common.tabular import Rows, read_csv, read_rows, write_csv
+from kit.errors import KitError
 from kit.models import user_code
 from kit.models.backends import Function, HostedGenerator
 from kit.models.base import Generator
@@ -34,7 +36,7 @@ def _is_from_0_1(folder: Path) -> bool:
 
 
 def clip_key(recipe: Recipe, model: Generator, store: Store) -> str:
-    """The recipe's own key, unless release 0.1 made this clip under another. So did 0.2, for a LoRA's noise level.
+    """The recipe's own key, unless release 0.1 made this clip under another. So did 0.2, with a LoRA file.
 
     Such a clip goes to the first recipe that asks for it, so that an edit which they could not see is seen now.
     """
@@ -47,10 +49,11 @@ def clip_key(recipe: Recipe, model: Generator, store: Store) -> str:
     earlier.pop("noise_levels", None)
     key = digest(recipe)
     if earlier != recipe and (folder := store.path("clips", digest(earlier), "")).is_dir():
-        record = read_record(folder / CLIP_RECORD)
-        is_older = not record or ("noise_levels" in recipe and "lora" not in record)
+        is_older = "noise_levels" in recipe or not (folder / CLIP_RECORD).exists()
         if is_older and not (folder / CLAIM).exists():
-            write(folder / CLAIM, key)
+            with suppress(KitError):  # an archive may be read-only
+                write(folder / CLAIM, key)
+            return folder.name
         if (folder / CLAIM).exists() and (folder / CLAIM).read_text() == key:
             return folder.name
     return key

@@ -211,11 +211,13 @@ def test_a_lora_that_is_renamed_for_one_transformer_makes_new_clips(model, made,
     assert (len(set(clips)), clips[3]) == (3, clips[1])
 
 
-def test_a_clip_that_was_stored_without_its_loras_noise_level_is_kept(model, made, tmp_path):
-    file = Path(write_lora(tmp_path / "a.safetensors"))
-    clip = made(model("wan-14b", lora=[str(file)]))
-    clip.path.with_name("clip.json").write_text('{"prompt": "Go.", "seconds": 1}')  # as 0.2.0 wrote it
-    assert made(model("wan-14b", lora=[str(file.rename(file.with_stem("a_low_noise")))])).path == clip.path
+def test_a_clip_that_was_stored_without_its_loras_noise_level_goes_to_one_name(model, made, tmp_path, monkeypatch):
+    file = Path(write_lora(tmp_path / "a_low_noise.safetensors"))
+    with monkeypatch.context() as as_in_0_2:
+        as_in_0_2.setattr(keys, "noise_levels", lambda _: {})
+        clip = made(model("wan-14b", lora=[str(file)]))
+    assert [made(model("wan-14b", lora=[str(file)])).path for _ in range(2)] == [clip.path] * 2
+    assert made(model("wan-14b", lora=[str(file.rename(file.with_stem("a")))])).path != clip.path
 
 
 @pytest.mark.parametrize(("link", "target"), [("x_low_noise", "blob"), ("latest", "x_low_noise.safetensors")])

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from kit.clips import Answer, Clip
 from kit.common.files import anchored
 from kit.conditions import Condition
-from kit.errors import KitError
+from kit.errors import KitError, Stopped
 from kit.items import Item
 from kit.judges import blind
 from kit.judges.context import Context, Judge, make_judge
@@ -202,8 +202,9 @@ def reader_for(judge: Judge, session: Session) -> VLM | None:
 
 
 def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) -> Stored[Verdict]:
+    """Until the judge's model has been asked, a reply that the rules cannot read stays unread."""
     assert isinstance(item, Question)
-    key, columns, calls = "", blind.read_by_rules(answer.text, item), list(answer.calls)
+    key, columns, calls, is_provisional = "", blind.read_by_rules(answer.text, item), list(answer.calls), False
     if not columns["said"] and answer.was_cut_off:
         raise KitError(f"It was cut off before it answered. Raise its `max_tokens`. It wrote: {answer.text[:500]!r}")
     if not columns["said"] and judge.model and judge.model.writes_json:
@@ -212,11 +213,14 @@ def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) ->
         record = session.store.get("verdicts", key)
         if record and not any(call["problem"] for call in record["calls"]):
             columns, calls = record["columns"], calls + record["calls"]
-        elif (failure := session.find(key, None).failure) or reader_for(judge, session):
+        elif failure := session.find(keys.failed_reading(key), None).failure:
             return Stored(key, None, failure)
+        else:
+            is_provisional = True
     is_right = columns["said"] == item.answer
     columns["cause"] = "" if is_right else "chose a wrong option" if columns["said"] else "gave no answer"
-    return Stored(key, Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item))
+    verdict = Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item)
+    return Stored(key, verdict, is_provisional=is_provisional)
 
 
 def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> Verdict:
@@ -228,4 +232,12 @@ def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> 
         columns = blind.read_said(answer.text, item, Context(judge, answer.condition, vlm))
         session.store.put("verdicts", find().key, {"columns": columns, "calls": vlm.calls})
 
-    return session.once(find().key, lambda: find().result, ask)
+    if reader_for(judge, session) and not session.stored_only:
+        failed = keys.failed_reading(find().key)
+        try:
+            session.once(failed, lambda: None if (found := find()).is_provisional else found.result, ask)
+        except Stopped as error:  # recorded too, or the reply would count as no answer
+            raise session.record_failure(failed, error) from None
+    if not (found := find()).result:
+        raise cast(KitError, found.failure)
+    return found.result

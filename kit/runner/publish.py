@@ -16,7 +16,7 @@ import pandas as pd
 from filelock import FileLock
 
 from kit.analysis.results import load_run
-from kit.clips import Clip
+from kit.clips import Answer, Clip
 from kit.common.files import digest, relative, write
 from kit.common.tabular import write_csv
 from kit.errors import KitError
@@ -98,6 +98,8 @@ class Results:
             parts[progress.clip.path] = usd
         if verdict := progress.verdict:
             parts |= {call.get("key", (verdict.file, at)): call["usd"] for at, call in enumerate(verdict.calls)}
+        elif isinstance(answer := progress.clip, Answer):
+            parts |= {call.get("key", (answer.path, at)): call["usd"] for at, call in enumerate(answer.calls)}
         parts |= {stored.key: stored.failure.usd for stored in progress.stored.values() if stored.failure}
         usd = sum(usd for work, usd in parts.items() if hash(work) not in self._charged)
         self._charged.update(map(hash, parts))

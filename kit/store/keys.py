@@ -304,6 +304,11 @@ def reading(reply: str, options: Sequence[str], model: VLM, prompts: Sequence[st
     return digest(["reading", reply, list(options), vlm_recipe(model, store), *prompts])
 
 
+def failed_reading(reading: str) -> str:
+    """Under the reading's own key, release 0.2 also recorded that there was no API key to try with."""
+    return digest(["failed", reading])
+
+
 def awaited(earlier: str, step: str, *settings: Any) -> str:
     """Stands for work that has no key yet, because it needs the result of the `earlier` work."""
     return digest([earlier, step, *settings])

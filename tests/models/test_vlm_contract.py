@@ -220,16 +220,25 @@ def test_a_reply_that_rules_cannot_read_is_put_to_the_judge_once(lab, service, l
 
 
 @pytest.mark.parametrize(("faults", "budget"), [(["cut"], 9), ([503] * 9, 9), ([401], 9), ([], 1e-6)])
-def test_a_reading_that_fails_is_no_wrong_answer(lab, service, faults, budget):
+def test_a_reading_that_fails_is_no_wrong_answer(lab, service, faults, budget, monkeypatch):
     service.answer = lambda form, prompt: agreeable(form, prompt) if form else "The thing with four corners."
     service.faults["read"] += [None, *faults]
     own = {"name": "own", "backend": "openai_chat", "id": "v", "base_url": f"{service.url}/v1", "setting": "no-video"}
     row = lab.questions(1, models=[own], budget_usd=budget).run().iloc[0]
     assert row.status in ("error", "missing")
     assert np.isnan(row.score)
+    with monkeypatch.context() as a_colleague:
+        a_colleague.setattr("kit.judging.obstacle", lambda _: "no API key")
+        assert kit.run(lab.path, lab.outputs, stored_only=True).status.tolist() == [row.status]
     service.faults.clear()
     lab.write(judges={"perception": {"model": FLASH | {"max_tokens": 30000}}}, budget_usd=9)
     assert lab.run().score.tolist() == [1]
+
+
+def test_an_answer_keeps_its_cost_when_its_reading_fails(lab, service):
+    service.answer = lambda form, prompt: "The thing with four corners."
+    row = lab.questions(1, models=[FLASH | {"setting": "no-video"}]).run().iloc[0]
+    assert (row.status, row.cost_usd) == ("error", pytest.approx(lab.spent()))
 
 
 def test_blind_gives_no_score_while_its_model_could_not_read_the_speech(lab, service):

@@ -82,8 +82,8 @@ def load(reference: str, folder: str, weights: Sequence[str] = ()) -> Callable[.
                 Path(cache_from_source(str(file))).unlink(missing_ok=True)  # it may be from the same second
             for loaded in [each for each in sys.modules if each.partition(".")[0] in folders]:
                 del sys.modules[loaded]
-            if sys.path[0] != folder:
-                sys.path.insert(0, folder)
+        if sys.path[0] != folder:
+            sys.path.insert(0, folder)
         try:
             function: Callable[..., Any] = getattr(import_module(module), name)
         except (Exception, SystemExit) as error:

@@ -55,6 +55,9 @@ def test_a_function_imports_the_helper_in_its_own_folder(tmp_path):
     for name in ("first", "second"):
         write(tmp_path / name / f"{name}_model.py", "def make():\n    import own_util\n    return own_util.NAME")
         write(tmp_path / name / "own_util.py", f"NAME = {name!r}")
+    write(tmp_path / "second" / "plain_model.py", "def make(): pass")
+    for reference, name in (("first_model:make", "first"), ("plain_model:make", "second")):
+        user_code.load(reference, str(tmp_path / name))
     names = ["first", "second", "first"]
     assert [user_code.load(f"{name}_model:make", str(tmp_path / name))() for name in names] == names
 

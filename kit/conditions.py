@@ -24,7 +24,10 @@ from kit.tracks import unheeded
 from kit.variants import Variant, make_variant
 
 DEFAULT_DESCRIBER = "gemini-3.1-pro-preview"
-_DECLINES = r"(?i)\W*(sorry|I(['’]m| am) (sorry|unable|not able)|I (apologi[sz]e|cannot|can['’]t|won['’]t))\b"
+_DECLINES = (
+    r"(?is).{0,80}?\bI(['’]m| am)? (cannot|can['’]t|won['’]t|unable to|not able to) "
+    r"(describe|help|assist|provide|view|watch|process|see (this|the) (video|image))\b"
+)
 DESCRIBER_FPS = 4
 
 

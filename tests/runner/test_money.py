@@ -380,10 +380,17 @@ def test_the_ledger_holds_across_threads_instances_and_a_torn_line(tmp_path):
         Ledger(path, 10, tmp_path).spent()
 
 
-@pytest.mark.parametrize("reply", ["I'm sorry, but I can't help with that.", "I cannot view this video."])
-def test_no_clip_is_bought_with_a_refusal_as_its_description(lab, service, reply):
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("I'm sorry, but I can't help with that.", ("refused", 0)),
+        ("As an AI, I am unable to view videos.", ("refused", 0)),
+        ("I cannot see any people. A red ball rolls.", ("scored", 1)),
+    ],
+)
+def test_no_clip_is_bought_with_a_refusal_as_its_description(lab, service, reply, expected):
     service.answer = lambda form, prompt: reply
-    assert (lab.events(1, False, models=[OMNI]).run().status.tolist(), len(service.jobs)) == (["refused"], 0)
+    assert (lab.events(1, False, models=[OMNI]).run().status[0], len(service.jobs)) == expected
 
 
 def test_a_damaged_description_costs_its_item_and_does_not_stop_the_run(lab, service):

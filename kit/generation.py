@@ -194,7 +194,7 @@ def _make(recipe: ClipRecipe, session: Session) -> None:
         with atomic(target) as scratch:
             with turn:
                 if session.interrupted.is_set():  # while it waited for its turn
-                    raise Stopped("The run was interrupted.")
+                    raise Stopped("This session was interrupted, or could not write to its store. Start a new one.")
                 began = time.monotonic()
                 backend.prepare(request)(scratch)
                 facts = {"seconds": round(time.monotonic() - began, 3)}

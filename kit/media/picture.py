@@ -35,7 +35,7 @@ class Display:
     def of(cls, stream: VideoStream, frame: VideoFrame) -> Display:
         matrix = frame.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+        width = max(1, round(frame.width * (stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio or 1)))
         if abs(b) > abs(a):
             return cls((frame.height, width), True, c < 0, b < 0, frame.color_trc)
         return cls((width, frame.height), False, a < 0, d < 0, frame.color_trc)

@@ -76,7 +76,7 @@ def opened_picture(path: Path, reorder_depth: int | None = None) -> Iterator[tup
     """With a source's `reorder_depth`, nothing is left to probe for."""
     with opened(path, probes=reorder_depth is None) as container:
         stream = picture_stream(container, path)
-        if reorder_depth is not None:
+        if reorder_depth:
             stream.cctx.reorder_depth = reorder_depth
         yield container, stream
 
@@ -195,36 +195,47 @@ def read_source(video: str | Path, *, seek: bool = True) -> Source:
 
 @lru_cache(maxsize=256)  # the results and the report ask again about the clips that were judged
 def _read_source(path: Path, seek: bool, _version: Version) -> Source:
-    """Lengths come from the frames themselves: headers are often wrong about them."""
+    with opened_picture(path, 0) as (container, stream):
+        # Probing would decode the first frame once more. Headers give a depth of 0 also where they do not say.
+        if _is_plain(container, stream) and stream.average_rate and stream.cctx.reorder_depth:
+            return _measured(path, container, stream, seek)
     with opened_picture(path) as (container, stream):
-        stream.cctx.thread_count = 1
-        first = next(decode(stream, packets(container, stream)), None)
-        if first is None:
-            raise unreadable(path, "none of its frames can be decoded")
-        display = Display.of(stream, first)
-        if not 1 / 1000 < display.size[0] / display.size[1] < 1000 or max(display.size) > 16384:
-            raise unreadable(path, f"it claims to be {display.size[0]}×{display.size[1]}")
-        tick, origin, fps = float(stream.time_base or 0), first.pts or 0, _rate(stream)
-        times: tuple[float, ...] = ()
-        if seek and _seekable(container, stream):
-            group, _ = keyframe_group(container, stream, origin + int(2 * MAX_SECONDS / tick))
-            if not (stamps := shown(group)):
-                raise CannotSeek
-            last = round((stamps[-1] - origin) * tick, 6)
-            hold = max(packet.duration or 0 for packet in group if packet.pts == stamps[-1]) * tick
-        else:
-            times = tuple(time for time, _ in decode_all(path))
-            last, hold = max(times, default=0.0), 0
-            fps = (len(times) - 1) / last if last else fps
-        if not 0 <= last <= MAX_SECONDS:
-            raise KitError(f"{path} lasts {last / 3600:.0f} hours, and the limit is 24. Cut it into parts.")
-        if hold < SLACK or abs(hold - 1 / fps) < SLACK:  # not given, or only rounded
-            hold = 1 / fps
-        duration = round(last + hold, 6)
-        codec, has_audio = stream.cctx.codec.canonical_name, bool(container.streams.audio)
-        is_plain = codec == "h264" and container.format.name.startswith("mov") and not times
-        depth = stream.cctx.reorder_depth if is_plain else None
-        return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, depth, times)
+        return _measured(path, container, stream, seek)
+
+
+def _measured(path: Path, container: InputContainer, stream: VideoStream, seek: bool) -> Source:
+    """Lengths come from the frames themselves: headers are often wrong about them."""
+    stream.cctx.thread_count = 1
+    first = next(decode(stream, packets(container, stream)), None)
+    if first is None:
+        raise unreadable(path, "none of its frames can be decoded")
+    display = Display.of(stream, first)
+    if not 1 / 1000 < display.size[0] / display.size[1] < 1000 or max(display.size) > 16384:
+        raise unreadable(path, f"it claims to be {display.size[0]}×{display.size[1]}")
+    tick, origin, fps = float(stream.time_base or 0), first.pts or 0, _rate(stream)
+    times: tuple[float, ...] = ()
+    if seek and _seekable(container, stream):
+        group, _ = keyframe_group(container, stream, origin + int(2 * MAX_SECONDS / tick))
+        if not (stamps := shown(group)):
+            raise CannotSeek
+        last = round((stamps[-1] - origin) * tick, 6)
+        hold = max(packet.duration or 0 for packet in group if packet.pts == stamps[-1]) * tick
+    else:
+        times = tuple(time for time, _ in decode_all(path))
+        last, hold = max(times, default=0.0), 0
+        fps = (len(times) - 1) / last if last else fps
+    if not 0 <= last <= MAX_SECONDS:
+        raise KitError(f"{path} lasts {last / 3600:.0f} hours, and the limit is 24. Cut it into parts.")
+    if hold < SLACK or abs(hold - 1 / fps) < SLACK:  # not given, or only rounded
+        hold = 1 / fps
+    duration = round(last + hold, 6)
+    codec, has_audio = stream.cctx.codec.canonical_name, bool(container.streams.audio)
+    depth = stream.cctx.reorder_depth if _is_plain(container, stream) and not times else None
+    return Source(path, display, tick, origin, last, duration, fps, codec, has_audio, depth, times)
+
+
+def _is_plain(container: InputContainer, stream: VideoStream) -> bool:
+    return stream.cctx.codec.canonical_name == "h264" and container.format.name.startswith("mov")
 
 
 def _seekable(container: InputContainer, stream: VideoStream) -> bool:

@@ -237,3 +237,12 @@ def test_reading_ahead_scales_each_frame_once_and_in_order_whichever_side_is_slo
     timed = paced(((index / 8, index) for index in range(50)), slow == "decoding")
     read = paced(read_ahead(timed, lambda index, size: (index, size), (4, 3)), slow == "judging")
     assert list(read) == [(index / 8, (index, (4, 3))) for index in range(50)]
+
+
+def test_a_pixel_shape_that_only_the_stream_declares_is_heeded(tmp_path):
+    with av.open(path := tmp_path / "wide.mp4", "w") as output:
+        stream = output.add_stream("libx264", 25, {"x264-params": "sar=2/1"}, width=64, height=48)
+        for frame in [av.VideoFrame(64, 48), av.VideoFrame(64, 48), None]:
+            output.mux(stream.encode(frame))
+    assert b"pasp" not in path.read_bytes()
+    assert probe(path).width == 128

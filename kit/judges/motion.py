@@ -234,7 +234,8 @@ def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
     true, own = true[:, watched], own[:, watched]
     true, own = true - (usual := true.mean(axis=0)), own - usual
     # Each instant's likeness to each of the clip's frames, apart from what never moves.
-    likeness = 2 * true @ own.T / (np.square(true).sum(axis=1)[:, None] + np.square(own).sum(axis=1) + 1)
+    products = np.vecdot(true[:, None], own)  # after a matrix product, BLAS's threads would spin for 0.1 s
+    likeness = 2 * products / (np.square(true).sum(axis=1)[:, None] + np.square(own).sum(axis=1) + 1)
     # On a fine clock, each instant has a run of ticks: one for every start. Copying runs is quicker than searching.
     tick, run = (STARTS[1] - STARTS[0]) / TICKS, TICKS * len(STARTS)
     delays = np.rint(instants[:, None] / PACES / tick).astype(int)

@@ -230,14 +230,15 @@ def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> 
         assert judge.model and isinstance(item, Question)
         vlm = VLMCalls(session, judge.model)
         columns = blind.read_said(answer.text, item, Context(judge, answer.condition, vlm))
-        session.store.put("verdicts", find().key, {"columns": columns, "calls": vlm.calls})
+        session.store.put("verdicts", found.key, {"columns": columns, "calls": vlm.calls})
 
-    if reader_for(judge, session) and not session.stored_only:
-        failed = keys.failed_reading(find().key)
+    if (found := find()).key and not session.stored_only and reader_for(judge, session):
+        failed = keys.failed_reading(found.key)
         try:
-            session.once(failed, lambda: None if (found := find()).is_provisional else found.result, ask)
+            session.once(failed, lambda: None if (now := find()).is_provisional else now.result, ask)
         except Stopped as error:  # recorded too, or the reply would count as no answer
             raise session.record_failure(failed, error) from None
-    if not (found := find()).result:
+        found = find()
+    if not found.result:
         raise cast(KitError, found.failure)
     return found.result

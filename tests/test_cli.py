@@ -94,6 +94,13 @@ def test_the_command_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_a_run_with_everything_stored_loads_neither_opencv_nor_torch(tmp_path):
+    lab = Lab(tmp_path).events(1, models=["control/frozen"])
+    assert lab.run().score.notna().all()
+    code = "import sys, kit; kit.run(*sys.argv[1:]); print({'cv2', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code, lab.path, lab.outputs], text=True).strip() == "set()"
+
+
 def test_the_command_does_not_end_on_tritons_list_of_objects_left_alive():
     pytest.importorskip("triton")  # transformers imports it
     done = subprocess.run([*KIT[:2], f"import triton; {KIT[2]}", "run", "no.yaml"], capture_output=True, text=True)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import cv2
 from threadpoolctl import threadpool_limits
+
+from kit.common.opencv import cv2
 
 _taken: list[None] = []
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from kit.clips import Clip
 from kit.common.files import Version, file_version
+from kit.common.opencv import cv2
 from kit.errors import Unreadable
 from kit.judges.context import Context
 from kit.judges.vision.answers import Answer

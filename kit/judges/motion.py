@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kit.clips import Clip
 from kit.common.cores import taking_a_core
 from kit.common.files import Version, file_version
+from kit.common.opencv import cv2
 from kit.errors import Unreadable
 from kit.items import Span
 from kit.judges.context import Context

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 from pymunk import Body
 
 from kit.clips import Clip
+from kit.common.opencv import cv2
 from kit.errors import Unreadable
 from kit.judges.context import Context
 from kit.judges.vision.masks import Array

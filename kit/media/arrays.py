@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image, ImageSequence
 
+from kit.common.opencv import cv2
 from kit.errors import KitError
 from kit.media.frames import MAX_BYTES
 from kit.media.images import IMAGE_SUFFIXES, read_image

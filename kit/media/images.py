@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from kit.common.opencv import cv2
 from kit.errors import KitError
 from kit.media.opening import MAX_PIXELS
 from kit.media.picture import Pixels, Size, fit

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 
-import cv2
 import numpy as np
 from av import VideoFrame, VideoStream
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 from numpy.typing import NDArray
+
+from kit.common.opencv import cv2
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]  # width, height

@@ -109,12 +109,12 @@ class Schedule:
     def run(self) -> None:
         """In rounds, since a VLM usually costs less than estimated, and what is saved may admit more items."""
         self.admit()
-        with one_thread_each():
-            while self.left and not self.session.interrupted.is_set():
-                before = len(self.left)
+        while self.left and not self.session.interrupted.is_set():
+            before = len(self.left)
+            with one_thread_each():
                 self._round()
-                if not self.admit() and len(self.left) == before:
-                    break
+            if not self.admit() and len(self.left) == before:
+                break
         if any(work.cost.usd and work.case.place not in self.admitted for work in self.left):
             self.notices[self.session.ledger.shortfall()] = None
 

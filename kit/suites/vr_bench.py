@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from kit.common.files import files_below, read_text
+from kit.common.opencv import cv2
 from kit.common.tabular import read_rows
 from kit.errors import KitError, refuse
 from kit.media.frames import probe

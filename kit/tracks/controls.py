@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from kit.common.opencv import cv2
 from kit.flatten import font
 from kit.items import CANVAS, Span
 from kit.media.frames import iter_frames, probe

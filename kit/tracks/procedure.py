@@ -7,10 +7,10 @@ from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-import cv2
 import numpy as np
 
 from kit.common import markup
+from kit.common.opencv import cv2
 from kit.common.tabular import as_text
 from kit.errors import KitError
 from kit.items import CANVAS, Item, Span

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision.masks import Array, square
 
 SECTORS = 16  # directions around a point. A ring or a fill has pixels in most, and a passing line in under half.

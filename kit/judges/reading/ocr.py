@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
-import cv2
 import numpy as np
 
 from kit.common.cores import has_spare_cores
+from kit.common.opencv import cv2
 from kit.judges.vision.masks import above, grown, square
 from kit.media.picture import Pixels
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
-import cv2
 import numpy as np
 
 from kit import flatten
 from kit.clips import Clip
+from kit.common.opencv import cv2
 from kit.conditions import Condition
 from kit.items import LETTERS, lettered
 from kit.judges.reading.choice import chosen_letters, parse_choice

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision.changes import OTHER_COLOUR, Nearby, lengths, patches, tones
 from kit.judges.vision.masks import Array, above, equal, grown, square, without
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from kit.common.files import Version, file_version
+from kit.common.opencv import cv2
 from kit.errors import KitError, Unreadable
 from kit.judges.vision import colours
 from kit.judges.vision.floors import Floor, floor_colour, floors_by_colour, read_mask, without_texture

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from kit.clips import Clip
+from kit.common.opencv import cv2
 from kit.errors import KitError
 from kit.judges.vision import colours, framing
 from kit.judges.vision.masks import Array

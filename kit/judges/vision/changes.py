@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision.masks import Array, square
 
 # Lab, with lightness halved and strong colours drawn together, since generators change both more than they do hue.

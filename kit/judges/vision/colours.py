@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision.masks import Array
 
 SAME = 13  # in `hues`: nearer colours cannot be told apart

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-import cv2
 import numpy as np
 
 from kit.clips import Clip
+from kit.common.opencv import cv2
 from kit.judges.vision import framing
 from kit.judges.vision.answers import DETAIL, Answer, Comparison, blurred
 from kit.judges.vision.camera import UNLIKE, Scene, View, held, is_short_enough_for_a_card

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
+from kit.common.opencv import cv2
 from kit.errors import KitError
 from kit.judges.vision.masks import Array, above, equal, square, without
 from kit.judges.vision.pieces import Point

@@ -6,9 +6,9 @@ A framing is a 2×3 affine map from the picture's pixels to the frame's.
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.items import CANVAS
 from kit.judges.vision.masks import Array
 from kit.media.images import halved

@@ -3,9 +3,10 @@
 from functools import cache
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from kit.common.opencv import cv2
 
 Array = NDArray[Any]
 

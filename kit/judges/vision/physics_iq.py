@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import islice, tee
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from kit.clips import Clip
 from kit.common.files import Version, file_version
+from kit.common.opencv import cv2
 from kit.items import Span
 from kit.judges.vision.masks import Array, above, square
 from kit.media.frames import iter_frames, probe, span_ends

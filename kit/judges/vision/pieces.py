@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision import colours
 from kit.judges.vision.masks import Array, equal, grown, square
 

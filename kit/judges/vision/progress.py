@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
+from kit.common.opencv import cv2
 from kit.judges.vision.board import Board
 from kit.judges.vision.floors import Floor
 from kit.judges.vision.masks import Array, square

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
+from kit.common.opencv import cv2
 from kit.judges.vision import colours
 from kit.judges.vision.masks import Array, equal, grown, square, without
 from kit.judges.vision.pieces import Piece, Point

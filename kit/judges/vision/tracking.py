@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from kit.clips import Clip
+from kit.common.opencv import cv2
 from kit.judges.vision.camera import SHOWN, Camera, Scene, View, is_short_enough_for_a_card
 from kit.judges.vision.masks import Array, grown, square, without
 from kit.judges.vision.pieces import Blob, Blobs, ByAppearance, ByColour, Piece, Window, window

@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from math import dist
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from kit.common.opencv import cv2
 from kit.flatten import font
 from kit.items import CANVAS
 from kit.suites.builtin.puzzles.model import COLOURS, Box, Lock, Piece, Point, Puzzle, State, spots

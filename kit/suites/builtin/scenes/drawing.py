@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pymunk import Body
 
+from kit.common.opencv import cv2
 from kit.media.picture import Pixels
 from kit.suites.builtin.scenes.world import DARK, FPS, STAGE, Part, Points, World, disc
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from kit.clips import Answer, Clip
 from kit.common.files import anchored
@@ -202,9 +202,9 @@ def reader_for(judge: Judge, session: Session) -> VLM | None:
 
 
 def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) -> Stored[Verdict]:
-    """Until the judge's model has been asked, a reply that the rules cannot read stays unread."""
+    """A reply that the rules cannot read waits for the judge's model. With none at hand, it counts as unread."""
     assert isinstance(item, Question)
-    key, columns, calls, is_provisional = "", blind.read_by_rules(answer.text, item), list(answer.calls), False
+    key, columns, calls = "", blind.read_by_rules(answer.text, item), list(answer.calls)
     if not columns["said"] and answer.was_cut_off:
         raise KitError(f"It was cut off before it answered. Raise its `max_tokens`. It wrote: {answer.text[:500]!r}")
     if not columns["said"] and judge.model and judge.model.writes_json:
@@ -213,14 +213,12 @@ def _find_reading(answer: Answer, item: Item, judge: Judge, session: Session) ->
         record = session.store.get("verdicts", key)
         if record and not any(call["problem"] for call in record["calls"]):
             columns, calls = record["columns"], calls + record["calls"]
-        elif failure := session.find(keys.failed_reading(key), None).failure:
+        elif (failure := session.find(keys.failed_reading(key), None).failure) or reader_for(judge, session):
             return Stored(key, None, failure)
-        else:
-            is_provisional = True
     is_right = columns["said"] == item.answer
     columns["cause"] = "" if is_right else "chose a wrong option" if columns["said"] else "gave no answer"
     verdict = Verdict(is_right, answer.text, columns, calls=calls, file=answer.path, item=item)
-    return Stored(key, verdict, is_provisional=is_provisional)
+    return Stored(key, verdict)
 
 
 def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> Verdict:
@@ -232,13 +230,12 @@ def _read_answer(answer: Answer, item: Item, judge: Judge, session: Session) -> 
         columns = blind.read_said(answer.text, item, Context(judge, answer.condition, vlm))
         session.store.put("verdicts", found.key, {"columns": columns, "calls": vlm.calls})
 
-    if (found := find()).key and not session.stored_only and reader_for(judge, session):
-        failed = keys.failed_reading(found.key)
-        try:
-            session.once(failed, lambda: None if (now := find()).is_provisional else now.result, ask)
-        except Stopped as error:  # recorded too, or the reply would count as no answer
-            raise session.record_failure(failed, error) from None
-        found = find()
-    if not found.result:
-        raise cast(KitError, found.failure)
-    return found.result
+    if (found := find()).result:
+        return found.result
+    if found.failure and not reader_for(judge, session):
+        raise found.failure
+    failed = keys.failed_reading(found.key)
+    try:
+        return session.once(failed, lambda: find().result, ask)
+    except Stopped as error:  # recorded too, or the reply would count as no answer for a colleague with no API key
+        raise session.record_failure(failed, error) from None

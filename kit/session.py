@@ -24,7 +24,6 @@ class Stored[T](NamedTuple):
     key: str
     result: T | None = None
     failure: KitError | None = None
-    is_provisional: bool = False  # more work could still improve the result
 
 
 class Session:

@@ -82,8 +82,7 @@ class Plan:
 
     def _add_reading(self, key: str, case: Case, stored: Stored[object], is_held: bool) -> None:
         """Code reads a baseline's answer. Only one that it cannot read needs the judge's model, if that is at hand."""
-        may_be_needed = stored.is_provisional or (stored.result is None and not is_held)
-        if may_be_needed and (reader := reader_for(case.judge, self._session)):
+        if stored.result is None and not is_held and (reader := reader_for(case.judge, self._session)):
             self.left[key] = Work("judge", case, Cost(0, reader.lane, reader))
 
     def table(self) -> pd.DataFrame:

@@ -235,6 +235,17 @@ def test_a_reading_that_fails_is_no_wrong_answer(lab, service, faults, budget, m
     assert lab.run().score.tolist() == [1]
 
 
+def test_a_reply_that_still_waits_for_its_reading_has_no_score(lab, service):
+    service.answer = lambda form, prompt: agreeable(form, prompt) if form else "The thing with four corners."
+    opened = lab.questions(1, models=[FLASH | {"setting": "no-video"}]).opened()
+    case = opened.cases[0]
+    lab.printed("conditions")
+    kit.generate(case.model, kit.make_condition(case.item), session=opened.session)  # as if Ctrl-C came now
+    row = kit.run(lab.path, lab.outputs, stored_only=True).iloc[0]
+    assert (row.status, row.detail) == ("missing", "not reached: waits at the judge stage")
+    assert lab.run().score.tolist() == [1]
+
+
 def test_an_answer_keeps_its_cost_when_its_reading_fails(lab, service):
     service.answer = lambda form, prompt: "The thing with four corners."
     row = lab.questions(1, models=[FLASH | {"setting": "no-video"}]).run().iloc[0]

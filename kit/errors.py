@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from types import MappingProxyType
 
 API_KEYS_IN_USE: set[str] = set()
 _SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD)S?(?![a-z])(?!.*_(PATH|FILE|DIR|ENV|NAME)$)")
@@ -21,7 +22,7 @@ class KitError(Exception):
     """Says what is wrong, where, and what to do."""
 
     status = "error"
-    usd = 0.0  # spent on the work that failed
+    paid: Mapping[str, float] = MappingProxyType({})  # dollars spent on the failed work, by call or clip
     is_final = False  # trying again would not help, or needs `kit release`
 
     def _render_traceback_(self) -> list[str]:

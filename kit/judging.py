@@ -16,7 +16,7 @@ from kit.judges.self_check import check_item
 from kit.models.base import VLM, Cost, Generator, Hosted
 from kit.models.loading import obstacle
 from kit.models.speech import Transcript
-from kit.services.asking import VLMCalls, typical_cost
+from kit.services.asking import VLMCalls, paid_for, typical_cost
 from kit.session import Session, Stored
 from kit.store import Store, keys
 from kit.tracks.perception import Question
@@ -173,7 +173,7 @@ class _Judging:
                 clip, item, Context(judge, condition, vlm, self.transcript, self.description)
             )
         except Exception as error:
-            vars(error)["usd"] = vlm.usd if vlm else 0.0  # with the calls that went well
+            vars(error)["paid"] = paid_for(vlm.calls if vlm else ())  # with the calls that went well
             raise
         check_item(item, judge, session)  # afterwards, as the judge may have read the gold along with the clip
         columns = dict(verdict.columns) if clip.is_image else {**verdict.columns, "has_audio": float(clip.has_audio)}

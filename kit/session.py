@@ -78,7 +78,7 @@ class Session:
         if result is not None or not (record := self.store.get("failures", key)):
             return Stored(key, result)
         failure = Refused(record["detail"]) if record["status"] == "refused" else KitError(record["detail"])
-        failure.status, failure.usd = record["status"], record.get("usd", 0.0)
+        failure.status, failure.paid = record["status"], record.get("paid", {key: record.get("usd", 0.0)})
         return Stored(key, None, failure)
 
     def once[T](self, key: str, find: Callable[[], T | None], make: Callable[[], object]) -> T:
@@ -101,9 +101,9 @@ class Session:
 
     def record_failure(self, key: str, error: Exception) -> KitError:
         failure = type(error)(describe(error)) if isinstance(error, KitError) else KitError(describe(error))
-        failure.usd = getattr(error, "usd", 0.0)
+        failure.paid = dict(getattr(error, "paid", {}))
         try:
-            self.store.put("failures", key, {"status": failure.status, "detail": str(failure), "usd": failure.usd})
+            self.store.put("failures", key, {"status": failure.status, "detail": str(failure), "paid": failure.paid})
         except KitError as unwritable:
             failure.args = (f"{failure}\n{unwritable}",)
             self.interrupted.set()  # work that cannot be stored must not be paid for

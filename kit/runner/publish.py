@@ -29,6 +29,7 @@ from kit.runner.edits import Edits
 from kit.runner.export import Prompts, export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
 from kit.runner.steps import Progress
+from kit.services.asking import paid_for
 from kit.store import keys
 from kit.store import release_0_1 as older
 from kit.store.columns import COLUMNS
@@ -93,14 +94,15 @@ class Results:
 
     def _cost(self, progress: Progress) -> float:
         """What rows share, such as a clip that two judges score, stands in the first of them only."""
-        parts: dict[object, float] = {}
-        if isinstance(progress.clip, Clip) and (usd := progress.clip.record.get("usd")):
-            parts[progress.clip.path] = usd
-        if verdict := progress.verdict:
-            parts |= {call.get("key", (verdict.file, at)): call["usd"] for at, call in enumerate(verdict.calls)}
-        elif isinstance(answer := progress.clip, Answer):
-            parts |= {call.get("key", (answer.path, at)): call["usd"] for at, call in enumerate(answer.calls)}
-        parts |= {stored.key: stored.failure.usd for stored in progress.stored.values() if stored.failure}
+        clip, verdict, parts = progress.clip, progress.verdict, dict[str, float]()
+        if isinstance(clip, Answer):
+            parts |= paid_for(clip.calls, clip.path)
+        elif clip and (usd := clip.record.get("usd")):
+            parts[str(clip.path)] = usd
+        if verdict:
+            parts |= paid_for(verdict.calls, verdict.file)
+        for stored in progress.stored.values():
+            parts |= stored.failure.paid if stored.failure else {}
         usd = sum(usd for work, usd in parts.items() if hash(work) not in self._charged)
         self._charged.update(map(hash, parts))
         return round(usd, 6)

@@ -61,6 +61,11 @@ def typical_cost(model: VLM, calls: float, pictures: float, video: Video | None 
     )
 
 
+def paid_for(calls: Sequence[Call], kept_in: object = "") -> dict[str, float]:
+    """Dollars by call. One from before release 0.3 has no key, and is named by its place in the file that keeps it."""
+    return {call.get("key") or f"{kept_in} {at}": call["usd"] for at, call in enumerate(calls)}
+
+
 class VLMCalls:
     """Asks for one verdict, answer or description, and keeps the calls behind it.
 
@@ -70,10 +75,6 @@ class VLMCalls:
     def __init__(self, session: Session, model: VLM, take: int = 0, stored: bool = True) -> None:
         self.session, self.model, self.take, self.stored = session, model, take, stored
         self.calls: list[Call] = []
-
-    @property
-    def usd(self) -> float:
-        return float(sum(call["usd"] for call in self.calls))
 
     def text(self, parts: Sequence[Part], allow_empty: bool = False) -> str:
         def parse(text: str) -> str:
@@ -128,7 +129,7 @@ class VLMCalls:
             advice = " Raise its `max_tokens` to ask again." if call["problem"] == CUT_OFF else advice
             wrote = f"It wrote: {call['text'][:500]!r}"
             error = UnusableReply(f"{self.model.name} gave no usable reply: {call['problem']}.{advice} {wrote}")
-        error.usd = self.usd
+        error.paid = paid_for(self.calls)
         raise error
 
     def _is_worth_repeating(self, call: Call) -> bool:

@@ -79,7 +79,7 @@ def failure(store: Store, key: str, model: Priced, recorded: KitError | None) ->
     hindrance = _hindrance(job, model)
     if not (error := hindrance or recorded or (Missing("its job is not collected yet") if has_id(job) else None)):
         return None
-    error.usd, error.is_final = job.get("usd", 0.0), bool(hindrance) and not has_id(job)
+    error.paid, error.is_final = {key: job.get("usd", 0.0)}, bool(hindrance) and not has_id(job)
     return error
 
 

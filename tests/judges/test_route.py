@@ -137,6 +137,13 @@ def test_a_call_that_judges_share_is_charged_once(judged, lab):
     assert costs == [pytest.approx(lab.spent()), 0, 0]
 
 
+def test_a_shared_call_is_charged_once_when_one_of_its_judges_fails(judged, service, lab):
+    change(service, "MergeReply", lambda _: {"checklist": []})
+    rows = lab.write(judges={"procedure": [{"model": FLASH}, {"model": FLASH, "rubric": False}]}).run()
+    assert rows.status.tolist() == ["error", "scored"]
+    assert rows.cost_usd.tolist() == [pytest.approx(lab.spent()), 0]
+
+
 def test_a_row_that_fails_late_still_has_the_cost_of_its_earlier_calls(judged, service, lab):
     service.faults["read"] += [None] * 4 + [400]
     row = judged()

@@ -210,6 +210,8 @@ def _answer_key(model: VLM, condition: Condition, store: Store) -> str:
         raise KitError(f"{model.name} is a VLM: it answers perception questions, and makes no clip.")
     if model.setting not in BASELINE_PROMPTS:
         raise KitError(f"{model.name} needs `setting` to be {' or '.join(BASELINE_PROMPTS)}.")
+    if model.setting == "native" and not condition.item.video:
+        raise KitError(f"Setting A needs the video of {condition.item.id}, and the suite gives only an image.")
     departure = condition.departure(store) if model.setting == "flattened" else {}
     prompts = [condition.variant.prompt(name) for name in BASELINE_PROMPTS.values()]
     return keys.answer(condition.item, model, prompts, departure, store)
@@ -228,8 +230,7 @@ def _ask(model: VLM, condition: Condition, key: str, session: Session) -> None:
     if model.setting == "flattened":
         parts.append(Picture(condition.file(session.store).read_bytes(), "image/png"))
     elif model.setting == "native":
-        if not item.video:
-            raise KitError(f"Setting A needs the video of {item.id}, and the suite gives only an image.")
+        assert item.video
         parts.append(Video(Span(item.video), NATIVE_FPS, shared=True))
     prompt = condition.variant.prompt(BASELINE_PROMPTS[model.setting])
     parts.append(fill(prompt, question=item.question, options="\n".join(lettered(item.options))))

@@ -106,6 +106,14 @@ def test_settings_a_and_b_and_no_video(lab, reader, service, monkeypatch):
         assert len(decodes) == 1
 
 
+def test_setting_a_is_not_priced_for_a_question_that_has_only_an_image(lab, service):
+    lab.questions(1, models=[FLASH | {"setting": "native"}])
+    kit.make_condition(lab.opened().cases[0].item).image.save(lab.folder / "asked.png")
+    (lab.folder / "questions.csv").write_text("id,image,question,A,B,answer\nq,asked.png,What moves?,A ring,A star,B")
+    assert lab.plan()[["left", "held"]].sum().tolist() == [0, 1]
+    assert "needs the video of q" in lab.run().detail[0]
+
+
 def test_frames_are_capped_by_the_clip_and_by_the_model(lab, service):
     lab.questions(1, models=[GPT | {"setting": "native", "max_frames": 5}])
     for seconds, fps, frames in [(3, 1, 3), (60, 2, 5)]:

@@ -216,6 +216,8 @@ def find_description(item: Item, variant: Variant, describer: VLM, session: Sess
     assert seen
     key = keys.description(seen, variant.prompt("describe"), describer, session.store)
     record = session.store.get("descriptions", key)
+    if record and re.match(_DECLINES, text := record["text"]):  # or it would be the prompt of the item's clips
+        raise Refused(f"{describer.name} would not describe {item.id}: {text[:200]!r} Give it a `description`.")
     return session.find(key, record["text"] if record else None)
 
 
@@ -243,8 +245,6 @@ def _describe(item: Item, variant: Variant, describer: VLM, session: Session) ->
         else:
             shown = Picture(encode(letterbox(read_image(str(seen)), CANVAS), "JPEG"))
         text = vlm.text([shown, variant.prompt("describe")])
-        if re.match(_DECLINES, text):  # or clips would be bought with it as their prompt
-            raise Refused(f"{describer.name} would not describe {item.id}: {text[:200]!r} Give it a `description`.")
         session.store.put("descriptions", key, {"text": text, "calls": vlm.calls})
 
     return session.once(key, lambda: find_description(item, variant, describer, session).result, ask)

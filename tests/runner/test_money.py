@@ -393,6 +393,13 @@ def test_no_clip_is_bought_with_a_refusal_as_its_description(lab, service, reply
     assert (lab.events(1, False, models=[OMNI]).run().status[0], len(service.jobs)) == expected
 
 
+def test_a_clip_that_was_bought_with_a_refusal_as_its_prompt_is_kept_and_has_no_score(lab, service):
+    lab.events(1, False, models=[OMNI]).run()
+    next(lab.outputs.glob("store/descriptions/*/*.json")).write_text('{"text": "I cannot describe this."}')
+    assert lab.run().status.tolist() == ["refused"]
+    assert (len(service.jobs), len(list(lab.outputs.glob("store/clips/*/*/*.mp4")))) == (1, 1)
+
+
 def test_a_damaged_description_costs_its_item_and_does_not_stop_the_run(lab, service):
     lab.events(1, False, models=[OMNI]).run()
     next(lab.outputs.glob("store/descriptions/*/*.json")).write_text("{")

@@ -62,23 +62,24 @@ class Prompts:
 
 def export_conditions(opened: OpenStudy, prompts: Prompts) -> None:
     """Each item's image and prompt, under the name that its clip should have."""
-    current: set[Path] = set()
+    current: set[str] = set()  # a Path takes five times the room
     for progress in prompts.chosen.values():
         image, text = (opened.folder / path for path in exported_paths(progress.case))
         if not progress.stored:  # this run has not looked at the item
-            current |= {image, text}
+            current |= {str(image), str(text)}
         elif progress.result("flatten") and progress.condition:
-            current |= {image, text}
+            current |= {str(image), str(text)}
             _copy(progress.condition.file(opened.session.store), image)
             prompt = progress.condition.prompt_for(progress.case.model.kind).encode()
             if not text.is_file() or text.read_bytes() != prompt:
                 write(text, prompt)
             edits.remember_export(opened, progress)
-    for text in set(opened.folder.glob("conditions/**/*.txt")) - current:  # of items that changed or left
+    stale = [text for text in opened.folder.glob("conditions/**/*.txt") if str(text) not in current]
+    for text in stale:  # of items that changed or left
         image = text.with_name(text.name.removesuffix(".txt").removesuffix(".image") + ".png")
         if image.exists():  # else it is the user's own file
             text.unlink()
-            if image not in current:
+            if str(image) not in current:
                 image.unlink()
 
 

@@ -121,6 +121,8 @@ def check_text(question: str, options: Sequence[str]) -> None:
 def font(size: int, bold: bool = False, text: str = "") -> ImageFont.FreeTypeFont:
     """DejaVu Sans; or, for `text` that it lacks characters for, the font file that KIT_FONT names."""
     path = _dejavu(bold)
+    if text.isascii() and text.isprintable():  # which spares loading fontTools
+        return _face(path, size, False)
     if _lacking(path, text) and os.environ.get("KIT_FONT"):
         path = Path(os.environ["KIT_FONT"]).expanduser()
     if lacking := _lacking(path, text):

@@ -295,3 +295,11 @@ def test_a_likeness_neither_passes_nor_fails_except_in_the_audit():
 def test_ending_gives_no_strict_success():
     results = pd.concat([frame("m", [1, 0], track="procedure", method=method) for method in ("rules", "ending")])
     assert kit.summarize(results, value="success").set_index("method").n.to_dict() == {"rules": 2, "ending": 0}
+
+
+def test_best_of_counts_an_item_under_each_skill_and_refuses_a_column_that_splits_its_repeats():
+    tries = pd.DataFrame({"model": "a", "item": "i", "repeat": range(4), "score": [1, 0, 0, 0], "skills": "x;y"})
+    table = kit.summarize(tries, "skills", best_of=2)
+    assert (table.skills.tolist(), table["mean"].tolist()) == (["x", "y"], [pytest.approx(0.5)] * 2)
+    with pytest.raises(kit.KitError, match="differ in repeat"):
+        kit.summarize(tries, "repeat", best_of=2)

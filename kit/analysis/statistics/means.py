@@ -125,7 +125,10 @@ def valued(results: pd.DataFrame, value: str) -> pd.DataFrame:
 
 def best_of_means(rows: pd.DataFrame, by: list[str], k: int) -> pd.DataFrame:
     """`means` of each item's best of k. No item is dropped for an unscored repeat: hard items have the most."""
-    items = pd.Series(_codes(rows, [*ATTEMPTS, *JUDGE]), rows.index)
+    attempts = [*ATTEMPTS, *JUDGE, *({"skills"} & set(by))]  # an item stands once under each of its skills
+    items = pd.Series(_codes(rows, attempts), rows.index)
+    if varying := [name for name in by if (rows[name].groupby(items).nunique(dropna=False) > 1).any()]:
+        raise KitError(f"`best_of` joins an item's repeats, which differ in {varying[0]}. Split by another column.")
     due = items.groupby(items).transform("size")
     if whole_number("best_of", k, 1) > due.max():
         raise KitError(f"`best_of` is {k}, and no item has so many repeats. Set `repeats: {k}` or more in the study.")

@@ -604,3 +604,13 @@ def test_one_rater_does_not_outvote_two(tmp_path, undrawn):
     report = report_of(tmp_path, rows("m", [1.0] * 10, track="procedure", method="rules"))
     table = tables(report, "humans")["procedure-alignment"]
     assert values(table, "Labels not drawn at random")["Agreement"] == "100.0"
+
+
+def checkpoints(scores_by_step, **columns):
+    return [rows(f"m{step}", scores, series="s", step=step, **columns) for step, scores in scores_by_step.items()]
+
+
+def test_a_checkpoint_without_scores_hides_no_gain(tmp_path):
+    scores = {0: [np.nan] * 30, 10: [0] * 30, 20: [1] * 30, 25: [np.nan] * 30, 30: [1] * 30, 40: [np.nan] * 30}
+    found = repr(report_of(tmp_path, *checkpoints(scores)))
+    assert "s gains 100.0 points from step 10 to step 30, and the gain is real from step 20 on." in found

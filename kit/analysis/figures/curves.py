@@ -15,8 +15,8 @@ from kit.errors import KitError
 def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "score") -> pd.DataFrame:
     """Each checkpoint's mean and 95% interval, for each value of the column `by`, such as "task" or "level".
 
-    `gain` is over the series' first step, on the items that both have a score for. `real` is as in `compare`, with
-    Holm's correction for the curve's steps. `real_from` is the step from which every later one's gain is real.
+    `gain` is over the first step that has scores, on the items that both have a score for. `real` is as in `compare`,
+    with Holm's correction for the curve's steps. `real_from` is the step from which every known gain is real.
     """
     rows = valued(results, value)
     check_columns(rows, by or "model")
@@ -31,13 +31,15 @@ def learning_curve(results: pd.DataFrame, by: str | None = None, value: str = "s
         if len(twins := own.groupby("step").model.unique().loc[lambda models: models.map(len) > 1]):
             raise KitError(f"{' and '.join(twins.iloc[0])} have the same `series` and `step`. Change one.")
         curve = means(own, [*names, "model", "step"]).sort_values("step", ignore_index=True)
-        first, *later = curve.step
-        gains = with_holm(paired_rows(own, ["step"], [(step, first) for step in later]), []).set_axis(curve.index[1:])
+        first = curve.step[curve.n > 0].min()
+        later = curve.step[curve.step > first]
+        gains = with_holm(paired_rows(own, ["step"], [(step, first) for step in later]), []).set_axis(later.index)
         gains = gains[["difference", "low", "high", "p_adjusted", "real"]].astype(float)
         curve = curve.join(gains.rename(columns={"difference": "gain", "low": "gain_low", "high": "gain_high"}))
         curve["real"] = curve["real"] == 1
-        holds = (curve["real"] & (curve.gain > 0))[::-1].cummin()
-        curves.append(curve.assign(real_from=curve.step[holds[::-1]].min()))
+        tested = curve[curve.gain.notna()]
+        holds = (tested["real"] & (tested.gain > 0))[::-1].cummin()
+        curves.append(curve.assign(real_from=tested.step[holds[::-1]].min()))
     return pd.concat(curves, ignore_index=True)
 
 

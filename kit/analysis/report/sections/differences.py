@@ -109,14 +109,16 @@ def real_gains(board: Scoreboard) -> list[str]:
         return []
     lines = []
     for series, curve in learning_curve(board.rows).groupby("series", sort=False):
-        last, start = curve.iloc[-1], f"step {curve.step.iloc[0]:,.0f}"
+        if (tested := curve[curve.gain.notna()]).empty:
+            continue
+        last, start = tested.iloc[-1], f"step {curve.step[curve.n > 0].iloc[0]:,.0f}"
         name = f"{series!s} (scripts, not a model)" if last.kind in SCRIPTED else str(series)
-        if len(curve) > 1 and last.real_from == last.real_from:
+        if last.real_from == last.real_from:
             lines.append(
-                f"In {board.track}, {name} gains {100 * last.gain:.1f} points over {start}, "
+                f"In {board.track}, {name} gains {100 * last.gain:.1f} points from {start} to step {last.step:,.0f}, "
                 f"and the gain is real from step {last.real_from:,.0f} on."
             )
-        elif len(curve) > 1:
+        else:
             lines.append(f"In {board.track}, {name} has no lasting real gain over {start}.")
     return lines
 

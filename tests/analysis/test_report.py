@@ -614,3 +614,12 @@ def test_a_checkpoint_without_scores_hides_no_gain(tmp_path):
     scores = {0: [np.nan] * 30, 10: [0] * 30, 20: [1] * 30, 25: [np.nan] * 30, 30: [1] * 30, 40: [np.nan] * 30}
     found = repr(report_of(tmp_path, *checkpoints(scores)))
     assert "s gains 100.0 points from step 10 to step 30, and the gain is real from step 20 on." in found
+
+
+def test_the_learning_table_keeps_fractional_steps_and_a_task_named_like_a_level(tmp_path):
+    scores = {0.5: [0] * 40, 1.5: [1, 0] * 20, 2.5: [1, 0] * 20}
+    report = report_of(tmp_path, *checkpoints(scores, task=["1", "2"] * 20, level=["2", "1"] * 20))
+    table = tables(report, "learning")["perception-learning"]
+    gains = {"Step 0.5": "0.0", "Step 1.5": "100.0", "Step 2.5": "100.0", "Gain is real from": "1.5"}
+    assert values(table, "Task 1") == values(table, "Level 2") == gains
+    assert values(table, "Level 1")["Step 2.5"] == "0.0"

@@ -111,12 +111,12 @@ def real_gains(board: Scoreboard) -> list[str]:
     for series, curve in learning_curve(board.rows).groupby("series", sort=False):
         if (tested := curve[curve.gain.notna()]).empty:
             continue
-        last, start = tested.iloc[-1], f"step {curve.step[curve.n > 0].iloc[0]:,.0f}"
+        last, start = tested.iloc[-1], f"step {curve.step[curve.n > 0].iloc[0]:,.12g}"
         name = f"{series!s} (scripts, not a model)" if last.kind in SCRIPTED else str(series)
         if last.real_from == last.real_from:
             lines.append(
-                f"In {board.track}, {name} gains {100 * last.gain:.1f} points from {start} to step {last.step:,.0f}, "
-                f"and the gain is real from step {last.real_from:,.0f} on."
+                f"In {board.track}, {name} gains {100 * last.gain:.1f} points from {start} to step {last.step:,.12g}, "
+                f"and the gain is real from step {last.real_from:,.12g} on."
             )
         else:
             lines.append(f"In {board.track}, {name} has no lasting real gain over {start}.")
@@ -142,12 +142,13 @@ def learning(sources: Sources) -> Parts:
             name = f"{board.name}-learning" + (f"-{by}" if by else "")
             yield Figure(name, f"{caption} {board.judged}", partial(plot_learning, board.rows, by))
             curve = learning_curve(board.rows, by).drop(columns=JUDGE)
-            steps = curve.step.map("Step {:,.0f}".format)
-            tables.append(curve.assign(block=curve.series, row=curve[by] if by else "All", column=steps))
+            steps = curve.step.map("Step {:,.12g}".format)
+            row = f"{by.capitalize()} " + curve[by] if by else "All"
+            tables.append(curve.assign(block=curve.series, row=row, column=steps))
         data = pd.concat(tables)
         starts = data.drop_duplicates(["block", "row"])
         starts = starts[["block", "row"]].assign(
-            column="Gain is real from", text=starts.real_from.map("{:,.0f}".format).replace("nan", "–")
+            column="Gain is real from", text=starts.real_from.map("{:,.12g}".format).replace("nan", "–")
         )
         data = pd.concat([data, starts]).sort_values("block", kind="stable")
         yield estimates(

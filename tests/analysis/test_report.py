@@ -623,3 +623,40 @@ def test_the_learning_table_keeps_fractional_steps_and_a_task_named_like_a_level
     gains = {"Step 0.5": "0.0", "Step 1.5": "100.0", "Step 2.5": "100.0", "Gain is real from": "1.5"}
     assert values(table, "Task 1") == values(table, "Level 2") == gains
     assert values(table, "Level 1")["Step 2.5"] == "0.0"
+
+
+def test_combined_studies_keep_models_that_begin_with_different_variants(tmp_path):
+    report_of(tmp_path / "plain", rows("a", [1, 0] * 15))
+    report_of(tmp_path / "sweep", rows("b", [0] * 30, variant="base"), rows("b", [1] * 30, variant="cot"))
+    report = Report([tmp_path / "plain", tmp_path / "sweep"])
+    assert "In perception with the variant base, the generator b scores 0.0%" in repr(report)
+    assert "cot on b in perception (+100 points)" in repr(report)
+    assert set(tables(report, "variants")) == {"variants", "perception-cot"}
+
+
+def test_findings_name_their_judge_where_two_disagree(tmp_path):
+    parts = [
+        rows("a", [score] * 30, method=method, variant=variant)
+        for method, scores in (("blind", (0, 1)), ("paper", (1, 0)))
+        for variant, score in zip(("base", "v"), scores, strict=True)
+    ]
+    found = repr(report_of(tmp_path, *parts))
+    assert "v on a in perception under blind (+100 points), v on a in perception under paper (-100 points)" in found
+    futures = [
+        rows(model, [score] * 30, track="prediction", method=method)
+        for method, own in (("motion", 1), ("paper", 0))
+        for model, score in (("a", own), ("control/oracle", 1), ("control/frozen", 0))
+    ]
+    found = repr(report_of(tmp_path, rows("a", [0, 1] * 15), *futures))
+    assert "Renders better than it answers: a (by 50 points). That is for prediction under motion." in found
+
+
+def test_no_variant_makes_a_difference_under_a_broken_judge(tmp_path):
+    parts = [
+        rows(model, [score] * 30, variant=variant)
+        for variant, own in (("base", 1), ("v", 0))
+        for model, score in (("a", own), ("control/oracle", 1), ("control/frozen", 1))
+    ]
+    report = report_of(tmp_path, *parts)
+    assert (repr(report).count("is broken"), "real difference" in repr(report)) == (1, False)
+    assert "variants" not in tables(report, "variants")

@@ -21,7 +21,7 @@ from kit.analysis.report.sections.differences import real_gains
 from kit.analysis.report.sections.gaps import spoken_lead
 from kit.analysis.report.sections.parts import Sources
 from kit.analysis.report.tables import number
-from kit.analysis.results import SCRIPTED, is_likeness, is_unread_answer, passes
+from kit.analysis.results import JUDGE, SCRIPTED, is_likeness, is_unread_answer, passes
 from kit.analysis.statistics.comparisons import OVERTURNED, compare_variants
 from kit.analysis.statistics.leaderboards import TOO_FEW, shared_pairs
 from kit.common.notices import counted, some
@@ -33,11 +33,11 @@ _KINDS = {"video": "generator", "image": "image model", "baseline": "VLM"}
 
 def alarms(sources: Sources) -> list[str]:
     """What makes a board's scores worthless."""
+    broken = ((board.track, judge_name(board.method, board.judge)) for board in sources.boards if board.is_broken)
     return [
-        f"The {board.track} judge ({judge_name(board.method, board.judge)}) is broken: it scores control/oracle and "
-        "control/frozen alike. Its scores say nothing about the models, so none is ranked."
-        for board in sources.boards
-        if board.is_broken
+        f"The {track} judge ({judge}) is broken: it scores control/oracle and control/frozen alike. "
+        "Its scores say nothing about the models, so none is ranked."
+        for track, judge in dict.fromkeys(broken)
     ]
 
 
@@ -45,8 +45,12 @@ def findings(sources: Sources) -> list[str]:
     if sources.results.score.isna().all():
         return ["No result has a score yet."]
     boards = [board for board in sources.main_boards if board.rows.score.notna().any() and not board.is_broken]
-    lines = [line for board in boards for line in (*_leaders(board, boards), *_successes(board), *real_gains(board))]
-    lines += [*_gap(sources), *_said_and_shown(sources), *_causes(boards), *_variants(sources)]
+    lines = [
+        line
+        for board in boards
+        for line in (*_leaders(sources, board), *_successes(board), *real_gains(sources, board))
+    ]
+    lines += [*_gap(sources), *_said_and_shown(sources), *_causes(sources, boards), *_variants(sources)]
     if sources.results.kind.isin([*SCRIPTED, "baseline"]).all():
         controls = "Its controls are scripts, which show what a right and an empty answer score."
         lines.insert(0, f"This study has no generator. {controls}")
@@ -57,10 +61,8 @@ def _score(board: Scoreboard, value: float) -> str:
     return number(value, board.percent) + ("%" if "%" in board.title else "")
 
 
-def _leaders(board: Scoreboard, boards: list[Scoreboard]) -> Iterator[str]:
-    place = f"In {board.track or 'these results'}"
-    if sum((other.track, other.images) == (board.track, board.images) for other in boards) > 1:
-        place += f" under {judge_name(board.method, board.judge)}"
+def _leaders(sources: Sources, board: Scoreboard) -> Iterator[str]:
+    place = f"In {sources.place(board)}"
     if board.method in ROUTE_NOT_JUDGED:
         place += " (route not judged)"
     if is_likeness(board.rows).any():
@@ -111,7 +113,7 @@ def _successes(board: Scoreboard) -> Iterator[str]:
         yield f"Strict success, the share of clips that reach the goal and break no rule: {some(named, 3)}."
 
 
-def _causes(boards: list[Scoreboard]) -> Iterator[str]:
+def _causes(sources: Sources, boards: list[Scoreboard]) -> Iterator[str]:
     commonest: dict[str, str] = {}
     for board in boards:
         models = board.standings.row[~board.standings.kind.isin([*SCRIPTED, "baseline"])]
@@ -119,7 +121,7 @@ def _causes(boards: list[Scoreboard]) -> Iterator[str]:
         if counts.sum():
             tied = " or ".join(f"“{cause}”" for cause in counts.index[counts == counts.max()])
             share = f"{counts.max():,.0f} of {counts.sum():,.0f} failures"
-            commonest.setdefault(board.track, f"{tied} in {board.track} ({share})")
+            commonest.setdefault(board.track, f"{tied} in {sources.place(board)} ({share})")
     if commonest:
         yield f"The commonest cause of failure is {'; '.join(commonest.values())}."
 
@@ -145,6 +147,12 @@ def _sides(leads: pd.DataFrame, above: str, below: str, neither: str, what: str)
         yield neither
 
 
+def _resting_on(sources: Sources, boards: list[Scoreboard], lines: Iterator[str]) -> Iterator[str]:
+    """These sentences, with their judges where another judge might say otherwise."""
+    places = [place for board in boards if (place := sources.place(board)) != board.track]
+    return (f"{line} That is for {' and '.join(places)}." if places else line for line in lines)
+
+
 def _gap(sources: Sources) -> Iterator[str]:
     deciding = [board for board in sources.track("prediction") if passes(board.rows).notna().any()]
     for asked, rendered in zip(sources.track("perception")[:1], deciding, strict=False):
@@ -154,7 +162,8 @@ def _gap(sources: Sources) -> Iterator[str]:
         leads = table.assign(mean=table.gap, most_low=table.gap_low, most_high=table.gap_high)
         leads = leads.assign(least_low=table.gap_low - unread, least_high=table.gap_high - unread)
         neither = "No generator's gap between answering and rendering can be told from 0."
-        yield from _sides(leads, "Renders better than it answers", "Answers better than it renders", neither, "the gap")
+        sides = _sides(leads, "Renders better than it answers", "Answers better than it renders", neither, "the gap")
+        yield from _resting_on(sources, [asked, rendered], sides)
 
 
 def _said_and_shown(sources: Sources) -> Iterator[str]:
@@ -169,22 +178,26 @@ def _said_and_shown(sources: Sources) -> Iterator[str]:
             for pair in [(said, shown[~is_unseen]), (said, shown | is_unseen), (said | is_unheard, shown)]
         )
         leads = least.add_prefix("least_").join(most.add_prefix("most_")).assign(mean=seen["mean"])
-        yield from _sides(
+        sides = _sides(
             leads[leads.least_n > 0],
             "Says the right answer more often than it shows it",
             "Shows the right answer more often than it says it",
             "No generator's spoken answers are really more or less often right than those that it shows.",
             "said against shown",
         )
+        yield from _resting_on(sources, [board], sides)
 
 
 def _variants(sources: Sources) -> Iterator[str]:
     if len(sources.boards) == len(sources.main_boards):
         return
-    pairs = compare_variants(sources.results[~sources.results.kind.isin(SCRIPTED)])
+    pairs = compare_variants(sources.trusted[~sources.trusted.kind.isin(SCRIPTED)])
+    judges = pairs.drop_duplicates(JUDGE).track.value_counts()
     changes = pairs[pairs["real"]].merge(model_names(sources.results)).to_dict("records")
     real = [
-        f"{each['variant_a']} on {each['row']} in {each['track']} ({100 * each['difference']:+.0f} points)"
+        f"{each['variant_a']} on {each['row']} in {each['track']}"
+        + (f" under {judge_name(each['method'], each['judge'])}" if judges[each["track"]] > 1 else "")
+        + f" ({100 * each['difference']:+.0f} points)"
         for each in changes
     ]
     if real:

@@ -122,17 +122,17 @@ def _of_models(rows: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
 
 
 def compare_variants(results: pd.DataFrame, value: str = "score") -> pd.DataFrame:
-    """For each model, every variant (a) against the study's first (b), on the items that both have a score for.
+    """For each model, every variant (a) against its first (b), on the items that both have a score for.
 
     The columns are those of `compare`. Holm's correction is for all the models of one track and judge.
     """
     rows, about, tables = valued(in_study_order(results), value), [*JUDGE, "kind", "model", "setting"], []
-    names, first = [*about, "variant_a", "variant_b"], next(iter(rows.variant), "")
+    names = [*about, "variant_a", "variant_b"]
     for _, judged in rows.assign(is_scripted=rows.kind.isin(SCRIPTED)).groupby([*JUDGE, "is_scripted"], sort=False):
         records = []
         for _, own in judged.groupby(["model", "setting"], sort=False):
-            given = list(own.variant.unique())
-            if pairs := [(variant, first) for variant in given if variant != first and first in given]:
+            first, *later = own.variant.unique()  # combined studies may begin with different ones
+            if pairs := [(variant, first) for variant in later]:
                 records += [{**own.iloc[0][about], **record} for record in paired_rows(own, ["variant"], pairs)]
         tables.append(with_holm(records, names))
     return _joined(tables, names)

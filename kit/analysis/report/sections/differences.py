@@ -9,7 +9,7 @@ import pandas as pd
 from kit.analysis.figures.curves import learning_curve, plot_learning
 from kit.analysis.report.scoreboards import NAMES, Scoreboard, model_names, score_table
 from kit.analysis.report.sections.parts import Figure, Parts, Sources, folded
-from kit.analysis.report.tables import cell, estimates
+from kit.analysis.report.tables import Table, cell, estimates
 from kit.analysis.results import JUDGE, SCRIPTED, is_likeness, passes
 from kit.analysis.statistics.comparisons import compare, compare_variants
 from kit.analysis.statistics.means import best_of_means
@@ -65,18 +65,21 @@ def _pairs(board: Scoreboard, pairs: pd.DataFrame, title: str, name: str) -> Par
 
 
 def variants(sources: Sources) -> Parts:
-    if sources.results.variant.nunique() < 2 or (pairs := compare_variants(sources.results)).empty:
-        return
+    if sources.results.variant.nunique() > 1 and len(pairs := compare_variants(sources.trusted)):
+        yield _variants_table(sources, pairs)
+    for board in sources.boards:
+        if all(board is not main for main in sources.main_boards) and len(board.rows):
+            yield folded(score_table(board))
+
+
+def _variants_table(sources: Sources, pairs: pd.DataFrame) -> Table:
     records = []
     for pair in pairs.merge(model_names(sources.results)).to_dict("records"):
         judge = f"{pair['track'].capitalize()}, {pair['method']} {pair['judge']}".strip()
         records += _paired_cells(pair, True, f"{judge}: {pair['variant_a']} − {pair['variant_b']}", pair["row"])
     caption = "Each variant against the first, in points, on the items that both have a score for"
     cells = pd.DataFrame(records).sort_values("block", kind="stable")
-    yield replace(estimates("variants", f"{caption}, with Holm's correction. {NEEDED}", cells), data=pairs)
-    for board in sources.boards:
-        if all(board is not main for main in sources.main_boards) and len(board.rows):
-            yield folded(score_table(board))
+    return replace(estimates("variants", f"{caption}, with Holm's correction. {NEEDED}", cells), data=pairs)
 
 
 def best_of(sources: Sources) -> Parts:
@@ -103,11 +106,11 @@ def best_of(sources: Sources) -> Parts:
             yield board.table("-best-of", caption, *parts, percent=True)
 
 
-def real_gains(board: Scoreboard) -> list[str]:
+def real_gains(sources: Sources, board: Scoreboard) -> list[str]:
     """A sentence for each series."""
     if not has_curve(board):
         return []
-    lines = []
+    lines, place = [], sources.place(board)
     for series, curve in learning_curve(board.rows).groupby("series", sort=False):
         if (tested := curve[curve.gain.notna()]).empty:
             continue
@@ -115,11 +118,11 @@ def real_gains(board: Scoreboard) -> list[str]:
         name = f"{series!s} (scripts, not a model)" if last.kind in SCRIPTED else str(series)
         if last.real_from == last.real_from:
             lines.append(
-                f"In {board.track}, {name} gains {100 * last.gain:.1f} points from {start} to step {last.step:,.12g}, "
+                f"In {place}, {name} gains {100 * last.gain:.1f} points from {start} to step {last.step:,.12g}, "
                 f"and the gain is real from step {last.real_from:,.12g} on."
             )
         else:
-            lines.append(f"In {board.track}, {name} has no lasting real gain over {start}.")
+            lines.append(f"In {place}, {name} has no lasting real gain over {start}.")
     return lines
 
 
@@ -130,7 +133,7 @@ def has_curve(board: Scoreboard) -> bool:
 
 def learning(sources: Sources) -> Parts:
     for board in filter(has_curve, sources.main_boards):
-        yield from real_gains(board)
+        yield from real_gains(sources, board)
         tables = []
         for by in (None, "task", "level"):
             if by and board.rows[by].nunique() < 2:

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from kit.analysis.figures.style import figure_files, looks
-from kit.analysis.report.scoreboards import Scoreboard
+from kit.analysis.report.scoreboards import Scoreboard, judge_name
 from kit.analysis.report.tables import Table
+from kit.analysis.results import JUDGE
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,26 @@ class Sources:
 
     @cached_property
     def main_boards(self) -> list[Scoreboard]:
-        """Those of each track's first variant. The others have a section of their own."""
-        first = {board.track: board.variant for board in reversed(self.boards)}
-        return [board for board in self.boards if board.variant == first[board.track]]
+        """Those of a variant that is some model's first in the track. The others have a section of their own."""
+        rows = self.results.drop_duplicates(["track", "model"])
+        firsts = set(zip(rows.track, rows.variant, strict=True))
+        return [board for board in self.boards if (board.track, board.variant) in firsts]
+
+    @cached_property
+    def trusted(self) -> pd.DataFrame:
+        """The results without those of a broken judge."""
+        broken = [(board.track, board.method, board.judge) for board in self.boards if board.is_broken]
+        return self.results[~pd.MultiIndex.from_frame(self.results[JUDGE]).isin(broken)] if broken else self.results
+
+    def place(self, board: Scoreboard) -> str:
+        """For a sentence: the track, and the judge and the variant where the track has several."""
+        rivals = [other for other in self.main_boards if (other.track, other.images) == (board.track, board.images)]
+        words = [board.track or "these results"]
+        if len({(other.method, other.judge) for other in rivals}) > 1:
+            words.append(f"under {judge_name(board.method, board.judge)}")
+        if board.variant and len({other.variant for other in rivals}) > 1:
+            words.append(f"with the variant {board.variant}")
+        return " ".join(words)
 
     def with_looks(self, draw: Callable[..., Any], *data: Any, **options: Any) -> Callable[[Any], Any]:
         """Each model keeps its colour in all figures. The colours are those of the style at the time of drawing."""

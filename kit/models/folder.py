@@ -141,9 +141,14 @@ class Folder:
 
     def _claim(self, path: Path) -> _Claim | None:
         claim = self._named(path.name if path.is_dir() else path.stem, path)
-        for folder in reversed(self._folders(path)):  # as <id>/video.mp4
-            if not claim and not path.name.startswith("_") and (items := self._owners(folder, path)):
-                claim = _Claim(path, items)
+        for folder in () if path.name.startswith("_") else reversed(self._folders(path)):  # as <id>/video.mp4
+            if not (items := self._owners(folder, path)):
+                continue
+            if claim and (not folder.isdecimal() or claim.items == items):
+                return claim
+            # In 00000/ComfyUI_00001.mp4 either number may be the counter, unless the folders spell out task/00000.
+            is_spelled_out = all("/" in item.id and f"/{item.id}/" in path.as_posix() for item in items)
+            return _Claim(path, items + claim.items if claim and not is_spelled_out else items)
         return claim
 
     def _named(self, stem: str, path: Path) -> _Claim | None:

@@ -3,6 +3,7 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
@@ -14,7 +15,7 @@ from kit import Clip, KitError
 from kit.common.files import write
 from kit.models import user_code
 from kit.store import Store
-from tests.lab import moving_square
+from tests.lab import Lab, moving_square
 from tests.models import tiny
 
 MINE = [{"name": "mine", "folder": "clips"}]
@@ -296,3 +297,25 @@ def test_a_reference_that_a_tool_copied_is_never_an_attempt(lab):
         moving_square(lab.folder / "clips" / name)
     rows = lab.events(2, models=MINE).run().set_index("item")
     assert (rows["clip"]["e0"].endswith("model_output.mp4"), rows.status["e1"]) == (True, "missing")
+
+
+def matched(folder, pictures, suite, clips):
+    """By item: its clip, or None. `pictures` are first frames in VBVR's layout."""
+    for name in pictures:
+        write(folder / "data" / name / "prompt.txt", "Go.")
+        Image.new("RGB", (64, 36)).save(folder / "data" / name / "first_frame.png")
+    for name in clips:
+        write(folder / "clips" / name, "")
+    cases = Lab(folder).write(suites={"procedure": suite}, models=MINE).opened().cases
+    found = {case.item.id: case.file for case in cases}
+    return {
+        id_: str(file.relative_to(folder / "clips")) if isinstance(file, Path) else None for id_, file in found.items()
+    }
+
+
+@pytest.mark.parametrize("name", ["ComfyUI_{:05}.mp4", "{:05}.mp4"])
+def test_a_counter_in_a_files_name_does_not_move_it_to_another_numbered_item(tmp_path, name):
+    samples = [f"O-1_fill/{number:05}" for number in range(3)]
+    clips = [f"{sample}/{name.format(number)}" for number, sample in enumerate(samples[:2], 1)]
+    assert matched(tmp_path, samples, "data", clips) == dict(zip(samples, [*clips, None], strict=True))
+    assert set(matched(tmp_path, samples, "data/O-1_fill", clips).values()) == {None}

@@ -27,6 +27,11 @@ _ENDINGS = [
     r"(?:_(?P<tag>.+?))?_seed[_-]?(?P<number>\d+)",
 ]
 
+# Data sets that repeat their items' names: such a name, and each kind of folder that tells whose it is.
+_REPEATED_NAMES = {
+    r"(easy|medium|hard)_\d+": ["train|eval", r"maze(3d)?|irregular_maze|pathfinder|sokoban|trapfield"],  # VR-Bench
+    r"\d+": [r"[A-Z]-\d+_.+"],  # VBVR
+}
 _REFERENCES = {"ground_truth", "first_frame", "final_frame", "input_video", "target_video", "gold", "gold_video"}
 
 
@@ -179,7 +184,8 @@ class Folder:
             items = [item for item in items if item.track in tracks]
         # With one item, any other folder may be another item's.
         placed = folders - self._other_folders if self._other_folders else folders & self._id_folders
-        return [item for item in items if "/" not in item.id or placed <= set(_composed(item.id).split("/"))]
+        items = [item for item in items if "/" not in item.id or placed <= set(_composed(item.id).split("/"))]
+        return [item for item in items if not _is_a_namesakes(item, folders)]
 
     def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:
         """Of the model names that the files carry, those that are this model's."""
@@ -195,6 +201,16 @@ class Folder:
         taken = known if family in known else {family}
         spare = [tag for tag in tags if not (_likeness(tag, others) or _family(tag) in taken)]
         return spare if len(tags) == 1 else []
+
+
+def _is_a_namesakes(item: Item, folders: set[str]) -> bool:
+    """Whether a clip in these folders is for another task or split, which the suite need not have loaded."""
+    stem, source = item.id.rpartition("/")[2], item.image.parts[-6:] if item.image else ()
+    for kind in (kind for name, kinds in _REPEATED_NAMES.items() if re.fullmatch(name, stem) for kind in kinds):
+        own, theirs = ({name for name in names if re.fullmatch(kind, name)} for names in (source, folders))
+        if own and theirs and not own & theirs:
+            return True
+    return False
 
 
 def _endings(stem: str, cuts: Sequence[int], path: Path) -> Iterator[tuple[int, int, str]]:

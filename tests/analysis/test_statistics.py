@@ -303,3 +303,9 @@ def test_best_of_counts_an_item_under_each_skill_and_refuses_a_column_that_split
     assert (table.skills.tolist(), table["mean"].tolist()) == (["x", "y"], [pytest.approx(0.5)] * 2)
     with pytest.raises(kit.KitError, match="differ in repeat"):
         kit.summarize(tries, "repeat", best_of=2)
+
+
+@pytest.mark.parametrize(("count", "p"), [(4, 0.125), (5, 0.0625), (6, 0.03125)])
+def test_a_few_wins_in_a_row_have_the_p_of_as_many_coin_tosses(count, p):
+    pair = kit.compare(pd.concat([frame("a", [1] * count), frame("b", [0] * count)])).iloc[0]
+    assert (pair.p, pair["real"], pair.items_needed) == (p, count == 6, 6)

@@ -88,7 +88,8 @@ def difference_p(differences: Values, groups: Codes) -> float:
     from scipy.special import ndtr
 
     totals = np.bincount(groups, differences)
-    return float(2 * ndtr(-abs(totals.sum()) / max(float(np.linalg.norm(totals)), 1e-9)))
+    all_one_way = min(1, 2 * 0.5 ** np.count_nonzero(abs(totals) > 1e-9))  # by chance. No p can be less.
+    return float(max(all_one_way, 2 * ndtr(-abs(totals.sum()) / max(float(np.linalg.norm(totals)), 1e-9))))
 
 
 def items_needed(differences: Values, groups: Codes, tests: int = 1) -> float:
@@ -101,7 +102,8 @@ def items_needed(differences: Values, groups: Codes, tests: int = 1) -> float:
     # For p, by Connor's formula. Then more, until the interval excludes 0 as often.
     luck = ndtri(0.8) * np.linalg.norm(influence(differences, groups))
     reach = ndtri(1 - 0.025 / tests) * np.linalg.norm(totals) / len(differences)
-    copies = ((reach + luck) / differences.mean()) ** 2
+    fewest = np.ceil(np.log2(tests / 0.025)) / np.count_nonzero(abs(totals) > 1e-9)
+    copies = max(fewest, ((reach + luck) / differences.mean()) ** 2)
     terms = _gains_and_losses(1, differences * np.sign(totals.sum()), groups)
     while sum_interval(terms, copies).low <= luck / np.sqrt(copies):
         copies *= 1.05

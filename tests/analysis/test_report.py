@@ -660,3 +660,12 @@ def test_no_variant_makes_a_difference_under_a_broken_judge(tmp_path):
     report = report_of(tmp_path, *parts)
     assert (repr(report).count("is broken"), "real difference" in repr(report)) == (1, False)
     assert "variants" not in tables(report, "variants")
+
+
+def test_the_printed_leaderboard_says_what_a_rank_rests_on(tmp_path):
+    scores = {"a": [1] * 60 + [0] * 40, "b": [0] * 30 + [1] * 70, "c": [0] * 60 + [np.nan] * 40}
+    printed = report_of(tmp_path, *(rows(*each) for each in scores.items())).headline()
+    assert re.search(r"a +60.0 .* rank 1, by 100.0 on 60 shared items\n +b +70.0 .* rank 2, by 50.0 on 60", printed)
+    unread = report_of(tmp_path, rows("a", [1] * 30), rows("b", [0] * 30, cause="no answer could be read"))
+    assert unread.headline().count("unranked: too many unread answers to tell") == 2
+    assert "No ranks: too many unread answers" in tables(unread, "perception")["perception"].caption

@@ -27,7 +27,7 @@ from kit.analysis.report.sections import checks, contents, differences, failures
 from kit.analysis.report.sections.parts import Figure, Part, Parts, Sources
 from kit.analysis.report.tables import REWRITES_NOTE, Table, cell, legend, markdown, number
 from kit.analysis.results import JUDGE, SCRIPTED, Folders, as_folders, is_likeness, load_results, load_run
-from kit.analysis.statistics.leaderboards import TOO_FEW
+from kit.analysis.statistics.leaderboards import TOO_FEW, TOO_UNREAD
 from kit.common.files import content_hash, digest, file_version, read_text, write, writing
 from kit.common.folders import without_folders
 from kit.common.notices import with_progress
@@ -238,9 +238,10 @@ def _plain(board: Scoreboard, standings: pd.DataFrame, names: dict[Any, str]) ->
             rest.append(f" strict success {board.successes[record['row']]:.0%}")
         if record["row"] in board.at_best:
             rest.append(f" at most {number(board.at_best[record['row']])} with its unread answers")
-        if record["is_apart"] or record["note"] == TOO_FEW:
+        if record["is_apart"] or record["note"] in (TOO_FEW, TOO_UNREAD):
             rest.append(f" unranked: {record['note']}")
         elif pd.notna(record["rank"]):
-            rest.append(f" rank {record['rank']}")
+            shared = f"{number(record['shared_mean'], board.percent)} on {record['shared_items']:,.0f} shared items"
+            rest.append(f" rank {record['rank']}" + (f", by {shared}" if board.shows_shared else ""))
         lines.append(f"  {name:<{max(map(len, printed))}}  {kind:<8} {mean:>5}  {interval:<14}  {' '.join(rest)}")
     return "\n".join([*lines, f"  {LIKENESS}"] if is_likeness(board.rows).any() else lines)

@@ -21,7 +21,15 @@ from kit.analysis.results import (
     is_unread_answer,
     passes,
 )
-from kit.analysis.statistics.leaderboards import BROKEN, TOO_APART, TOO_FEW, TOO_PARTIAL, judge_is_broken, leaderboard
+from kit.analysis.statistics.leaderboards import (
+    BROKEN,
+    TOO_APART,
+    TOO_FEW,
+    TOO_PARTIAL,
+    TOO_UNREAD,
+    judge_is_broken,
+    leaderboard,
+)
 from kit.analysis.statistics.means import by_value, means
 from kit.common.files import safe_name
 from kit.errors import KitError
@@ -104,6 +112,12 @@ class Scoreboard:
         is_alone = is_top.groupby(table.block).transform("sum") == 1
         is_first = ~table.block.duplicated()
         return table.assign(best=is_top & is_alone & is_first & (blocks.transform("count") > 1) & table["rank"].notna())
+
+    @property
+    def shows_shared(self) -> bool:
+        """Whether the order rests on other means than the models' own."""
+        compared = self.standings[self.standings.shared_mean.notna()]
+        return not np.allclose(compared["mean"], compared.shared_mean)
 
     @cached_property
     def successes(self) -> pd.Series[float]:
@@ -266,7 +280,7 @@ def score_table(board: Scoreboard, *extra: pd.DataFrame) -> Table:
     standings, domains = board.standings, breakdown(board.rows, "domain")
     taken = {name: f"{name} (domain)" for name in ("Average", "Shared items", "Rank", "Strict success", "At most")}
     compared = standings[standings.shared_mean.notna()]
-    shows_shared = not np.allclose(compared["mean"], compared.shared_mean)
+    shows_shared = board.shows_shared
     parts = [domains.assign(column=domains["column"].replace(taken))] if domains["column"].nunique() > 1 else []
     parts += [standings.assign(column="Average", best=standings.best & (not shows_shared)), *extra]
     caption = f"{board.title}."
@@ -287,8 +301,8 @@ def score_table(board: Scoreboard, *extra: pd.DataFrame) -> Table:
         caption += " Rank is 1 plus the number of models that are really ahead."
     if board.is_broken:
         caption = f"No ranks: {BROKEN}, as it scores control/oracle and control/frozen alike. {caption}"
-    elif (standings.note == TOO_FEW).any():
-        caption += f" {'Where there is no rank, there are' if len(ranked) else 'No ranks:'} {TOO_FEW}."
+    elif unclear := " or ".join(note for note in (TOO_FEW, TOO_UNREAD) if (standings.note == note).any()):
+        caption += f" {'Where there is no rank, there are' if len(ranked) else 'No ranks:'} {unclear}."
     given = board.rows.loc[~board.rows.kind.isin(SCRIPTED), ["row", "item"]]
     if (given.groupby("row")["item"].nunique() < given["item"].nunique()).any():
         caption += " Not every model was given the same items."

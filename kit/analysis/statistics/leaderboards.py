@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kit.analysis.results import JUDGE, LEAKS, SCRIPTED, complete
-from kit.analysis.statistics.comparisons import paired_rows, with_holm
+from kit.analysis.statistics.comparisons import OVERTURNED, paired_rows, with_holm
 from kit.analysis.statistics.means import item_scores, means, valued
 
 LEAST_COVERAGE = 0.5  # of the items that the best-covered model has a score for
@@ -18,7 +18,7 @@ LEAST_GROUPS = 16  # with fewer, finding no difference says nothing
 LARGE_DIFFERENCE = 0.25  # that must not hide behind one rank
 ALIKE = 0.2  # a judge that puts the oracle no further above a frozen picture is broken
 TOO_FEW, TOO_PARTIAL, BROKEN = "too few items to tell", "too few scored items", "the judge is broken"
-TOO_APART = "too few shared items"
+TOO_APART, TOO_UNREAD = "too few shared items", "too many unread answers to tell"
 KINDS = ["baseline", "video", "image", "control", "probe"]
 COLUMNS = ["model", "mean", "low", "high", "n", "coverage", "rank", "note", "shared_mean", "shared_items"]
 
@@ -67,13 +67,14 @@ def _ranked(rows: pd.DataFrame, is_broken: bool) -> pd.DataFrame:
     if is_broken:
         table.loc[is_ranked, "note"] = BROKEN
     elif len(ranked) > 1:
-        for pair in shared_pairs(rows, ranked).query("real").to_dict("records"):
+        pairs = shared_pairs(rows, ranked)
+        for pair in pairs.query("real").to_dict("records"):
             ranks[pair["model_b"], pair["setting_b"]] += 1
         tiers = table.shared_mean.groupby(ranks)
         is_unclear = tiers.transform("max") - tiers.transform("min") >= LARGE_DIFFERENCE
         is_unclear |= ranks.max() == 1 and shared.index.get_level_values("group").nunique() < LEAST_GROUPS
         table["rank"] = ranks.where(~is_unclear)
-        table.loc[is_unclear & is_ranked, "note"] = TOO_FEW
+        table.loc[is_unclear & is_ranked, "note"] = TOO_UNREAD if (pairs.reason == OVERTURNED).any() else TOO_FEW
     order = table.assign(tier=ranks, is_leak=table.setting.isin(LEAKS))
     return table.loc[
         order.sort_values(["is_leak", "tier", "shared_mean", "n"], ascending=[True, True, False, False]).index

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.metadata import version
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, product, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from kit.runner.edits import Edits
 from kit.runner.export import Prompts, export_conditions, exported_paths
 from kit.runner.opened import OpenStudy, Place
 from kit.runner.steps import Progress
+from kit.runner.study import Study
 from kit.services.asking import paid_for
 from kit.store import keys
 from kit.store import release_0_1 as older
@@ -51,7 +52,7 @@ class Results:
         self._rows: dict[bool, list[dict[str, Any]]] = {False: [], True: []}  # by whether they are the audit's
         self._tables: dict[bool, list[pd.DataFrame]] = {False: [], True: []}  # of earlier rows, which take less room
         self._charged: set[int] = set()  # hashes, as paths take much more room
-        self._used: set[str] = set()  # prompts
+        self._used: set[tuple[str, str]] = set()  # prompts, by name and variant
         self._clips: dict[str, dict[object, dict[_Content, Path]]] = defaultdict(dict)  # some, by model and task
 
     def add(self, progress: Progress) -> None:
@@ -65,7 +66,7 @@ class Results:
         row = _about(self.opened, progress) | _outcome(self.opened, progress)
         rows.append(row | {"cost_usd": self._cost(progress)})
         self.prompts.add(progress)
-        self._used |= _prompts_used(progress)
+        self._used |= {(name, case.variant.name) for name in _prompts_used(progress)}
         if "clip_hash" in row and row["status"] == "scored" and not case.is_audit:
             task = row["track"], row["variant"], row["domain"], row.get("task"), row.get("level")
             if len(clips := self._clips[case.model.label].setdefault(task, {})) < MEASURED:
@@ -229,14 +230,24 @@ def _longest_fixed_part(prompt: str) -> str:
     return max(re.split(r"\$\w+", prompt), key=len).strip()
 
 
-def _run_record(opened: OpenStudy, prompts: set[str]) -> dict[str, Any]:
+def _wordings(study: Study, used: set[tuple[str, str]]) -> dict[str, str]:
+    """The prompts that were sent: the first variant's wording of each, and any that another variant changes."""
+    wordings = {}
+    for name, variant in product(sorted({name for name, _ in used}), study.variants):
+        if (name, variant.name) in used:
+            is_changed = variant.prompt(name) != study.variants[0].prompt(name)
+            wordings[f"{name}, in the variant {variant.name}" if is_changed else name] = variant.prompt(name)
+    return wordings
+
+
+def _run_record(opened: OpenStudy, used: set[tuple[str, str]]) -> dict[str, Any]:
     study = opened.study
     return {
         "study": study.name,
         "study_file": relative(study.path, opened.folder),
         "settings": study.settings.model_dump(mode="json", exclude={"prompts"}),
         "sources": opened.sources,
-        "prompts": {name: study.variants[0].prompt(name) for name in sorted(prompts)},
+        "prompts": _wordings(study, used),
         "versions": _versions(),
         "models": [_model_record(opened, model) for model in study.models],
         "judges": [_judge_record(track, judge) for track, listed in study.judges.items() for judge in listed],

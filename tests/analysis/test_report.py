@@ -669,3 +669,14 @@ def test_the_printed_leaderboard_says_what_a_rank_rests_on(tmp_path):
     unread = report_of(tmp_path, rows("a", [1] * 30), rows("b", [0] * 30, cause="no answer could be read"))
     assert unread.headline().count("unranked: too many unread answers to tell") == 2
     assert "No ranks: too many unread answers" in tables(unread, "perception")["perception"].caption
+
+
+def test_methods_give_each_variants_prompt_and_each_models_number_of_clips(lab, tmp_path):
+    variants = {"base": {}, "terse": {"prompts": {"prediction_last_frame": "Carry on: $description"}}}
+    (lab.folder / "own.py").write_text("def make(image, prompt, seed):\n    return [image] * 4")
+    lab.events(1, models=[{"name": "own", "function": "own:make"}], variants=variants).run()
+    text = methods(Report(lab.results_folder).sources)
+    assert text.count("paragraph{Prompt") == 2
+    assert re.search(r"in the variant terse.*\nCarry on", text)
+    tries = [rows(model, [1] * 3, repeat=repeat) for model, count in (("a", 4), ("b", 2)) for repeat in range(count)]
+    assert re.search(r"with 2(–|--)4 clips of each", methods(report_of(tmp_path / "uneven", *tries).sources))

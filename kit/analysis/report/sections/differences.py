@@ -100,7 +100,7 @@ def best_of(sources: Sources) -> Parts:
         ]
         caption = (
             f"{board.track.capitalize()}: the chance that one of k clips passes, and the best score among k (× 100). "
-            "n counts items. One with fewer than k scored clips gives the best of those."
+            "n counts items. One with fewer than k scored clips gives the best of those, if k were asked for."
         )
         if parts:
             yield board.table("-best-of", caption, *parts, percent=True)

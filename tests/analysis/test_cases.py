@@ -131,3 +131,10 @@ def test_a_saved_report_notices_that_a_clip_has_gone_and_come_back(lab):
     assert "is gone" in report.save().read_text()
     moved.rename(clip)
     assert "is gone" not in report.save().read_text()
+
+
+@pytest.mark.parametrize("column", [False, True])
+def test_four_cases_with_long_prompts_fit_a_page(results, column):
+    rows = results.iloc[[0] * 4].assign(question="Fill the first cell, and leave the others as they are. " * 12)
+    with paper_style():
+        assert kit.plot_cases(rows, matplotlib.figure.Figure, column=column).figure.get_figheight() <= 7.4

@@ -23,7 +23,9 @@ from kit.tracks import ROUTE_NOT_JUDGED
 
 MOST_CASES, LONGEST = 8, 480  # pixels on a frame's long side
 TYPE = 7.5  # points, which stay above 7 in the narrowest of the usual columns
-LINE, GAP, TALLEST = 0.135, 0.04, 1.5  # inches: a line of text, the space between two frames, and a frame
+LINE, GAP = 0.135, 0.04  # inches: a line of text, and the space between two frames
+FRAME_HEIGHTS = np.linspace(1.5, 0.7, 9)  # inches. The first at which the figure fits a page is taken.
+PAGE_HEIGHT = 7.4  # inches, which leaves room for a caption
 RED = "#d00000"
 
 
@@ -34,6 +36,8 @@ class Still(NamedTuple):
 
 
 Case = tuple[str, list[str], list[list[Still]]]  # a heading, sentences, and strips of frames
+Placed = tuple[Still, float, float, float, float]  # left, top, width and height
+Text = tuple[float, float, str, dict[str, Any]]  # left, top, and its style
 
 
 def plot_cases(rows: pd.DataFrame, ax: Any = None, *, column: bool = False) -> Any:
@@ -75,10 +79,11 @@ def save_cases(folder: Path, rows: pd.DataFrame) -> tuple[Path, list[str]]:
 def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], list[str]]:
     """With a line for each case that was left out."""
     cases, skipped = [], []
+    room = int(30 * (COLUMN if column else PAGE)) if len(rows) > 2 else 1000  # two lines, where cases share the page
     for evidence in (Evidence(folder, row) for row in rows.to_dict("records")):
         heading = f"{evidence.name}: {evidence.outcome}"
         try:
-            cases.append((heading, _words(evidence), _strips(evidence, 2 if column else 4)))
+            cases.append((heading, _words(evidence, room), _strips(evidence, 2 if column else 4)))
         except KitError as error:
             skipped.append(f"Left out {evidence.name}: {error}")
     if not cases:
@@ -86,11 +91,9 @@ def _cases(folder: Path, rows: pd.DataFrame, column: bool) -> tuple[list[Case], 
     return cases, skipped
 
 
-def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
-    from matplotlib import rcParams
-
-    width, pictures, y = COLUMN if column else PAGE, [], 0.0
-    texts: list[tuple[float, float, str, dict[str, Any]]] = []
+def _laid_out(cases: list[Case], width: float, tallest: float) -> tuple[list[Placed], list[Text], float]:
+    """In inches from the top left corner, with the height of it all."""
+    pictures, texts, y = list[Placed](), list[Text](), 0.0
     for heading, sentences, strips in cases:
         for text, weight, letters in [(heading, "bold", 15), *((each, "normal", 17) for each in sentences)]:
             for line in textwrap.wrap(text, int(letters * width), max_lines=5, placeholder=" …"):
@@ -98,7 +101,7 @@ def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
                 y += LINE
         for strip in strips:
             shapes, x = [still.image.width / still.image.height for still in strip], 0.0
-            height = min(TALLEST, (width - GAP * len(strip)) / sum(shapes))
+            height = min(tallest, (width - GAP * len(strip)) / sum(shapes))
             for still, shape in zip(strip, shapes, strict=True):
                 pictures.append((still, x + GAP / 2, y + GAP / 2, height * shape, height))
                 look = {"ha": "center", "color": RED if still.is_marked else None}
@@ -107,6 +110,17 @@ def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
                 x += height * shape + GAP
             y += height + GAP + LINE * max(text.count("\n") + 1 for _, _, text, _ in texts[-len(strip) :])
         y += LINE / 2
+    return pictures, texts, y
+
+
+def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
+    from matplotlib import rcParams
+
+    width = COLUMN if column else PAGE
+    for tallest in FRAME_HEIGHTS:
+        pictures, texts, y = _laid_out(cases, width, tallest)
+        if y <= PAGE_HEIGHT:
+            break
     ax = axes(ax, width, y)
     for still, left, top, wide, tall in pictures:
         ax.imshow(np.asarray(still.image), extent=(left, left + wide, top + tall, top))
@@ -119,17 +133,18 @@ def _draw(cases: list[Case], column: bool, ax: Any) -> Any:
     return ax
 
 
-def _words(evidence: Evidence) -> list[str]:
+def _words(evidence: Evidence, room: int) -> list[str]:
+    """A prompt is cut to `room` characters, and a question never is."""
     row = evidence.row
     if row["answer"]:
         read = f"Answer: {row['answer']}. Said: {row['said'] or 'nothing'}."
         shown = f" Shown: {row['shown'] or 'nothing'}." if row["clip"] else ""
         return [row["question"], "; ".join(row["choices"].splitlines()), read + shown]
-    lines = [row["question"], row["reason"] or row["detail"]]
+    prompt, reason = textwrap.shorten(row["question"], room, placeholder=" …"), row["reason"] or row["detail"]
     if evidence.violations:
         first = evidence.violations[0]
         rule = first.get("rule_text") or first["item"]
-        lines = [f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {rule}"]
+        prompt, reason = "", f"{first['start_s']:.2f}–{first['end_s']:.2f} s: {first['reason']}. Rule: {rule}"
     facts = ["Route not judged."] if row["method"] in ROUTE_NOT_JUDGED else []
     if pd.notna(row["completeness"]):
         facts.append("Goal reached." if row["completeness"] == 1 else "Goal not reached.")
@@ -138,7 +153,7 @@ def _words(evidence: Evidence) -> list[str]:
     if len(evidence.paths) > 1:
         inks = (f"{path['name']}, {path['ink']}{' dots' if path['is_dotted'] else ''}" for path in evidence.paths)
         facts.append(f"Paths: {'; '.join(inks)}.")
-    return [*lines, " ".join(facts)]
+    return [prompt, reason, " ".join(facts)]
 
 
 def _strips(evidence: Evidence, count: int) -> list[list[Still]]:

@@ -91,7 +91,8 @@ def _combined(folders: Sequence[Path], tables: Sequence[pd.DataFrame]) -> pd.Dat
     cuts = new_items.assign(cut=[gold.rpartition("/")[2] for gold in new_items.gold])
     tracks = new_models[["study", "model", "track"]].drop_duplicates().rename(columns={"model": "name"})
     refuse(
-        "These studies use one name for different things. Rename one of each pair, or report them apart:",
+        "These studies use one name for different things. Rename one of each pair, or report them apart. "
+        "If two folders hold one model's clips, move both into one, and give that as its `folder` in both studies:",
         _clashes(models, ["name"], described)
         + _clashes(models.merge(tracks), ["name", "track"], ["folder"])
         + _clashes(rows, ["track", "item"], ["answer", "domain"])

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import product
 from pathlib import Path
@@ -80,15 +80,14 @@ class Folder:
         self._id_folders = {part for item in items for part in _composed(item.id).split("/")[:-1]}
         self._other_folders = {*TRACKS, *variants} if len(items) == 1 else None
         self.found = list(self._walk())
-        claims = [claim for path in self.found if (claim := self._claim(path))]
+        claims = [self._in_its_run(claim) for path in self.found if (claim := self._claim(path))]
         self.own_tags = self._own_tags({claim.tag for claim in claims} - {""}, rivals)
         self.files: dict[tuple[str, str, str, int], list[_Claim]] = defaultdict(list)  # by variant, track, id, repeat
         numbered: Counter[tuple[str, str, str, Path]] = Counter()
         for claim in sorted(claims, key=lambda claim: claim.number):
             variant = next((part for part in self._folders(claim.path) if part in variants), "")
-            run = re.search(r"-run_(\d\d)$", "/".join(self._folders(claim.path)))  # Physics-IQ's run folders
             for item in claim.items if claim.tag in ("", *self.own_tags) else ():
-                place, repeat = (variant, item.track, item.id), int(run[1]) - 1 if run else claim.repeat
+                place, repeat = (variant, item.track, item.id), claim.repeat
                 if repeat is None:
                     repeat = numbered[*place, claim.path.parent]
                     numbered[*place, claim.path.parent] += 1
@@ -156,13 +155,17 @@ class Folder:
             return _Claim(path, items + claim.items if claim and not is_spelled_out else items)
         return claim
 
+    def _in_its_run(self, claim: _Claim) -> _Claim:
+        """Physics-IQ's folders, such as veo-bpp-run_01, name the model and the repeat."""
+        if not (run := re.search(r"(?:([^/]+)-(?:bpp|op))?-run_(\d\d)$", "/".join(self._folders(claim.path)))):
+            return claim
+        return replace(claim, repeat=int(run[2]) - 1, tag=claim.tag or run[1] or "")
+
     def _named(self, stem: str, path: Path) -> _Claim | None:
         if items := self._owners(stem, path):
             return _Claim(path, items)
         if (found := re.fullmatch(r"(.+)\.(\d+)", stem)) and (items := self._owners(found[1], path)):
             return _Claim(path, items, int(found[2]) - 1)
-        if stem[4:5] in ("", "_") and (items := self._owners(f"{stem[:4]}_*", path)):
-            return _Claim(path, items)
         cuts = [cut.start() for cut in re.finditer("[_-]", stem)]
         endings = list(_endings(stem, cuts, path))
         # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
@@ -173,7 +176,8 @@ class Folder:
             for cut, number, tag in endings:
                 if items := self._owners(stem[start:cut], path):
                     return _Claim(path, items, None, number, tag or prefix)
-        return None
+        items = self._owners(f"{stem[:4]}_*", path) if stem[4:5] in ("", "_") else []
+        return _Claim(path, items) if items else None
 
     def _owners(self, stem: str, path: Path) -> list[Item]:
         """The items of this name that the file's folders do not contradict."""

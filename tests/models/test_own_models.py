@@ -340,3 +340,22 @@ def test_a_vr_bench_clip_of_another_game_or_split_is_not_taken(tmp_path, clip, i
     write(tmp_path / "clips" / clip / "1/easy/easy_0001.mp4", "")
     folder = Folder(make_model({"name": "mine", "folder": str(tmp_path / "clips")}), items)
     assert isinstance(folder.clip(items[0], "", 0), Path) == is_taken
+
+
+EVENT = "0001_perspective-left_trimmed-ball"
+
+
+@pytest.mark.parametrize(
+    ("files", "veo", "kling"),
+    [
+        (["veo-3.1-bpp-run_01/0001_a.mp4", "kling-bpp-run_02/0001_a.mp4"], [0, None], [None, 1]),
+        ([f"{EVENT}_kling_seed0.mp4", f"{EVENT}_kling_seed1.mp4"], [None, None], [0, 1]),
+        ([f"{EVENT}_00001.mp4", f"{EVENT}_00002.mp4"], [0, 1], [0, 1]),
+    ],
+)
+def test_physics_iqs_clips_go_to_the_model_and_repeat_that_their_names_give(lab, files, veo, kling):
+    lab.events(models=[{"name": name, "folder": "clips"} for name in ("veo-3.1", "kling")], repeats=2)
+    (lab.folder / "events.csv").write_text(f"id,video,inflection_s\n{EVENT},event.mp4,0.5")
+    paths = [moving_square(lab.folder / "clips" / name) for name in files]
+    found = [paths.index(case.file) if case.file in paths else None for case in lab.opened().cases]
+    assert found == veo + kling

@@ -171,6 +171,8 @@ class Folder:
         # VGI-Bench's judge wants <model>_<id>, and skips names that start with _
         for start in [0, *(cut + 1 for cut in cuts if stem[cut] == "_" != stem[0])]:
             prefix = stem[: max(start - 1, 0)]
+            if prefix.isdecimal() and stem[start:].isdecimal():  # 0_1 may be the second try at 0
+                continue
             if items := self._owners(stem[start:], path):
                 return _Claim(path, items, tag=prefix)
             for cut, number, tag in endings:

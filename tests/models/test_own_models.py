@@ -359,3 +359,7 @@ def test_physics_iqs_clips_go_to_the_model_and_repeat_that_their_names_give(lab,
     paths = [moving_square(lab.folder / "clips" / name) for name in files]
     found = [paths.index(case.file) if case.file in paths else None for case in lab.opened().cases]
     assert found == veo + kling
+
+
+def test_a_number_is_no_models_name_beside_a_numbered_id(tmp_path):
+    assert matched(tmp_path, ["task/0", "task/1"], "data/task", ["0_1.mp4"]) == {"0": None, "1": None}

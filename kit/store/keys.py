@@ -8,14 +8,25 @@ import hashlib
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kit.common.files import digest
 from kit.items import Item, Span
 from kit.models import user_code
-from kit.models.backends import Diffusion, Fal, Function, HostedGenerator, LocalVLM, OpenAIChat, VideoServer
-from kit.models.base import VLM, Generator, Model, Part, Picture, Video
+from kit.models.backends import (
+    Control,
+    Diffusion,
+    Fal,
+    Function,
+    HostedGenerator,
+    LocalVLM,
+    OpenAIChat,
+    SavedClips,
+    VideoServer,
+)
+from kit.models.base import VLM, Generator, Hosted, HostedVLM, Model, Part, Picture, Priced, Video
 from kit.models.diffusion_options import noise_level
 from kit.store import Store
 from kit.variants import Variant
@@ -130,8 +141,32 @@ def _weights(name: str, store: Store) -> Any:
     return store.hash(Path(name)) if name[:1] == "/" or name[1:2] == ":" else name
 
 
+@cache
+def _other_settings(backend: type[Model]) -> set[str]:
+    """Those of a new back end. All of them count, until the recipes below spell out the ones that shape its output."""
+    spelled_out = (
+        Generator,
+        Priced,
+        Hosted,
+        VLM,
+        HostedVLM,
+        Control,
+        SavedClips,
+        Function,
+        Diffusion,
+        Fal,
+        VideoServer,
+        LocalVLM,
+    )
+    return set(backend.model_fields).difference(
+        *(each.model_fields for each in spelled_out if issubclass(backend, each))
+    )
+
+
 def _model(model: Model, store: Store) -> Recipe:
+    others = _other_settings(type(model))
     return {
+        **_if_set(settings=others and model.model_dump(mode="json", include=others)),
         "backend": model.backend,
         "id": _weights(model.id, store),
         "revision": model.revision,

@@ -12,7 +12,8 @@ import yaml
 from kit import KitError, load_items
 from kit.common.files import digest
 from kit.media.images import read_image
-from kit.store import keys
+from kit.models.base import Generator
+from kit.store import Store, keys
 from kit.suites.builtin import scene_items
 from kit.variants import default_prompts
 from tests.lab import Lab
@@ -99,3 +100,12 @@ def test_built_in_scenes_never_change(tmp_path, monkeypatch):
 
 def test_no_key_takes_a_name_from_the_code():
     assert not re.search(r"__name__|__module__|__qualname__|asdict|vars\(", Path(keys.__file__).read_text())
+
+
+def test_a_new_back_ends_settings_are_in_its_keys(tmp_path):
+    class Shade(Generator):
+        row: int = 20
+
+    store = Store(tmp_path)
+    recipes = [keys.generator_recipe(Shade(name="s", backend="shade", row=row), store) for row in (20, 60)]
+    assert [recipe["settings"] for recipe in recipes] == [{"row": 20}, {"row": 60}]

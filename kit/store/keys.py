@@ -81,6 +81,7 @@ _ITEMS: dict[str, Callable[[Any], Recipe]] = {
         **_if_set(gold_video=item.gold_video),
     },
 }
+_METHODS = ("paper", "blind", "motion", "outcome", "rules", "ending")  # any other is keyed by all the item's fields
 # What only the methods that read pixels use.
 _GEOMETRY: dict[str, Callable[[Any], Recipe]] = {
     "perception": lambda item: _if_set(points=item.points),
@@ -301,6 +302,8 @@ def verdict(
     if ":" in judge.method:  # a user's judge may read any field
         code = [store.hash(file) for file in [*user_code.files(judge.method, judge.folder), *map(Path, judge.weights)]]
         recipe |= {"item": content(_every_field(item), store), "code": code}
+    elif judge.method not in _METHODS:
+        recipe["item"] = content(_every_field(item), store)
     elif judge.method != "paper" and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)
     return digest(recipe | _if_set(picture=picture, fps=fps, read_reply=read_reply, goal=goal))
@@ -308,7 +311,8 @@ def verdict(
 
 def check(item: Item, method: str, version: int, store: Store) -> str:
     """Whether a keyless method can read an item. What it finds names the item."""
-    return digest([item.id, method, version, item_recipe(item, store), content(_GEOMETRY[item.track](item), store)])
+    read = _GEOMETRY.get(item.track, _every_field) if method in _METHODS else _every_field
+    return digest([item.id, method, version, item_recipe(item, store), content(read(item), store)])
 
 
 def answer(item: Item, model: VLM, prompts: Sequence[str], picture: Mapping[str, Any], store: Store) -> str:

@@ -11,10 +11,13 @@ import yaml
 
 from kit import KitError, load_items
 from kit.common.files import digest
+from kit.items import Item
+from kit.judges.context import Judge
 from kit.media.images import read_image
 from kit.models.base import Generator
 from kit.store import Store, keys
 from kit.suites.builtin import scene_items
+from kit.tracks.procedure import Task
 from kit.variants import default_prompts
 from tests.lab import Lab
 
@@ -109,3 +112,14 @@ def test_a_new_back_ends_settings_are_in_its_keys(tmp_path):
     store = Store(tmp_path)
     recipes = [keys.generator_recipe(Shade(name="s", backend="shade", row=row), store) for row in (20, 60)]
     assert [recipe["settings"] for recipe in recipes] == [{"row": 20}, {"row": 60}]
+
+
+def test_a_new_method_is_keyed_by_all_of_an_items_fields(tmp_path):
+    store, judge = Store(tmp_path), Judge(method="top")
+    (clip := tmp_path / "clip.mp4").write_text("")
+    same = {"version": 1, "prompts": [], "clip": clip, "fps": None, "picture": {}}
+    same |= dict.fromkeys(["transcript", "description", "read_reply", "goal"], "")
+    tasks = [Task(id="t", prompt="Go.", goal="", extra={"want": want}) for want in "12"]
+    items = tasks + [Item(track="counting", id="t", extra=task.extra) for task in tasks]
+    assert len({keys.verdict(store, item, judge, **same) for item in items}) == 4
+    assert len({keys.check(item, "top", 1, store) for item in items}) == 4

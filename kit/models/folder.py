@@ -29,8 +29,10 @@ _ENDINGS = [
 
 # Data sets that repeat their items' names: such a name, and each kind of folder that tells whose it is.
 _REPEATED_NAMES = {
-    r"(easy|medium|hard)_\d+": ["train|eval", r"maze(3d)?|irregular_maze|pathfinder|sokoban|trapfield"],  # VR-Bench
-    r"\d+": [r"[A-Z]-\d+_.+"],  # VBVR
+    # VR-Bench's split, game and skin
+    r"(easy|medium|hard)_\d+": ["train|eval", "maze(3d)?|irregular_maze|pathfinder|sokoban|trapfield", r"\d"],
+    # VBVR's task and sample. In 00000/ComfyUI_00001.mp4, the second number is only a counter.
+    r"\d+": [r"[A-Z]-\d+_.+", r"0\d{4}"],
 }
 _REFERENCES = {"ground_truth", "first_frame", "final_frame", "input_video", "target_video", "gold", "gold_video"}
 
@@ -145,14 +147,9 @@ class Folder:
 
     def _claim(self, path: Path) -> _Claim | None:
         claim = self._named(path.name if path.is_dir() else path.stem, path)
-        for folder in () if path.name.startswith("_") else reversed(self._folders(path)):  # as <id>/video.mp4
-            if not (items := self._owners(folder, path)):
-                continue
-            if claim and (not folder.isdecimal() or claim.items == items):
-                return claim
-            # In 00000/ComfyUI_00001.mp4 either number may be the counter, unless the folders spell out task/00000.
-            is_spelled_out = all("/" in item.id and f"/{item.id}/" in path.as_posix() for item in items)
-            return _Claim(path, items + claim.items if claim and not is_spelled_out else items)
+        for folder in reversed(self._folders(path)):  # as <id>/video.mp4
+            if not claim and not path.name.startswith("_") and (items := self._owners(folder, path)):
+                claim = _Claim(path, items)
         return claim
 
     def _in_its_run(self, claim: _Claim) -> _Claim:

@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -61,7 +61,7 @@ def typical_cost(model: VLM, calls: float, pictures: float, video: Video | None 
     )
 
 
-def paid_for(calls: Sequence[Call], kept_in: object = "") -> dict[str, float]:
+def paid_for(calls: Sequence[Mapping[str, Any]], kept_in: object = "") -> dict[str, float]:
     """Dollars by call. One from before release 0.3 has no key, and is named by its place in the file that keeps it."""
     return {call.get("key") or f"{kept_in} {at}": call["usd"] for at, call in enumerate(calls)}
 

@@ -321,23 +321,29 @@ def test_a_counter_in_a_files_name_does_not_move_it_to_another_numbered_item(tmp
     samples = [f"O-1_fill/{number:05}" for number in range(3)]
     clips = [f"{sample}/{name.format(number)}" for number, sample in enumerate(samples[:2], 1)]
     assert matched(tmp_path, samples, "data", clips) == dict(zip(samples, [*clips, None], strict=True))
-    assert set(matched(tmp_path, samples, "data/O-1_fill", clips).values()) == {None}
+    assert matched(tmp_path, samples, "data/O-1_fill", clips) == {"00000": clips[0], "00001": clips[1], "00002": None}
+
+
+def test_numbered_items_are_found_below_a_numbered_seed(tmp_path):
+    clips = {"1": "seed/1/1.mp4", "2": "seed/1/2.mp4", "3": "seed/1/mine_3.mp4"}
+    assert matched(tmp_path, [f"task/{id_}" for id_ in clips], "data/task", clips.values()) == clips
 
 
 @pytest.mark.parametrize("suite", ["data", "data/O-1_fill"])
 def test_the_clip_of_a_task_that_is_not_loaded_goes_to_no_namesake(tmp_path, suite):
-    clips = ["O-1_fill/00000.mp4", "O-2_turn/00000.mp4", "O-2_turn/00001.mp4"]
+    clips = ["O-1_fill/00000.mp4", "O-2_turn/00000.mp4", "O-2_turn/00001.mp4", "O-1_fill/00007/ComfyUI_00001.mp4"]
     found = matched(tmp_path, ["O-1_fill/00000", "O-1_fill/00001"], suite, clips)
     assert [found[id_] for id_ in sorted(found)] == [clips[0], None]
 
 
 @pytest.mark.parametrize(
-    ("clip", "is_taken"), [("eval/maze", True), ("run/maze", True), ("train/maze", False), ("trapfield", False)]
+    ("clip", "is_taken"),
+    [("eval/maze/1", True), ("run/maze/1", True), ("train/maze/1", False), ("trapfield/1", False), ("2", False)],
 )
-def test_a_vr_bench_clip_of_another_game_or_split_is_not_taken(tmp_path, clip, is_taken):
+def test_a_vr_bench_clip_of_another_game_split_or_skin_is_not_taken(tmp_path, clip, is_taken):
     picture = tmp_path / "eval/maze/1/easy/images/easy_0001.png"
     items = [Task(id=f"1/easy/easy_000{number}", image=picture, prompt="Go.", goal="") for number in (1, 2)]
-    write(tmp_path / "clips" / clip / "1/easy/easy_0001.mp4", "")
+    write(tmp_path / "clips" / clip / "easy/easy_0001.mp4", "")
     folder = Folder(make_model({"name": "mine", "folder": str(tmp_path / "clips")}), items)
     assert isinstance(folder.clip(items[0], "", 0), Path) == is_taken
 

@@ -679,4 +679,5 @@ def test_methods_give_each_variants_prompt_and_each_models_number_of_clips(lab, 
     assert text.count("paragraph{Prompt") == 2
     assert re.search(r"in the variant terse.*\nCarry on", text)
     tries = [rows(model, [1] * 3, repeat=repeat) for model, count in (("a", 4), ("b", 2)) for repeat in range(count)]
+    tries.append(rows("control/frozen", [0] * 3))
     assert re.search(r"with 2(–|--)4 clips of each", methods(report_of(tmp_path / "uneven", *tries).sources))

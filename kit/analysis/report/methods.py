@@ -92,7 +92,8 @@ def _sentences(sources: Sources, boards: Sequence[Scoreboard]) -> Iterator[str]:
         if names := dict.fromkeys(run["sources"].get(track, "a suite that was not recorded") for run in own):
             yield f"The {track} items come from {' and '.join(names)}."
     for board in boards:
-        items, tries = board.rows["item"].nunique(), board.generated.groupby("row")["repeat"].max() + 1
+        made = board.generated[~board.generated.kind.isin(SCRIPTED)]
+        items, tries = board.rows["item"].nunique(), made.groupby("row")["repeat"].max() + 1
         what = f"{board.track.capitalize()}{', with image models,' if board.images else ''}"
         each = f", with {_span(tries)} clips of each from a model" if tries.max() > 1 else ""
         yield f"{what} has {counted(items, 'item')}{each}. {board.judged}"

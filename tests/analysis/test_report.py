@@ -681,3 +681,28 @@ def test_methods_give_each_variants_prompt_and_each_models_number_of_clips(lab, 
     tries = [rows(model, [1] * 3, repeat=repeat) for model, count in (("a", 4), ("b", 2)) for repeat in range(count)]
     tries.append(rows("control/frozen", [0] * 3))
     assert re.search(r"with 2(–|--)4 clips of each", methods(report_of(tmp_path / "uneven", *tries).sources))
+
+
+def both_tracks(model, asked, rendered, **columns):
+    scores = {model: rendered, "control/oracle": 1, "control/frozen": 0}
+    futures = [
+        rows(name, [score] * 30, track="prediction", method="paper", **columns) for name, score in scores.items()
+    ]
+    return [rows(model, [asked] * 30, **columns), *futures]
+
+
+def test_each_variant_that_a_study_begins_with_has_its_own_gap(tmp_path):
+    report_of(tmp_path / "one", *both_tracks("a", 0, 0, variant="base"), *both_tracks("a", 1, 1, variant="cot"))
+    report_of(tmp_path / "two", *both_tracks("b", 0, 1, variant="cot"))
+    report = Report([tmp_path / "one", tmp_path / "two"])
+    assert set(tables(report, "gap")) == {"gap", "gap-perception-cot-prediction-cot"}
+    assert "than it answers: b (by 100 points). That is for perception with the variant cot and" in repr(report)
+    assert "cot on a in perception (+100 points)" in repr(report)
+
+
+def test_a_combined_report_keeps_baselines_whose_variant_no_generator_has(tmp_path):
+    report_of(tmp_path / "one", rows("a", [1, 0] * 15))
+    report_of(
+        tmp_path / "two", rows("vlm", [1] * 30, kind="baseline", method="choice", setting="native", variant="base")
+    )
+    assert re.search(r"vlm \(A\) +baseline +100.0", Report([tmp_path / "one", tmp_path / "two"]).headline())

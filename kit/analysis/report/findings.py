@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import pandas as pd
 
@@ -154,8 +155,11 @@ def _resting_on(sources: Sources, boards: list[Scoreboard], lines: Iterator[str]
 
 
 def _gap(sources: Sources) -> Iterator[str]:
-    deciding = [board for board in sources.track("prediction") if passes(board.rows).notna().any()]
-    for asked, rendered in zip(sources.track("perception")[:1], deciding, strict=False):
+    first_judges: dict[tuple[str, str], tuple[Scoreboard, Scoreboard]] = {}
+    for asked, rendered in sources.pairs:
+        if passes(rendered.rows).notna().any():
+            first_judges.setdefault((asked.variant, rendered.variant), (asked, rendered))
+    for asked, rendered in first_judges.values():
         table = gap_between(asked, rendered).query("not is_broken").dropna(subset="gap").set_index("row")
         table = table[~table.kind.isin(SCRIPTED)]
         unread = table.perception_at_most - table.perception
@@ -167,7 +171,7 @@ def _gap(sources: Sources) -> Iterator[str]:
 
 
 def _said_and_shown(sources: Sources) -> Iterator[str]:
-    for board in sources.track("perception")[:1]:
+    for _, (board, *_) in groupby(sources.track("perception"), lambda board: board.variant):  # by its first judge
         rows = board.generated
         if board.is_broken or not (rows.said != "").any():
             continue
@@ -189,7 +193,7 @@ def _said_and_shown(sources: Sources) -> Iterator[str]:
 
 
 def _variants(sources: Sources) -> Iterator[str]:
-    if len(sources.boards) == len(sources.main_boards):
+    if sources.results.variant.nunique() < 2:
         return
     pairs = compare_variants(sources.trusted[~sources.trusted.kind.isin(SCRIPTED)])
     judges = pairs.drop_duplicates(JUDGE).track.value_counts()

@@ -192,7 +192,9 @@ def split(
     if (rows := complete(results)).empty:
         return []
     rows = named(rows).assign(images=rows.kind == "image")
-    is_guest = (rows.method == "choice") & rows.track.isin(rows.track[rows.method != "choice"].unique())
+    is_guest = (rows.method == "choice") & (rows.method != "choice").groupby([rows.track, rows.variant]).transform(
+        "any"
+    )
     is_leak, key = rows.setting.isin(LEAKS), [*JUDGE, "variant", "images"]
     variants, judges = list(rows.variant.unique()), rows.loc[~is_guest, key].drop_duplicates().to_numpy().tolist()
     boards: list[Scoreboard] = []

@@ -1,7 +1,6 @@
 """What a model knows against what it shows: the gap, said against shown, the same scene in both tracks, and twins."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -18,7 +17,7 @@ from kit.store.columns import UNREAD
 
 
 def gap(sources: Sources) -> Parts:
-    for asked, rendered in product(sources.track("perception"), sources.track("prediction")):
+    for asked, rendered in sources.pairs:
         if (table := gap_between(asked, rendered)).empty:
             continue
         if table.is_broken.any():
@@ -105,7 +104,7 @@ def _rule(board: Scoreboard) -> str:
 
 def scenes(sources: Sources) -> Parts:
     key = ["row", "scene", "repeat"]
-    for asked, rendered in product(sources.track("perception"), sources.track("prediction")):
+    for asked, rendered in sources.pairs:
         futures = _right(rendered).query("scene != ''")[[*key, "right"]]
         rows = _right(asked).merge(futures, on=key, suffixes=("", "_future"))
         if len(rows):

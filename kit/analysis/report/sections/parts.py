@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,15 @@ class Sources:
         return [board for board in self.boards if (board.track, board.variant) in firsts]
 
     @cached_property
+    def pairs(self) -> list[tuple[Scoreboard, Scoreboard]]:
+        """A perception and a prediction board. Their variants differ only if the other track lacks one of them."""
+        asked, rendered = self.track("perception"), self.track("prediction")
+        in_both = {board.variant for board in asked} & {board.variant for board in rendered}
+        return [
+            (a, b) for a, b in product(asked, rendered) if a.variant == b.variant or {a.variant, b.variant} - in_both
+        ]
+
+    @cached_property
     def trusted(self) -> pd.DataFrame:
         """The results without those of a broken judge."""
         broken = [(board.track, board.method, board.judge) for board in self.boards if board.is_broken]
@@ -48,8 +58,8 @@ class Sources:
         words = [board.track or "these results"]
         if len({(other.method, other.judge) for other in rivals}) > 1:
             words.append(f"under {judge_name(board.method, board.judge)}")
-        if board.variant and len({other.variant for other in rivals}) > 1:
-            words.append(f"with the variant {board.variant}")
+        if len({other.variant for other in rivals}) > 1:
+            words.append(f"with the variant {board.variant}" if board.variant else "with no variant")
         return " ".join(words)
 
     def with_looks(self, draw: Callable[..., Any], *data: Any, **options: Any) -> Callable[[Any], Any]:

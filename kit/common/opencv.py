@@ -9,7 +9,7 @@ class _OnFirstUse:
     def __getattr__(self, name: str) -> object:
         import cv2  # under the import lock, which a LazyLoader would not hold while OpenCV replaces its own module
 
-        return getattr(cv2, name)
+        return vars(self).setdefault(name, getattr(cv2, name))
 
 
 if TYPE_CHECKING:

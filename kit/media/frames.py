@@ -26,7 +26,7 @@ from kit.media.source import SLACK, CannotSeek, Source, all_times, decode_all, d
 from kit.media.with_decord import decord_pixels
 
 MAX_BYTES = 4 * 2**30  # of pixels returned by one call
-READ_AHEAD_BYTES = 2**26
+READ_AHEAD_BYTES = 2**25  # more would only be memory to map afresh for each clip
 BATCH = 4  # frames that the reading thread hands over at once
 Times = Sequence[float] | NDArray[np.float64]
 Found = list[tuple[float, Pixels]]

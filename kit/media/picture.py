@@ -16,6 +16,8 @@ Size = tuple[int, int]  # width, height
 PQ, HLG = 16, 18  # the HDR transfer functions, as ITU-T H.273 numbers them
 # Of red and blue, by H.273's number for the matrix: BT.709, and BT.601, which FFmpeg assumes where none is named.
 LUMA_WEIGHTS = {1: (0.2126, 0.0722)} | dict.fromkeys((2, 5, 6), (0.299, 0.114))
+# Without full chroma, FFmpeg's scaler darkens the picture by two levels.
+SHRINKING, ENLARGING = (each | Interpolation.FULL_CHR_H_INT for each in (Interpolation.AREA, Interpolation.BICUBIC))
 WHITE_NITS = 203  # where HDR puts a sheet of paper (ITU-R BT.2408)
 BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
@@ -49,14 +51,12 @@ class Display:
         """Scaling happens inside the colour conversion, so no full-size RGB frame is made."""
         width, height = size[::-1] if self.transposed else size
         hdr = self.transfer in (PQ, HLG)
-        # Without full chroma, FFmpeg's scaler darkens the picture by two levels.
-        method = Interpolation.AREA if width < frame.width else Interpolation.BICUBIC
         rgb = scaler.reformat(
             frame,
             width,
             height,
             "rgb48le" if hdr else "rgb24",
-            interpolation=method | Interpolation.FULL_CHR_H_INT,
+            interpolation=SHRINKING if width < frame.width else ENLARGING,
             threads=1,
         )
         pixels = rgb.to_ndarray()

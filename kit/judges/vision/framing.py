@@ -66,10 +66,11 @@ class Sketcher:
 
     def sketch(self, framing: Array) -> Array:
         placed = self._to_small @ _square(framing) @ self._to_picture
-        across, down = sigmas = tuple((0.9 * placed.diagonal()).round(1).clip(0.1, SOFTEST).tolist())
+        sigmas = tuple((0.9 * placed.diagonal()).round(1).clip(0.1, SOFTEST).tolist())
         if sigmas not in self._softened:
-            kernel = 2 * round(2 * across) + 1, 2 * round(2 * down) + 1
-            self._softened[sigmas] = cv2.GaussianBlur(self._grey, kernel, across, sigmaY=down)
+            # GaussianBlur would wake OpenCV's threads, which then spin for longer than the blur takes.
+            across, down = (cv2.getGaussianKernel(2 * round(2 * sigma) + 1, sigma, cv2.CV_32F) for sigma in sigmas)
+            self._softened[sigmas] = cv2.sepFilter2D(self._grey, -1, across, down)
         return unframed(self._softened[sigmas], placed, self._sketch_size, exact=True)
 
     def watched(self, mask: Array, framing: Array) -> Array:

@@ -104,7 +104,8 @@ class ByColour:
         if width > 1.5 * piece.size[0] * across or height > 1.5 * piece.size[1] * down:  # else it is one body
             # Opening drops the thin seam of a third hue where two colours meet. Near patches are one body.
             mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, square(3)) if piece.side * across > 7 else mask
-            count, numbers = cv2.connectedComponents(grown(mask, 0.2 * piece.side * across))
+            joined = grown(mask, 0.2 * piece.side * across)
+            count, numbers = cv2.connectedComponents(joined, ltype=cv2.CV_16U)  # 32 bits would wake OpenCV's threads
             areas = np.bincount(numbers[mask > 0].astype(int), minlength=count)
             largest = (number for number in np.argsort(-areas)[:4].tolist() if areas[number] >= SPECK * whole)
             bodies = [mask & equal(numbers, number) for number in largest]

@@ -17,7 +17,7 @@ from kit.common.files import anchored, write
 from kit.conditions import Condition
 from kit.errors import KitError
 from kit.media.arrays import as_frames, is_animation, read_animation, read_frame_folder
-from kit.media.frames import all_frames, check_whole, frames_to_judge, probe, read_ahead, stills, stretched_at
+from kit.media.frames import Early, all_frames, check_whole, frames_to_judge, probe, read_ahead, stills, stretched_at
 from kit.media.images import IMAGE_SUFFIXES, read_image, resized
 from kit.media.picture import Pixels, Size, fit
 from kit.media.writing import playable, write_video
@@ -102,13 +102,13 @@ class Clip:
         write_video(folder / "clip.mp4", self._held or [], self.fps)
         return folder / "clip.mp4"
 
-    def timed_frames(self, size: Size) -> Iterator[tuple[float, Pixels]]:
-        """Each frame with its time, fitted inside `size`. A damaged file raises KitError."""
+    def timed_frames(self, size: Size, early: Early = None) -> Iterator[tuple[float, Pixels]]:
+        """Each frame with its time, fitted inside `size`. A damaged file raises KitError. `early`: see `read_ahead`."""
         if not self._held:
-            return frames_to_judge(self.video, fit(self.size, size))
+            return frames_to_judge(self.video, fit(self.size, size), early=early)
         fps, size = self.fps, fit(self.size, size)
         timed = ((index / fps, frame) for index, frame in enumerate(self._held))
-        return timed if size == self.size else read_ahead(timed, resized, size)
+        return timed if size == self.size else read_ahead(timed, resized, size, early)
 
     def frames_at(self, times: Sequence[float], size: Size) -> list[Pixels]:
         """The frame on screen at each time, stretched to `size`. The last is held past the end."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
-from threading import Event, Semaphore, get_ident
+from threading import Semaphore, get_ident
 
 import numpy as np
 from av import VideoFrame
@@ -29,6 +29,7 @@ MAX_BYTES = 4 * 2**30  # of pixels returned by one call
 READ_AHEAD_BYTES = 2**25  # more would only be memory to map afresh for each clip
 BATCH = 4  # frames that the reading thread hands over at once
 Times = Sequence[float] | NDArray[np.float64]
+Early = Callable[[Pixels], None] | None
 Found = list[tuple[float, Pixels]]
 # Threads that wait on a service outnumber the cores. Decoding in turn bounds memory, and gets the first call out early.
 _cores = Semaphore(os.process_cpu_count() or 1)
@@ -140,12 +141,16 @@ def iter_frames(
 
 
 def frames_to_judge(
-    video: str | Path, size: Size, span: tuple[float, float] | None = None
+    video: str | Path, size: Size, span: tuple[float, float] | None = None, early: Early = None
 ) -> Iterator[tuple[float, Pixels]]:
     """Every frame with its time, at this size. Without a span, it also does `check_whole`."""
     source, scalers = read_source(video), defaultdict[int, VideoReformatter](VideoReformatter)  # one for each thread
     decoded = _decode_span(source, *span) if span else _decode_checked(source)
-    return read_ahead(decoded, lambda frame, size: source.display.shrink(frame, size, scalers[get_ident()]), size)
+
+    def scale(frame: VideoFrame, size: Size) -> Pixels:
+        return source.display.shrink(frame, size, scalers[get_ident()])
+
+    return read_ahead(decoded, scale, size, early)
 
 
 def _decode_span(source: Source, start: float, end: float) -> Iterator[tuple[float, VideoFrame]]:
@@ -154,35 +159,36 @@ def _decode_span(source: Source, start: float, end: float) -> Iterator[tuple[flo
 
 
 def read_ahead[Frame](
-    timed: Iterator[tuple[float, Frame]], scale: Callable[[Frame, Size], Pixels], size: Size
+    timed: Iterator[tuple[float, Frame]], scale: Callable[[Frame, Size], Pixels], size: Size, early: Early = None
 ) -> Iterator[tuple[float, Pixels]]:
     """The frames at this size. A spare core decodes and scales the next ones while the caller works on these.
 
-    A caller that has caught up scales for itself, so that neither core waits for the other.
+    It leaves the scaling of the very next batch to the caller, so that neither core waits for the other. `early` is
+    called with each frame that it does scale, and can do some more of the caller's work.
     """
     if not has_spare_cores():
         yield from ((time, scale(frame, size)) for time, frame in timed)
         return
-    pool, has_caught_up = ThreadPoolExecutor(1), Event()
+    pool, taken = ThreadPoolExecutor(1), 0
 
-    def read() -> tuple[Found, deque[tuple[float, Frame]]]:
+    def read(batch: int) -> tuple[Found, deque[tuple[float, Frame]]]:
         scaled, left = Found(), deque(islice(timed, BATCH))
-        while left and not has_caught_up.is_set():
+        while left and batch > taken:
             time, frame = left.popleft()
-            scaled.append((time, scale(frame, size)))
+            scaled.append((time, pixels := scale(frame, size)))
+            if early:
+                early(pixels)
         return scaled, left
 
     try:
-        batches = 1 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
-        coming = deque(pool.submit(read) for _ in range(batches))
+        batches = 2 + min(READ_AHEAD_BYTES // (BATCH * size[0] * size[1] * 3), 32)
+        coming = deque(pool.submit(read, batch) for batch in range(batches))
         while True:
-            if not coming[0].done():
-                has_caught_up.set()
             scaled, left = coming.popleft().result()
-            has_caught_up.clear()
+            taken += 1
             if not (scaled or left):
                 return
-            coming.append(pool.submit(read))
+            coming.append(pool.submit(read, taken + len(coming)))
             yield from scaled
             yield from ((time, scale(frame, size)) for time, frame in left)
     finally:

@@ -9,6 +9,7 @@ from PIL import Image
 
 import kit
 from kit.items import CANVAS
+from kit.judges.vision.camera import Camera, Scene
 from kit.media.images import letterbox
 from kit.media.writing import write_video
 from tests import skins
@@ -290,3 +291,17 @@ def test_the_plan_names_an_unreadable_item_and_its_clip_is_not_bought(lab, servi
     assert "cannot read 1 item, and will not score: mistyped" in lab.printed("plan")
     assert lab.run().set_index("item").status.to_dict() == {"typed": "scored", "mistyped": "unreadable"}
     assert len(service.jobs) == 1
+
+
+def test_a_frame_that_was_unframed_early_is_seen_the_same_also_after_the_camera_has_moved():
+    picture = cv2.resize(np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8), (96, 96))
+    frames = [np.roll(cv2.resize(picture, (144, 144)), shift, axis=1) for shift in (0, 0, 3, 3, 3)]
+    plain, early = (Camera(Scene(picture, picture), kit.Clip(frames, 8)) for _ in range(2))
+    for camera in (plain, early):
+        camera.align(0, frames[0])
+    first = early.view.framing
+    for frame in frames[1:]:
+        early.foresee(frame)
+    for time, frame in enumerate(frames[1:], 1):
+        assert np.array_equal(plain.align(time, frame)[1], early.align(time, frame)[1])
+    assert not np.allclose(early.view.framing, first)

@@ -186,15 +186,22 @@ class Camera:
         self._viewed: Array = np.empty(0)  # the frame that gave it
         self._misfit, self._searched_at, self._lost_at = math.inf, -math.inf, math.inf
         self._owes_a_search = False
+        self._foreseen: dict[int, tuple[Array, Array]] = {}  # by a frame's id: a framing, and the frame under it
 
     @property
     def shows_a_card(self) -> bool:
         return not self.view or self.view.is_faded or self._misfit > UNLIKE
 
+    def foresee(self, frame: Array) -> None:
+        """For a thread that reads ahead. Most frames are framed as the latest one was, so it can unframe them."""
+        if view := self.view:
+            self._foreseen[id(frame)] = view.framing, framing.unframed(frame, view.framing, self.scene.size)
+
     def align(self, time: float, frame: Array) -> tuple[View, Array]:
         """The frame's view, and the frame in the picture's own pixels and colours."""
+        placed, pixels = self._foreseen.pop(id(frame), (None, frame))
         if view := self.view:
-            seen = view.of(frame)
+            seen = view.corrected(pixels) if placed is view.framing else view.of(frame)
             was_shown = view.likeness >= SHOWN
             # In a card's colours, the scene itself may fit as badly as that card did.
             is_cut = not was_shown and cv2.norm(frame, self._viewed, cv2.NORM_L1) > CUT * frame.size

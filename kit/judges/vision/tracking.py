@@ -90,7 +90,8 @@ class Tracker:
         trodden = self._ignored.copy()  # a trail on a piece's own route is no change
         size = self._scene.frame_size(clip.size)
         # Aligning a frame also scales it, so only a large one is shrunk first.
-        for time, frame in clip.timed_frames(clip.size if size[0] < clip.size[0] < HALVED_FROM * size[0] else size):
+        size = clip.size if size[0] < clip.size[0] < HALVED_FROM * size[0] else size
+        for time, frame in clip.timed_frames(size, camera.foresee):
             view, seen = camera.align(time, frame)
             if observation and view is last_view and cv2.norm(seen, last_seen, cv2.NORM_INF) <= STILL:
                 yield replace(observation, time=time, is_still=True)

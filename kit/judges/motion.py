@@ -231,7 +231,7 @@ def _timing(made: Film, covered: Array, gold: Film) -> tuple[float, float]:
     watched = (_thumbnail(covered) > 127) & (np.ptp(gold.thumbnails, axis=0) > 8)
     true, own = gold.thumbnails[gold.nearest(instants)], made.thumbnails
     own = own + np.median(true[0] - own[0])  # a change of brightness
-    true, own = true[:, watched], own[:, watched]
+    true, own = (each.compress(watched, axis=1) for each in (true, own))  # indexing would leave rows scattered
     true, own = true - (usual := true.mean(axis=0)), own - usual
     # Each instant's likeness to each of the clip's frames, apart from what never moves.
     products = np.vecdot(true[:, None], own)  # after a matrix product, BLAS's threads would spin for 0.1 s

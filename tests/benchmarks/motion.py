@@ -12,7 +12,7 @@ from tests.published_physics_iq import published_metrics
 
 from .common import DATA, ENCODERS, FOOTAGE, Row, made, timed
 
-ROUNDS = 12  # with 4, the ratio varied by 4% between runs
+ROUNDS = 12  # fewer leave the ratio to the machine's drift
 
 
 def read(path):

@@ -299,10 +299,10 @@ def verdict(
         "transcript": transcript,
         "description": judge.model and description,
     }
-    if ":" in judge.method:  # a user's judge may read any field
-        code = [store.hash(file) for file in [*user_code.files(judge.method, judge.folder), *map(Path, judge.weights)]]
-        recipe |= {"item": content(_every_field(item), store), "code": code}
-    elif judge.method not in _METHODS:
+    if ":" in judge.method:  # a user's judge
+        files = [*user_code.files(judge.method, judge.folder), *map(Path, judge.weights)]
+        recipe["code"] = [store.hash(file) for file in files]
+    if judge.method not in _METHODS:  # it may read any field
         recipe["item"] = content(_every_field(item), store)
     elif judge.method != "paper" and item.track in _GEOMETRY:
         recipe |= content(_GEOMETRY[item.track](item), store)

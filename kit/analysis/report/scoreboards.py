@@ -113,7 +113,7 @@ class Scoreboard:
         is_first = ~table.block.duplicated()
         return table.assign(best=is_top & is_alone & is_first & (blocks.transform("count") > 1) & table["rank"].notna())
 
-    @property
+    @cached_property
     def shows_shared(self) -> bool:
         """Whether the order rests on other means than the models' own."""
         compared = self.standings[self.standings.shared_mean.notna()]

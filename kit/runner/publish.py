@@ -140,10 +140,11 @@ def publish(opened: OpenStudy, reached: Iterable[Place], results: Results | None
             with suppress(KitError):  # an edit may be half done
                 opened = OpenStudy(opened.study.path, opened.session.outputs)
             results, changes = Results(opened), Edits(opened)
-            for progress in opened.look_up(opened.cases, reached):
-                results.add(progress)
-                if progress.case.file:  # a folder's clips were made from the conditions that are about to be replaced
-                    changes.add(progress)
+            with opened.session.store.at_one_look():
+                for progress in opened.look_up(opened.cases, reached):
+                    results.add(progress)
+                    if progress.case.file:  # a folder's clips were made from conditions that are about to be replaced
+                        changes.add(progress)
         results.save()
 
 

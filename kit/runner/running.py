@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
 import pandas as pd
@@ -94,11 +95,12 @@ def survey(
     except KitError as error:
         raise KitError(f"{study.path}: {model.name}: {error}") from None
     opened.check(cases)
-    for progress in opened.look_up(cases, (case.place for case in cases if not isinstance(case.item, Undrawn))):
-        plan.add(progress)
-        changes.add(progress)
-        if results and not plan.left:
-            results.add(progress)
+    found = opened.look_up(cases, (case.place for case in cases if not isinstance(case.item, Undrawn)))
+    with session.store.at_one_look():
+        for batch in batched(found, 100, strict=False):  # short loops stay in the processor's cache
+            for reader in (plan, changes, *([results] if results and not plan.left else [])):
+                for progress in batch:
+                    reader.add(progress)
     try:
         for worker in {id(worker): worker for work in plan.left.values() if (worker := work.cost.worker)}.values():
             check_not_retired(worker)

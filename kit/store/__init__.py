@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +37,9 @@ def read_record(path: str | Path) -> dict[str, Any] | None:
 
 class Store:
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._inside = root, f"{root}{os.sep}"
         self.facts = Facts(root / "facts")
+        self.hash: Callable[[Path], str] = self._hash
         marker = read_record(root / "store.json")
         self._marked = marker is not None
         if marker is not None and marker.get("format") != FORMAT:
@@ -46,10 +50,10 @@ class Store:
 
     def _place(self, shelf: str, key: str, suffix: str) -> str:
         """As text, since working with a Path takes as long as reading a small file."""
-        return f"{self.root}/{shelf}/{key[:2]}/{key}{suffix}"
+        return f"{self._inside}{shelf}/{key[:2]}/{key}{suffix}"
 
     def holds(self, path: Path) -> bool:
-        return str(path).startswith(f"{self.root}{os.sep}")
+        return str(path).startswith(self._inside)
 
     def get(self, shelf: str, key: str, suffix: str = ".json") -> dict[str, Any] | None:
         return read_record(self._place(shelf, key, suffix))
@@ -77,7 +81,16 @@ class Store:
     def file_hash(self, file: Path) -> str:
         return self.facts.get(file, "sha256", file_hash)
 
-    def hash(self, path: Path) -> str:
+    @contextmanager
+    def at_one_look(self) -> Iterator[None]:
+        """For reading a study while no work runs. An item's steps and models then check each of its files only once."""
+        self.hash = lru_cache(maxsize=512)(self._hash)
+        try:
+            yield
+        finally:
+            self.hash = self._hash
+
+    def _hash(self, path: Path) -> str:
         """Of a file or a folder."""
         of_a_file = self.facts.get(path, "sha256", lambda _: "" if path.is_dir() else file_hash(path))
         return of_a_file or content_hash(path, self.file_hash)

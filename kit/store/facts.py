@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from kit.common.files import file_version
@@ -16,11 +15,6 @@ from kit.common.files import file_version
 LENGTH = 20  # of a fact's key and of its value, which are both digests
 TICK_NS = 20_000_000  # a second write within the clock's tick would look the same as the first
 SECOND_NS = 10**9
-
-
-@lru_cache(maxsize=64)  # an item's files are asked for again by each of its steps and models
-def _hashed(spelled: str) -> bytes:
-    return hashlib.sha256(os.fsencode(spelled)).hexdigest()[:LENGTH].encode()
 
 
 class Facts:
@@ -48,7 +42,8 @@ class Facts:
     def _key(path: Path, name: str) -> tuple[bytes, int]:
         now = file_version(path)
         # Without the inode, which may differ between mounts.
-        return _hashed(f"{now.size} {now.modified_ns} {now.changed_ns} {name} {path}"), now.changed_ns
+        spelled = os.fsencode(f"{now.size} {now.modified_ns} {now.changed_ns} {name} {path}")
+        return hashlib.sha256(spelled).hexdigest()[:LENGTH].encode(), now.changed_ns
 
     def _file(self, key: bytes) -> Path:
         return self._folder / f"{key[:3].decode()}.txt"

@@ -53,3 +53,12 @@ def test_a_noted_hash_spares_the_read_and_lapses_when_the_file_changes(tmp_path)
     time.sleep(0.05)
     assert Store(tmp_path / "store").hash(file) == "a" * 20
     assert Store(tmp_path / "store").hash(settled(file, b"two")) == file_hash(file)
+
+
+def test_a_look_at_a_study_leaves_no_stale_hash_behind(tmp_path):
+    file, store = settled(tmp_path / "a", b"one"), Store(tmp_path / "store")
+    with store.at_one_look():
+        first = store.hash(file)
+        settled(file, b"two")
+        assert store.hash(file) == first
+    assert store.hash(file) == file_hash(file) != first

@@ -41,18 +41,19 @@ class Clip:
         self.path = anchored(source, resolves=False) if isinstance(source, str | Path) else None
         self.condition, self._fps = condition, fps
         self.record: dict[str, Any] = {}  # of a clip that the kit made: its prompt, seed, seconds and cost
-        if self.path and not self.path.exists():
+        self.is_file = bool(self.path and self.path.is_file())
+        if self.path and not self.is_file and not self.path.is_dir():
             raise KitError(f"Cannot read {self.path}: there is no such file. Check the path.")
         if not self.path:
             self._held = as_frames(source)
-        if (not self.path or self.path.is_dir()) and not (fps and 0 < fps <= 1000):
+        if not self.is_file and not (fps and 0 < fps <= 1000):
             raise KitError("Frames need their rate, above 0 and up to 1000: kit.Clip(frames, fps=24).")
 
     @cached_property
     def _held(self) -> list[Pixels] | None:
         """The frames of all but a video file, which is decoded whenever it is read."""
         assert self.path
-        if self.path.is_dir():
+        if not self.is_file:
             return read_frame_folder(self.path)
         if is_animation(self.path):
             frames, self._fps = read_animation(self.path)
@@ -75,7 +76,7 @@ class Clip:
     @property
     def given_fps(self) -> float | None:
         """For a folder of frames, without reading it."""
-        return float(self._fps) if self._fps and self.path and self.path.is_dir() else None
+        return float(self._fps) if self._fps and self.path and not self.is_file else None
 
     @property
     def seconds(self) -> float:

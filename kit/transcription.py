@@ -61,7 +61,10 @@ def find_transcript(clip: Clip | Path, model: str, language: str | None, session
 
 def _with_sound(clip: Clip | str | Path) -> Path | None:
     path = clip.path if isinstance(clip, Clip) else anchored(clip, resolves=False)
-    return None if not path or path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES else path
+    if not path or path.suffix.lower() in IMAGE_SUFFIXES:
+        return None
+    is_folder = not clip.is_file if isinstance(clip, Clip) else path.is_dir()
+    return None if is_folder else path
 
 
 def transcribe_together(paths: Sequence[Path], model: str, language: str | None, session: Session) -> None:

@@ -128,14 +128,15 @@ class ClipRecipe:
         if model.setting == "blank":
             condition = condition.blank()
         item, picture, prompt = condition.item, condition.recipe(store), condition.prompt_for(model.output)
+        own_seed = None
         if seed is None:
             seed = keys.default_seed(picture, whole_number("repeat", repeat, 0))
         else:  # a seed copied from the results table finds that repeat's clip
             seed = whole_number("seed", seed, 0)
-            repeat = next((each for each in range(MOST_REPEATS) if keys.default_seed(picture, each) == seed), 0)
-        spelled = keys.clip_recipe(
-            picture, keys.generator_recipe(model.for_track(item.track), store), prompt, repeat, seed
-        )
+            repeats = [each for each in range(MOST_REPEATS) if keys.default_seed(picture, each) == seed]
+            repeat, own_seed = (repeats[0], None) if repeats else (0, seed)
+        settings = keys.generator_recipe(model.for_track(item.track), store)
+        spelled = keys.clip_recipe(picture, settings, prompt, repeat, own_seed)
         spelled |= keys.noise_levels(model)
         if isinstance(model, Control):
             spelled = keys.control_recipe(spelled, [item, model.other] if model.other else [item], store)

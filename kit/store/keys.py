@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from kit.common.files import digest
 from kit.items import Item, Span
 from kit.models import user_code
@@ -171,7 +173,7 @@ def _model(model: Model, store: Store) -> Recipe:
         "backend": model.backend,
         "id": _weights(model.id, store),
         "revision": model.revision,
-        "arguments": model.arguments and model.model_dump(mode="json", include={"arguments"})["arguments"],
+        "arguments": to_jsonable_python(model.arguments, inf_nan_mode="null"),
     }
 
 
@@ -224,9 +226,10 @@ def default_seed(picture: Recipe, repeat: int) -> int:
     return int(digest([picture, repeat]), 16) % 2**31
 
 
-def clip_recipe(picture: Recipe, model: Recipe, prompt: str, repeat: int, seed: int) -> Recipe:
+def clip_recipe(picture: Recipe, model: Recipe, prompt: str, repeat: int, own_seed: int | None) -> Recipe:
+    """`own_seed` is one that is no repeat's default."""
     recipe = picture | model | {"repeat": repeat, "prompt": prompt}
-    return recipe if seed == default_seed(picture, repeat) else recipe | {"seed": seed}
+    return recipe if own_seed is None else recipe | {"seed": own_seed}
 
 
 def control_recipe(clip: Recipe, items: Sequence[Item], store: Store) -> Recipe:

@@ -29,18 +29,21 @@ _IDIOMS = (
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _NUMBER = r"(?i)(?<![\w-])(?<!ty ){}(?![\w-]| (?:hundred|thousand|of)\b)"
 _ONE = r"(?:^|(?<=\bis )|(?<=\bonly )|(?<=\bjust )|(?<=: ))one(?! (?:can|might|could|would)\b)"  # and not "the red one"
+_DIGIT = re.compile(r"\d")
+_MINUS = re.compile(r"(?i)(?:−|(?<!\d )\b(?:minus|negative) )(?=\d)")
+_WORD = re.compile(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+")
 MENTION = "[‹«][A-Z][›»]"
 LISTED = rf"{MENTION}(?:[\s,/&.:)(]*(?:(?:or|and)\s+(?:maybe |perhaps |possibly )?)?(?:option |choice )?{MENTION})*"
 
 
 def words(text: str) -> list[str]:
     """In lower case, without articles. The "A" of "Point A" is none."""
-    found = re.findall(r"(?<!\w)-?\d+(?:[.,:/]\d+)*(?!\w)|\w+", _plain_signs(text).lower())
+    found = _WORD.findall(_plain_signs(text).lower())
     return [word for word in found[:-1] if word not in _ARTICLES] + found[-1:]
 
 
 def _plain_signs(text: str) -> str:
-    return re.sub(r"(?i)(?:−|(?<!\d )\b(?:minus|negative) )(?=\d)", "-", text)
+    return _MINUS.sub("-", text) if _DIGIT.search(text) else text
 
 
 def in_the_options_terms(text: str, options: Sequence[str]) -> str:
@@ -93,7 +96,7 @@ def _mark_signs(text: str, options: Sequence[str]) -> tuple[str, list[str]]:
 
 def _mark_wordings(text: str, options: Sequence[str]) -> str:
     """Longest first, so that "dark red" is not also "red". Behind its own letter first, as options may hold letters."""
-    lettered = ((words(option), letter) for letter, option in zip(LETTERS, options, strict=False))
+    lettered = zip(map(words, options), LETTERS, strict=False)
     wordings = sorted((each for each in lettered if _may_hold(text, each[0])), key=lambda each: -len(str(each[0])))
     for lead in (r"(?<!\w)(?-i:{})\W+?", ""):
         for wording, letter in wordings:
@@ -112,23 +115,25 @@ def _mark_wordings(text: str, options: Sequence[str]) -> str:
     return text
 
 
-def _mark_letters(text: str) -> str:
-    alphabet, sounds = "|".join(_ALPHABET), "|".join(_SOUNDS)
+_SPELLED = "|".join(_ALPHABET)
+_LETTER_PATTERNS = (  # each has two groups: what leads up to the letter, and the letter
+    rf"{_ALONE}()([A-Z]),? (?i:{_SPELLED})\b",  # "C Charlie"
+    rf"{_ALONE}()[(\[]?({_CAPITAL}|[A-Z]{_ENDS})[)\]]?",
+    r"((?i:option|choice) )(A)\b",
+    rf"(?i)({_NAMED}|^|\()([a-z]|{_SPELLED}){_ENDS}\)?",
+    rf"(?i)({_NAMED})({'|'.join(_SOUNDS)}){_ENDS}",  # as Whisper may spell a letter
+    rf"(?i)(\b(?:point|option|choice|label|letter) )({_SPELLED})\b",
+    rf"(?i)(\b(?:is|it's|be|at|through|to|or) )({_SPELLED}){_ENDS}",
+    rf"(?i)()\b({_SPELLED})(?= or ‹)",
+)
 
+
+def _mark_letters(text: str) -> str:
     def mark(found: re.Match[str]) -> str:
-        comma = "," if re.search(alphabet, found[0].lower()) else ""
+        comma = "," if re.search(_SPELLED, found[0].lower()) else ""
         return f"{found[1]}‹{_SOUNDS.get(found[2].lower(), found[2].upper())}›{comma}"
 
-    for pattern in (
-        rf"{_ALONE}()([A-Z]),? (?i:{alphabet})\b",  # "C Charlie"
-        rf"{_ALONE}()[(\[]?({_CAPITAL}|[A-Z]{_ENDS})[)\]]?",
-        r"((?i:option|choice) )(A)\b",
-        rf"(?i)({_NAMED}|^|\()([a-z]|{alphabet}){_ENDS}\)?",
-        rf"(?i)({_NAMED})({sounds}){_ENDS}",  # as Whisper may spell a letter
-        rf"(?i)(\b(?:point|option|choice|label|letter) )({alphabet})\b",
-        rf"(?i)(\b(?:is|it's|be|at|through|to|or) )({alphabet}){_ENDS}",
-        rf"(?i)()\b({alphabet})(?= or ‹)",
-    ):
+    for pattern in _LETTER_PATTERNS:
         text = re.sub(pattern, mark, text)
     return text
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from kit.errors import KitError
 
-spelled = json.JSONEncoder(sort_keys=True).encode
+spelled = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def digest(recipe: Any) -> str:
@@ -122,9 +122,9 @@ def anchored(path: str | Path, resolves: bool = True) -> Path:
     """Jupyter starts a notebook in notebooks/, yet its paths should mean what they mean one folder up."""
     if not isinstance(path, str | os.PathLike):
         raise KitError(f"A path is needed here, not a {type(path).__name__}.")
-    path = (path if isinstance(path, Path) else Path(path)).expanduser()
-    if not path.is_absolute():
-        here = Path.cwd()
+    path = path if isinstance(path, Path) else Path(path)
+    if not path.is_absolute():  # asked first, as it is much quicker than `expanduser`
+        here, path = Path.cwd(), path.expanduser()
         is_above = here.name == "notebooks" and path.parts[:1] != ("..",)
         path = (
             here.parent / path

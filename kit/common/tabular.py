@@ -143,7 +143,9 @@ def _delimited(path: Path, known: set[str], keeps_strays: bool) -> Rows:
 def _replace_in_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
     table, regex = table.copy(), re.compile(pattern)
     for name in table.select_dtypes(include=["object", "string"]):
-        changes = {cell: regex.sub(replacement, cell) for cell in table[name].unique() if isinstance(cell, str)}
+        changes = {
+            cell: regex.sub(replacement, cell) for cell in table[name].unique().tolist() if isinstance(cell, str)
+        }
         if any(old != new for old, new in changes.items()):
             table[name] = [changes.get(cell, cell) for cell in table[name]]
     return table

@@ -98,9 +98,12 @@ def survey(
     found = opened.look_up(cases, (case.place for case in cases if not isinstance(case.item, Undrawn)))
     with session.store.at_one_look():
         for batch in batched(found, 100, strict=False):  # short loops stay in the processor's cache
-            for reader in (plan, changes, *([results] if results and not plan.left else [])):
+            for progress in batch:
+                plan.add(progress)
+                changes.add(progress)
+            if results and not plan.left:
                 for progress in batch:
-                    reader.add(progress)
+                    results.add(progress)
     try:
         for worker in {id(worker): worker for work in plan.left.values() if (worker := work.cost.worker)}.values():
             check_not_retired(worker)

@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from PIL import Image
@@ -15,6 +16,7 @@ from tests.lab import Lab, moving_square
 
 from .common import Row, measured
 
+PAIRS = 3  # in turn, as a shared machine's speed drifts
 MODELS = ["seedance-2.0", "kling-3.0", "wan-2.7", "gemini-omni"]
 
 
@@ -55,13 +57,15 @@ def filled(lab, items):
 def rows():
     for items in (1500, 15000):
         with TemporaryDirectory() as folder:
-            lab, figures, scores = filled(Lab(Path(folder)), items), [], []
-            for release in (True, False):
-                measured(lab, "run", release=release)  # the per-domain notebooks, which the next run keeps
-                figures.append(measured(lab, "run", release=release))
-                scores.append(load_results(lab.results_folder).score)
-        (before_s, _, before_mb, _), (seconds, status, megabytes, _) = figures
-        is_same = status == 0 and scores[1].count() == items * len(MODELS) and scores[0].equals(scores[1])
+            ours = filled(Lab(Path(folder)), items)
+            theirs = Lab(ours.folder, "before").write(**ours.settings)  # one store, and a report for each release
+            runs = [(measured(theirs, "run", release=True), measured(ours, "run")) for _ in range(1 + PAIRS)]
+            scores = [load_results(lab.results_folder).score for lab in (theirs, ours)]
+        before, after = zip(*runs[1:], strict=True)  # the first pair writes the notebooks, which later runs keep
+        before_s, seconds = (median(run[0] for run in side) for side in (before, after))
+        before_mb, megabytes = (median(run[2] for run in side) for side in (before, after))
+        has_finished = not any(run[1] for run in before + after)
+        is_same = has_finished and scores[1].count() == items * len(MODELS) and scores[0].equals(scores[1])
         memory = f"{megabytes:.0f} MB beside {before_mb:.0f} MB{', **missed** half' * (2 * megabytes > before_mb)}"
         note = f"{memory}, with the same scores"
         yield Row(f"`kit run`, {items:,} items × 4 models, all stored", seconds, "0.2.0", before_s, 2, note, is_same)

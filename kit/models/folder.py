@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import dropwhile, product
 from pathlib import Path
 
 from kit.common.files import digest, safe_name
@@ -188,7 +188,7 @@ class Folder:
         # With one item, any other folder may be another item's.
         placed = folders - self._other_folders if self._other_folders else folders & self._id_folders
         items = [item for item in items if "/" not in item.id or placed <= set(_composed(item.id).split("/"))]
-        return [item for item in items if not _is_a_namesakes(item, folders)]
+        return [item for item in items if not _is_a_namesakes(item, [*self._folders(path), path.stem])]
 
     def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:
         """Of the model names that the files carry, those that are this model's."""
@@ -206,14 +206,25 @@ class Folder:
         return spare if len(tags) == 1 else []
 
 
-def _is_a_namesakes(item: Item, folders: set[str]) -> bool:
-    """Whether a clip in these folders is for another task or split, which the suite need not have loaded."""
+def _is_a_namesakes(item: Item, names: Sequence[str]) -> bool:
+    """Whether a clip is for another task or split, which the suite need not have loaded. `names` are its path's."""
     stem, source = item.id.rpartition("/")[2], item.image.parts[-6:] if item.image else ()
-    for kind in (kind for name, kinds in _REPEATED_NAMES.items() if re.fullmatch(name, stem) for kind in kinds):
-        own, theirs = ({name for name in names if re.fullmatch(kind, name)} for names in (source, folders))
-        if own and theirs and not own & theirs:
-            return True
+    for name, (*kinds, number) in _REPEATED_NAMES.items():
+        if re.fullmatch(name, stem):
+            pairs = [(_of_kind(kind, source), _of_kind(kind, names)) for kind in kinds]
+            pairs.append((_numbers(source, kinds[-1], number), _numbers(names, kinds[-1], number)))
+            return any(own and theirs and set(own).isdisjoint(theirs) for own, theirs in pairs)
     return False
+
+
+def _of_kind(kind: str, names: Sequence[str]) -> list[str]:
+    return [name for name in names if re.fullmatch(kind, name)]
+
+
+def _numbers(names: Sequence[str], task: str, number: str) -> list[str]:
+    """A skin or a sample is the first number below its task. Another may be a seed or a training step."""
+    below = list(dropwhile(lambda name: not re.fullmatch(task, name), names))
+    return _of_kind(number, below)[:1] or _of_kind(number, names[:-1])
 
 
 def _endings(stem: str, cuts: Sequence[int], path: Path) -> Iterator[tuple[int, int, str]]:

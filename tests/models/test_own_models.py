@@ -338,7 +338,10 @@ def test_the_clip_of_a_task_that_is_not_loaded_goes_to_no_namesake(tmp_path, sui
 
 @pytest.mark.parametrize(
     ("clip", "is_taken"),
-    [("eval/maze/1", True), ("run/maze/1", True), ("train/maze/1", False), ("trapfield/1", False), ("2", False)],
+    [
+        *(("eval/maze/1", True), ("run/maze/1", True), ("train/maze/1", False), ("trapfield/1", False), ("2", False)),
+        *(("1/maze/2", False), ("maze/2/1", False), ("2/maze/1", True), ("2/maze", False)),  # with a seed's folder
+    ],
 )
 def test_a_vr_bench_clip_of_another_game_split_or_skin_is_not_taken(tmp_path, clip, is_taken):
     picture = tmp_path / "eval/maze/1/easy/images/easy_0001.png"
@@ -346,6 +349,17 @@ def test_a_vr_bench_clip_of_another_game_split_or_skin_is_not_taken(tmp_path, cl
     write(tmp_path / "clips" / clip / "easy/easy_0001.mp4", "")
     folder = Folder(make_model({"name": "mine", "folder": str(tmp_path / "clips")}), items)
     assert isinstance(folder.clip(items[0], "", 0), Path) == is_taken
+
+
+def test_a_numbered_folder_above_a_vbvr_task_is_not_its_sample(tmp_path):
+    items = [
+        Task(id=f"O-1_fill/{name}", image=tmp_path / f"O-1_fill/{name}/first_frame.png", prompt="Go.", goal="")
+        for name in ("00000", "00001")
+    ]
+    for clip in ("05000/O-1_fill/00000.mp4", "00001/O-1_fill/00007/00001.mp4"):
+        write(tmp_path / "clips" / clip, "")
+    folder = Folder(make_model({"name": "mine", "folder": str(tmp_path / "clips")}), items)
+    assert [isinstance(folder.clip(item, "", 0), Path) for item in items] == [True, False]
 
 
 EVENT = "0001_perspective-left_trimmed-ball"

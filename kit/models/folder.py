@@ -211,7 +211,7 @@ def _is_a_namesakes(item: Item, names: Sequence[str]) -> bool:
     stem, source = item.id.rpartition("/")[2], item.image.parts[-6:] if item.image else ()
     for name, (*kinds, number) in _REPEATED_NAMES.items():
         if re.fullmatch(name, stem):
-            pairs = [(_of_kind(kind, source), _of_kind(kind, names)) for kind in kinds]
+            pairs = [(_of_kind(kind, source), _of_kind(kind, names[:-1])) for kind in kinds]
             pairs.append((_numbers(source, kinds[-1], number), _numbers(names, kinds[-1], number)))
             return any(own and theirs and set(own).isdisjoint(theirs) for own, theirs in pairs)
     return False

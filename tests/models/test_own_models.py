@@ -360,6 +360,8 @@ def test_a_numbered_folder_above_a_vbvr_task_is_not_its_sample(tmp_path):
         write(tmp_path / "clips" / clip, "")
     folder = Folder(make_model({"name": "mine", "folder": str(tmp_path / "clips")}), items)
     assert [isinstance(folder.clip(item, "", 0), Path) for item in items] == [True, False]
+    write(exported := folder.expected(items[1], "", 0), "")  # its name begins as a task's folder does
+    assert Folder(folder.model, items).clip(items[1], "", 0) == exported
 
 
 EVENT = "0001_perspective-left_trimmed-ball"

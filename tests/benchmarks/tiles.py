@@ -65,6 +65,7 @@ def with_pyav(path):
                 frame.to_ndarray(width=TILE[0], height=TILE[1], format="rgb24")
 
 
+ROUNDS = 5
 PEERS = {  # each with the modules to import before its clock starts
     "decord": (with_decord, "decord"),
     "torchcodec": (with_torchcodec, "cv2", "torchcodec.decoders"),
@@ -84,15 +85,15 @@ def apart(path, limit, function, *modules):
     code = f"import sys, {__name__} as tiles; tiles.serve(*sys.argv[1:])"
     command = [sys.executable, "-c", code, str(path), function.__name__, *modules]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True)
+    return pickle.loads(done.stdout)
 
-    def once():
-        done = subprocess.run(command, env=environment, capture_output=True, timeout=limit, check=True)
-        return pickle.loads(done.stdout)
 
-    first = once()
-    if first[0] > 0.5:
-        return first
-    return sorted([first, *(once() for _ in range(6))], key=lambda run: run[0])[3]  # short times are noisy
+def in_turn(path, peers):
+    """The median seconds of the kit and of these peers. They take turns, as a machine's speed drifts."""
+    rounds = [[apart(path, 300, *how)[0] for how in [(ours,), *map(PEERS.get, peers)]] for _ in range(ROUNDS)]
+    seconds, *theirs = np.median(rounds, axis=0)
+    return seconds, dict(zip(peers, theirs, strict=True))
 
 
 @cache
@@ -113,7 +114,7 @@ def row(name, base, loops, goal):
     with path.open("rb") as file:  # so that whoever goes first does not pay for the disk
         while file.read(2**24):
             pass
-    seconds, (frames, megabytes) = apart(path, 300, ours)
+    _, (frames, megabytes) = apart(path, 300, ours)
     right = int((abs(frames.times - stamps[expected]) < 1e-4).sum())
     error = ((frames.pixels.astype(float) - truth[expected % len(truth)]) ** 2).mean(axis=(1, 2, 3)).max()
     decibels = 10 * np.log10(255**2 / error) if error else np.inf
@@ -127,9 +128,10 @@ def row(name, base, loops, goal):
             notes.append(f"{peer} stopped as slower")
         except subprocess.CalledProcessError as failure:
             notes.append(f"{peer} {'not installed' if b'ModuleNotFound' in failure.stderr else 'fails'}")
+    seconds, times = in_turn(path, [peer for peer in times if times[peer] < 1.2 * min(times.values())])
     fastest = min(times, key=times.get)
     quality = f"at least {decibels:.0f} dB from" if error else "identical to"
-    note = f"{right}/{N} right frames, {quality} a full decode, {megabytes:.0f} MB; {', '.join(notes)}"
+    note = f"{right}/{N} right frames, {quality} a full decode, {megabytes:.0f} MB; a first try: {', '.join(notes)}"
     correct = right == N and decibels >= LEAST_DECIBELS and (goal == 1 or megabytes < MOST_MEGABYTES)
     return Row(f"70 tiles, {name}", seconds, fastest, times[fastest], goal, note, bool(correct))
 

@@ -28,6 +28,7 @@ _ENDINGS = [
 ]
 
 # Data sets that repeat their items' names: such a name, and each kind of folder that tells whose it is.
+# The last two kinds are the task's folder and the number below it.
 _REPEATED_NAMES = {
     # VR-Bench's split, game and skin
     r"(easy|medium|hard)_\d+": ["train|eval", "maze(3d)?|irregular_maze|pathfinder|sokoban|trapfield", r"\d"],

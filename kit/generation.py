@@ -133,8 +133,8 @@ class ClipRecipe:
             seed = keys.default_seed(picture, whole_number("repeat", repeat, 0))
         else:  # a seed copied from the results table finds that repeat's clip
             seed = whole_number("seed", seed, 0)
-            repeats = [each for each in range(MOST_REPEATS) if keys.default_seed(picture, each) == seed]
-            repeat, own_seed = (repeats[0], None) if repeats else (0, seed)
+            found = next((each for each in range(MOST_REPEATS) if keys.default_seed(picture, each) == seed), None)
+            repeat, own_seed = (0, seed) if found is None else (found, None)
         settings = keys.generator_recipe(model.for_track(item.track), store)
         spelled = keys.clip_recipe(picture, settings, prompt, repeat, own_seed)
         spelled |= keys.noise_levels(model)

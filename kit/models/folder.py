@@ -183,13 +183,14 @@ class Folder:
         """The items of this name that the file's folders do not contradict."""
         if not (items := self._by_stem.get(_composed(stem), [])):
             return []
-        folders = set(map(_composed, self._folders(path)))
+        in_order = self._folders(path)
+        folders = set(map(_composed, in_order))
         if tracks := folders.intersection(TRACKS) or {self.root.name}.intersection(TRACKS):
             items = [item for item in items if item.track in tracks]
         # With one item, any other folder may be another item's.
         placed = folders - self._other_folders if self._other_folders else folders & self._id_folders
         items = [item for item in items if "/" not in item.id or placed <= set(_composed(item.id).split("/"))]
-        return [item for item in items if not _is_a_namesakes(item, [*self._folders(path), path.stem])]
+        return [item for item in items if not _is_a_namesakes(item, [*in_order, path.stem])]
 
     def _own_tags(self, tags: set[str], rivals: Collection[str]) -> list[str]:
         """Of the model names that the files carry, those that are this model's."""
